@@ -1,0 +1,1 @@
+"""Captions that say what sets a photo apart from its look-alikes."""

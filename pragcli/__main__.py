@@ -1,0 +1,3 @@
+from pragcli.cli import main
+
+main()

@@ -1,0 +1,55 @@
+"""The `pragcap` command line: declarations and output. A step is imported only when it runs."""
+
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from pragcli.cli import data, experiment, start
+from pragcli.cli.failures import PlainFailures, show_messages
+
+app = typer.Typer(
+    cls=PlainFailures,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+_PANELS = {
+    "Start here": (start.demo, start.status),
+    "1. Prepare data": (data.prep_cub,),
+    "2. Make trials": (data.build_justify,),
+    "3. Train, decode and score": (
+        experiment.train,
+        experiment.sweep_lambda,
+        experiment.decode,
+        experiment.score,
+    ),
+}
+for panel, commands in _PANELS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"pragcap {version('pragcli')}")
+        raise typer.Exit
+
+
+@app.callback()
+def pragcap(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Captions that say what sets a photo apart from its look-alikes.
+
+    `pragcap COMMAND --help` gives a command's options and an example.
+    """
+    show_messages()
+
+
+def main() -> None:
+    app(prog_name="pragcap")

@@ -1,0 +1,231 @@
+"""The commands that train, decode and score."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from pragcli.cli import options as o
+from pragcli.cli.output import print_json, print_scores, print_sweep, print_table
+
+_SHOWN_CAPTIONS = 8
+Values = list[str] | None
+
+
+def train(
+    model: Annotated[str, Option(help="attend, blind or listener.")] = "attend",
+    name: Annotated[str | None, Option(help="A name for it. Default: that of --model.")] = None,
+    use_class: Annotated[
+        bool, Option("--class/--no-class", help="Tell the model the class, if there are classes.")
+    ] = True,
+    preset: Annotated[str | None, Option(help="small or paper. Default: the run's.")] = None,
+    epochs: Annotated[int | None, Option(help="Default: the preset's.")] = None,
+    learning_rate: Annotated[float | None, Option(help="Default: the preset's.")] = None,
+    run: o.RunDir = o.DEFAULT_RUN,
+    device: o.Device = "cpu",
+    batch_size: o.BatchSize = None,
+    limit: o.Limit = None,
+    seed: o.Seed = 0,
+    force: o.Force = False,
+    json: o.Json = False,
+) -> None:
+    """Train a speaker or a listener. If stopped, the same command resumes.
+
+    Example: `pragcap train --model attend --epochs 10`
+    """
+    from pragcli.steps.train import train
+
+    facts = train(
+        run=run,
+        model=model,
+        name=name,
+        use_class=use_class,
+        preset=preset,
+        epochs=epochs,
+        batch_size=batch_size,
+        learning_rate=learning_rate,
+        limit=limit,
+        device=device,
+        seed=seed,
+        force=force,
+    )
+    if json:
+        return print_json(facts)
+    tested = "" if facts["val"] is None else f", with val {facts['measure']} {facts['val']:.1f}"
+    print(f"{facts['name']}: kept epoch {facts['best_epoch']}{tested}.")
+
+
+def sweep_lambda(
+    method: Annotated[Values, Option(help=f"One or more of {o.METHODS}. Default: is.")] = None,
+    trials: o.Trials = None,
+    split: Annotated[str, Option(help="Only a sweep on val is used by decode.")] = "val",
+    choose_by: Annotated[
+        str | None, Option(help="Default: cider_d on justifications, or else accuracy.")
+    ] = None,
+    at_least: Annotated[Values, Option(help="A floor for the choice, as in accuracy=97.")] = None,
+    lam: Annotated[Values, o.search(f"{o.LAMBDA_HELP} Default: 0, 0.1 ... 1.", "--lambda")] = None,
+    beam: Annotated[Values, o.search(o.BEAM_HELP)] = None,
+    samples: Annotated[Values, o.search(o.SAMPLES_HELP)] = None,
+    cut: Annotated[Values, o.search(o.CUT_HELP)] = None,
+    max_length: o.MaxLength = None,
+    speaker: o.Speaker = None,
+    blind: o.Blind = None,
+    reranker: Annotated[str | None, o.models(o.RERANKER_HELP)] = None,
+    listener: o.Listener = None,
+    run: o.RunDir = o.DEFAULT_RUN,
+    device: o.Device = "cpu",
+    batch_size: o.BatchSize = None,
+    limit: o.Limit = None,
+    seed: o.Seed = 0,
+    force: o.Force = False,
+    json: o.Json = False,
+) -> None:
+    """Try settings on val, plot them, and record the best for decode.
+
+    Search options take lists with commas, and every combination is tried.
+
+    Example: `pragcap sweep-lambda --method is,rs --lambda 0.3,0.5,0.7 --samples 10,50`
+    """
+    from pragcli.steps.captioning import Casting
+    from pragcli.steps.sweep import sweep_lambda
+
+    swept = sweep_lambda(
+        run=run,
+        methods=o.listed("--method", method, str) or ["is"],
+        trials=trials,
+        split=split,
+        casting=Casting(
+            speaker=speaker, blind=blind, reranker=reranker, batch_size=batch_size, device=device
+        ),
+        listener=listener,
+        choose_by=choose_by,
+        at_least=dict(o.listed("--at-least", at_least, _floor)),
+        limit=limit,
+        force=force,
+        lam=o.listed("--lambda", lam, float),
+        beam=o.listed("--beam", beam, int),
+        samples=o.listed("--samples", samples, int),
+        cut=o.listed("--cut", cut, float),
+        max_length=None if max_length is None else [max_length],
+        seed=[seed],
+    )
+    if json:
+        return print_json({"sweeps": swept.sweeps, "plots": list(map(str, swept.plots))})
+    for sweep in swept.sweeps:
+        print_sweep(sweep)
+    for plot in swept.plots:
+        print(f"Plot: {plot}")
+
+
+def decode(
+    method: Annotated[str, Option(help=f"One of {o.METHODS}.")] = "is",
+    trials: o.Trials = None,
+    split: o.Split = None,
+    out: Annotated[Path | None, Option(help="Also write the captions to this file.")] = None,
+    out_format: Annotated[
+        str | None, Option("--format", help="jsonl or coco. Default: coco if --out ends in .json.")
+    ] = None,
+    lam: o.Lambda = None,
+    beam: o.Beam = None,
+    samples: o.Samples = None,
+    cut: o.Cut = None,
+    max_length: o.MaxLength = None,
+    speaker: o.Speaker = None,
+    blind: o.Blind = None,
+    reranker: Annotated[str | None, o.models(o.RERANKER_HELP, "--reranker", "--listener")] = None,
+    run: o.RunDir = o.DEFAULT_RUN,
+    device: o.Device = "cpu",
+    batch_size: o.BatchSize = None,
+    limit: o.Limit = None,
+    seed: o.Seed = 0,
+    force: o.Force = False,
+    json: o.Json = False,
+) -> None:
+    """Caption every trial with one method.
+
+    Search options that you leave out come from the sweep on val, or else from the paper.
+
+    Example: `pragcap decode --method is --lambda 0.5 --out captions.jsonl`
+    """
+    from pragcli.steps.captioning import Casting
+    from pragcli.steps.decode import decode
+
+    decoded = decode(
+        run=run,
+        method=method,
+        trials=trials,
+        split=split,
+        casting=Casting(
+            speaker=speaker, blind=blind, reranker=reranker, batch_size=batch_size, device=device
+        ),
+        limit=limit,
+        out=out,
+        out_format=out_format,
+        force=force,
+        lam=lam,
+        beam=beam,
+        samples=samples,
+        cut=cut,
+        max_length=max_length,
+        seed=seed,
+    )
+    if json:
+        for line in decoded.captions:
+            print_json(line)
+        return
+    if out is None:
+        every = max(1, len(decoded.captions) // _SHOWN_CAPTIONS)
+        shown = decoded.captions[::every][:_SHOWN_CAPTIONS]
+        print_table(["trial", "caption"], [(line["id"], line["caption"]) for line in shown])
+    print(f"{len(decoded.captions)} captions are in {out or decoded.path}")
+
+
+def score(
+    file: Annotated[Path, Argument(help="Captions from decode, or COCO results.")],
+    baseline: Annotated[
+        Path | None, Argument(help="Captions to compare them with, by a paired bootstrap.")
+    ] = None,
+    references: Annotated[
+        Path | None, Option(help="COCO annotations, or a table of id and caption. Needs no run.")
+    ] = None,
+    trials: o.Trials = None,
+    split: o.Split = None,
+    tokenizer: Annotated[str, Option(help="nltk, or stanford, which needs Java.")] = "nltk",
+    meteor: Annotated[bool, Option("--meteor", help="Add METEOR, which needs Java.")] = False,
+    spice: Annotated[bool, Option("--spice", help="Add SPICE: Java and a download.")] = False,
+    save_as: Annotated[
+        str | None, Option(help="Keep as this row of the run's results.json.")
+    ] = None,
+    listener: o.Listener = None,
+    run: o.RunDir = o.DEFAULT_RUN,
+    device: o.Device = "cpu",
+    seed: o.Seed = 0,
+    json: o.Json = False,
+) -> None:
+    """Score captions: against references, and by whether a listener finds the target.
+
+    Example: `pragcap score results.json --references captions_val2014.json --meteor`
+    """
+    from pragcli.steps.score import score
+
+    scores = score(
+        file,
+        baseline,
+        run=run,
+        references=references,
+        trials=trials,
+        split=split,
+        listener=listener,
+        tokenizer=tokenizer,
+        meteor=meteor,
+        spice=spice,
+        save_as=save_as,
+        device=device,
+        seed=seed,
+    )
+    (print_json if json else print_scores)(scores)
+
+
+def _floor(text: str) -> tuple[str, float]:
+    metric, value = text.split("=")
+    return metric, float(value)

@@ -1,0 +1,71 @@
+"""Options that several commands share, so that each has one name and one help text."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from typer import Option
+
+from pragcli.common.errors import UserError
+from pragcli.decoding.settings import READS
+
+DEFAULT_RUN = Path("runs/default")
+METHODS = ", ".join(READS)
+
+T = TypeVar("T")
+
+
+def _in(panel: str) -> Callable[..., Any]:
+    def option(text: str, *names: str, **more: Any) -> Any:
+        return Option(*names, help=text, rich_help_panel=panel, **more)
+
+    return option
+
+
+running, features, search, models = map(_in, ("Running", "Features", "Search", "Models"))
+
+RunDir = Annotated[Path, running("The run directory.", "--run", envvar="PRAGCAP_RUN")]
+Device = Annotated[str, running("cpu, cuda, cuda:N, mps or auto.", envvar="PRAGCAP_DEVICE")]
+Seed = Annotated[int, running("Seed of every random choice.")]
+BatchSize = Annotated[int | None, running("How many to compute at once.")]
+Force = Annotated[bool, running("Replace finished work.", "--force")]
+Json = Annotated[bool, running("Print JSON.", "--json")]
+Limit = Annotated[int | None, running("Use a fixed random sample of this many.")]
+
+Preset = Annotated[str, features("small, for a laptop's CPU, or paper, with VGG-16.")]
+Encoder = Annotated[str | None, features("Any timm model, in place of the preset's.")]
+RandomWeights = Annotated[
+    bool,
+    features("Leave the encoder untrained: no download, for trying things.", "--random-weights"),
+]
+Grid = Annotated[bool, features("Store the spatial grid, which attention needs.")]
+SkipBad = Annotated[bool, features("Go on without photos that can't be read.", "--skip-bad")]
+
+Trials = Annotated[str | None, Option(help="Which set of trials, if the run has several.")]
+Split = Annotated[str | None, Option(help="val or test. Default: test, if there is one.")]
+
+Speaker = Annotated[str | None, models("A speaker trained in this run.")]
+Blind = Annotated[str | None, models("The blind speaker, if the run has several.")]
+RERANKER_HELP = "The listener that guides rs-listener."
+Listener = Annotated[
+    str | None, models("The judge: ngram (the default), a listener trained in this run, or none.")
+]
+
+LAMBDA_HELP = "Weight of fluency against discrimination, 0 to 1; 1 is literal."
+BEAM_HELP = "Beam width."
+SAMPLES_HELP = "Samples that the rs methods re-rank."
+CUT_HELP = "Allow only tokens with this share of the top token's probability."
+Lambda = Annotated[float | None, search(LAMBDA_HELP, "--lambda")]
+Beam = Annotated[int | None, search(BEAM_HELP)]
+Samples = Annotated[int | None, search(SAMPLES_HELP)]
+Cut = Annotated[float | None, search(CUT_HELP)]
+MaxLength = Annotated[int | None, search("Length limit, in tokens.")]
+
+
+def listed(option: str, values: list[str] | None, kind: Callable[[str], T]) -> list[T]:
+    """The values of an option that may be repeated, or list several with commas."""
+    parts = [part for value in values or [] for part in value.replace(",", " ").split()]
+    try:
+        return [kind(part) for part in parts]
+    except ValueError:
+        raise UserError(f"{option} can't read '{','.join(parts)}'; see --help.") from None

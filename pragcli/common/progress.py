@@ -1,0 +1,28 @@
+"""Messages and progress, both on stderr so that stdout holds only results."""
+
+import logging
+import time
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import track
+
+log = logging.getLogger("pragcli")
+stderr = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+
+_SECONDS_BETWEEN_LINES = 30
+T = TypeVar("T")
+
+
+def progress(items: Iterable[T], label: str, total: int) -> Iterator[T]:
+    """Show a bar on a terminal; in a log file, a line now and then."""
+    if stderr.is_terminal:
+        yield from track(items, label, total=total, console=stderr, transient=True)
+        return
+    last_line = time.monotonic()
+    for done, item in enumerate(items):
+        if time.monotonic() - last_line > _SECONDS_BETWEEN_LINES:
+            log.info("%s: %d of %d", label, done, total)
+            last_line = time.monotonic()
+        yield item

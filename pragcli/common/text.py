@@ -1,0 +1,53 @@
+"""Captions as words, and words as token numbers."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import regex
+
+# Scripts written without spaces count a character as a word.
+_LETTERS = r"[\w--[\p{Han}\p{Hiragana}\p{Katakana}]]+"
+_WORD = regex.compile(rf"{_LETTERS}(?:['-]{_LETTERS})*|\w", regex.VERSION1)
+
+PAD, START, END, UNKNOWN = range(4)
+_SPECIALS = ("<pad>", "<start>", "<end>", "<unknown>")
+
+
+def tidy(text: str) -> str:
+    """Put text on one line, with single spaces and composed accents."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def words(text: str) -> list[str]:
+    return _WORD.findall(tidy(text).lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    symbols: tuple[str, ...]
+
+    @classmethod
+    def build(cls, captions: Iterable[str], min_count: int) -> "Vocabulary":
+        counts = Counter(symbol for caption in captions for symbol in words(caption))
+        return cls(_SPECIALS + tuple(sorted(s for s, n in counts.items() if n >= min_count)))
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        return {symbol: number for number, symbol in enumerate(self.symbols)}
+
+    def __len__(self) -> int:
+        return len(self.symbols)
+
+    @property
+    def is_empty(self) -> bool:
+        return len(self) == len(_SPECIALS)
+
+    def encode(self, text: str) -> list[int]:
+        """The text's tokens, and the end token."""
+        return [self._numbers.get(symbol, UNKNOWN) for symbol in words(text)] + [END]
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        return " ".join(self.symbols[token] for token in tokens if token != END)

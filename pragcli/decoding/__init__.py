@@ -1,0 +1,1 @@
+"""The speaker protocol, the objectives and the one search."""

@@ -1,0 +1,61 @@
+"""Beam search, as a policy of the one search."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from pragcli.decoding.frontier import Frontier, Move
+from pragcli.decoding.objectives import Objective
+from pragcli.decoding.search import Rules, Sentences
+
+
+class Beam:
+    """Keeps each trial's best sentence.
+
+    A sentence ends when its end token is among the `width` best continuations. It leaves the beam,
+    and the beam refills. A trial stops when no open sentence is ahead of the best ended one and,
+    because contrastive scores can rise again, `width` sentences have ended. At the length limit the
+    open sentences compete as they stand, marked truncated.
+    """
+
+    def __init__(self, start: Frontier, objective: Objective, rules: Rules, width: int) -> None:
+        self._objective, self._rules, self._width = objective, rules, width
+        self._enough = 1 if objective.only_falls else width
+        self._ended = torch.zeros_like(start.trials)
+        self.sentences = Sentences.empty(start, 1, rules.max_length)
+
+    def choose(self, frontier: Frontier) -> Move:
+        ends, trials = self._rules.ends, frontier.trials
+        scores = self._rules.apply(frontier, self._objective(frontier.prefix, frontier.step))
+        empty = frontier.score.isneginf()[..., None]
+        ending = scores[..., ends].masked_fill(empty, -math.inf).flatten(1)
+        scores.index_fill_(-1, ends, -math.inf)
+        going, parents, tokens = self._best_continuations(scores, empty)
+
+        both = torch.cat([going, ending], dim=1)
+        bar = both.topk(min(self._width, both.shape[1])).values[:, -1:]
+        ending = ending.masked_fill(ending < bar, -math.inf)
+        self._ended[trials] += ending.isfinite().sum(dim=1)
+        score, place = ending.max(dim=1, keepdim=True)
+        self._offer(frontier, place // len(ends), ends[place % len(ends)], score)
+        if frontier.length + 1 == self._rules.max_length:
+            self._offer(frontier, parents[:, :1], tokens[:, :1], going[:, :1])
+
+        settled = self.sentences.score[trials, 0] >= going[:, 0]
+        done = going[:, 0].isneginf() | (settled & (self._ended[trials] >= self._enough))
+        # A trial that is done may linger on a GPU; with its rows emptied it can't change.
+        return Move(parents, tokens, going.masked_fill(done[:, None], -math.inf), done)
+
+    def _best_continuations(self, scores: Tensor, empty: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The best of each row and then the best of those, which is cheaper than one large sort."""
+        each = min(self._width, scores.shape[-1])
+        best, tokens = scores.topk(each)
+        best = best.masked_fill(empty, -math.inf).flatten(1)
+        best, places = best.topk(min(self._width, best.shape[1]))
+        return best, places // each, tokens.flatten(1).gather(1, places)
+
+    def _offer(self, frontier: Frontier, parents: Tensor, tokens: Tensor, score: Tensor) -> None:
+        better = score > self.sentences.score[frontier.trials]
+        move = Move(parents, tokens, score, better[:, 0])
+        self.sentences.keep(frontier, move, better, ~self._rules.is_end(tokens))

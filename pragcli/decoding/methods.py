@@ -1,0 +1,152 @@
+"""Each method as streams and an objective, and the decoding of a batch of trials."""
+
+import math
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor
+
+from pragcli.common.sequences import batched, grouped, seed_from
+from pragcli.decoding import objectives
+from pragcli.decoding.beam import Beam
+from pragcli.decoding.frontier import Frontier, Stream
+from pragcli.decoding.objectives import Objective
+from pragcli.decoding.protocol import Speaker
+from pragcli.decoding.rollouts import Sampler
+from pragcli.decoding.search import Rules, Sentences, search
+from pragcli.decoding.settings import Settings
+
+
+class Game(Protocol):
+    """What decoding reads of a trial."""
+
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def candidates(self) -> Sequence[Hashable]:
+        """The target, then the distractors."""
+
+
+# Each sentence's log-score for each of its candidates.
+Listen = Callable[[Sequence[str], Sequence[Sequence[Any]]], Sequence[Sequence[float]]]
+
+
+@dataclass(frozen=True)
+class Players:
+    """The models that a method consults. `blind-is` has the blind speaker as its `speaker`."""
+
+    speaker: Speaker
+    blind: Speaker | None = None
+    listen: Listen | None = None
+
+
+@dataclass(frozen=True)
+class Caption:
+    text: str
+    tokens: list[int]
+    score: float
+    log_prob: float  # under the emitter
+    truncated: bool
+
+
+@torch.inference_mode()
+def decode(
+    players: Players,
+    trials: Sequence[Game],
+    grid: Sequence[Settings],
+    batch_size: int | None = None,
+) -> list[list[Caption]]:
+    """Caption every trial under each of one method's settings, encoding each batch only once."""
+    method, rows = grid[0].method, max(settings.rows for settings in grid)
+    found: list[dict[str, Caption]] = [{} for _ in grid]
+    for alike in grouped(trials, lambda trial: len(trial.candidates)).values():
+        contexts = sum(len(contexts[0]) for _, contexts in _streams(method, players, alike[:1]))
+        fitting = max(1, players.speaker.rows_at_once // (contexts * rows))
+        for batch in batched(alike, batch_size or fitting):
+            start = Frontier.start(_streams(method, players, batch))
+            pools: dict[Hashable, _Pool] = {}
+            for settings, captions in zip(grid, found, strict=True):
+                max_length = settings.max_length or players.speaker.max_length
+                rules = Rules(players.speaker, start, max_length, settings.cut)
+                if settings.is_sampled:
+                    key = (settings.seed, max_length, settings.cut)
+                    if key not in pools:
+                        pools[key] = _Pool(players, batch, start, rules, rows, settings.seed)
+                    sentences, scores = pools[key].samples, pools[key].scores(settings)
+                else:
+                    beam = Beam(start, _objective(settings, players), rules, settings.beam)
+                    sentences = search(start, beam)
+                    scores = sentences.score
+                best = _best(players.speaker, sentences, scores)
+                captions.update(zip((trial.id for trial in batch), best, strict=True))
+    return [[captions[trial.id] for trial in trials] for captions in found]
+
+
+def _streams(method: str, players: Players, trials: Sequence[Game]) -> list[Stream]:
+    everything = [trial.candidates for trial in trials]
+    emitter = (players.speaker, [candidates[:1] for candidates in everything])
+    if method in ("literal", "rs-listener", "rs-random"):
+        return [emitter]
+    if players.blind is not None:
+        return [emitter, (players.blind, everything)]
+    return [(players.speaker, everything)]
+
+
+def _objective(settings: Settings, players: Players) -> Objective:
+    if settings.method == "literal":
+        return Objective(objectives.literal, only_falls=True)
+    function = objectives.introspective if players.blind is None else objectives.semi_blind
+    return Objective(partial(function, lam=settings.lam), only_falls=settings.lam == 1)
+
+
+class _Pool:
+    """One draw of samples, which every λ and every smaller number of samples re-ranks."""
+
+    def __init__(
+        self,
+        players: Players,
+        trials: Sequence[Game],
+        start: Frontier,
+        rules: Rules,
+        count: int,
+        seed: int,
+    ) -> None:
+        self._players = players
+        seeds = [seed_from(seed, trial.id) for trial in trials]
+        self.samples = search(start, Sampler(start, rules, count, seeds))
+        if players.listen is not None:
+            drawn = self.samples.tokens.flatten(0, 1).tolist()
+            texts = [players.speaker.text(_unpadded(tokens)) for tokens in drawn]
+            heard = players.listen(texts, [t.candidates for t in trials for _ in range(count)])
+            self._log_odds = objectives.evidence(start.score.new_tensor(heard)).view(-1, count)
+
+    def scores(self, settings: Settings) -> Tensor:
+        if settings.method == "rs-random":
+            return self.samples.score[:, :1]  # the first draw is as random as any
+        if settings.method == "rs-listener":
+            scores = objectives.trade(self.samples.score, self._log_odds, settings.lam)
+        else:
+            scores = _objective(settings, self._players).of_sentences(self.samples.likelihoods)
+        return scores[:, : settings.samples]
+
+
+def _best(speaker: Speaker, sentences: Sentences, scores: Tensor) -> list[Caption]:
+    score, place = scores.max(dim=1)
+    trials = torch.arange(len(place), device=place.device)
+    columns = (
+        [_unpadded(tokens) for tokens in sentences.tokens[trials, place].tolist()],
+        score.tolist(),
+        sentences.likelihoods[trials, 0, place].tolist(),
+        sentences.truncated[trials, place].tolist(),
+    )
+    if not all(map(math.isfinite, columns[1])):
+        raise FloatingPointError("the speaker gave probabilities that are not numbers")
+    return [Caption(speaker.text(row[0]), *row) for row in zip(*columns, strict=True)]
+
+
+def _unpadded(tokens: list[int]) -> list[int]:
+    return [token for token in tokens if token >= 0]

@@ -1,0 +1,69 @@
+"""Policies whose rows don't compete: drawing samples, and following given sentences."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from pragcli.decoding.frontier import Frontier, Move, Stream
+from pragcli.decoding.search import Rules, Sentences, search
+
+
+class _Rollout(ABC):
+    def __init__(self, start: Frontier, rules: Rules, count: int) -> None:
+        self._rules = rules
+        self._rows = torch.arange(count, device=start.trials.device)
+        self.sentences = Sentences.empty(start, count, rules.max_length)
+
+    @abstractmethod
+    def _next(self, frontier: Frontier, parents: Tensor) -> tuple[Tensor, Tensor]:
+        """Each row's next token, and whether it is the row's last."""
+
+    def choose(self, frontier: Frontier) -> Move:
+        rows = self._rows if frontier.length else torch.zeros_like(self._rows)
+        parents = rows.expand(len(frontier.trials), -1)
+        tokens, last = self._next(frontier, parents)
+        running = self.sentences.score[frontier.trials].isneginf()
+        likelihood = frontier.extended(parents, tokens)[1][:, 0]
+        move = Move(parents, tokens, likelihood, (last | ~running).all(dim=1))
+        self.sentences.keep(frontier, move, last & running, ~self._rules.is_end(tokens))
+        return move
+
+
+class Sampler(_Rollout):
+    """Draws from the emitter. A trial's draws depend on its seed alone, and more extend fewer."""
+
+    def __init__(self, start: Frontier, rules: Rules, count: int, seeds: Sequence[int]) -> None:
+        super().__init__(start, rules, count)
+        generators = [torch.Generator().manual_seed(seed) for seed in seeds]
+        noise = [torch.rand(count, rules.max_length, generator=g) for g in generators]
+        self._noise = torch.stack(noise).to(start.score.device)
+
+    def _next(self, frontier: Frontier, parents: Tensor) -> tuple[Tensor, Tensor]:
+        emitter = self._rules.apply(frontier, frontier.step[:, 0].clone())
+        cumulative = emitter.softmax(dim=-1).cumsum(dim=-1).expand(*parents.shape, -1)
+        # In (0, total], so that the first token to reach it has some probability.
+        draw = (1 - self._noise[frontier.trials, :, frontier.length, None]) * cumulative[..., -1:]
+        tokens = torch.searchsorted(cumulative.contiguous(), draw).squeeze(-1)
+        return tokens, self._rules.is_end(tokens) | (frontier.length + 1 == self._rules.max_length)
+
+
+class _Follower(_Rollout):
+    def __init__(self, start: Frontier, rules: Rules, sentences: Sequence[Sequence[int]]) -> None:
+        super().__init__(start, rules, 1)
+        padded = [[*tokens, *[0] * (rules.max_length - len(tokens))] for tokens in sentences]
+        self._tokens = start.tokens.new_tensor(padded)
+        self._lengths = start.tokens.new_tensor([len(tokens) for tokens in sentences])
+
+    def _next(self, frontier: Frontier, parents: Tensor) -> tuple[Tensor, Tensor]:
+        last = self._lengths[frontier.trials, None] == frontier.length + 1
+        return self._tokens[frontier.trials, frontier.length, None], last
+
+
+@torch.inference_mode()
+def likelihoods(streams: Sequence[Stream], sentences: Sequence[Sequence[int]]) -> Tensor:
+    """Each context's log-likelihood of its trial's sentence, [T, K]."""
+    start = Frontier.start(streams)
+    rules = Rules(streams[0][0], start, max(map(len, sentences)))
+    return search(start, _Follower(start, rules, sentences)).likelihoods[..., 0]

@@ -1,0 +1,101 @@
+"""The one search: a loop that a policy steers, batched over trials, contexts and rows."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from pragcli.decoding.frontier import Frontier, Move
+from pragcli.decoding.protocol import Speaker
+
+_STEPS_BETWEEN_SYNCS = 4
+
+
+@dataclass(frozen=True)
+class Sentences:
+    """N sentences for each trial of a batch."""
+
+    tokens: Tensor  # [T, N, max_length], padded with -1
+    likelihoods: Tensor  # [T, K, N]
+    score: Tensor  # [T, N]
+    truncated: Tensor  # [T, N]
+
+    @classmethod
+    def empty(cls, start: Frontier, count: int, max_length: int) -> "Sentences":
+        trials, contexts, _ = start.prefix.shape
+        return cls(
+            tokens=start.tokens.new_full((trials, count, max_length), -1),
+            likelihoods=start.prefix.new_zeros(trials, contexts, count),
+            score=start.score.new_full((trials, count), -math.inf),
+            truncated=start.score.new_zeros(trials, count, dtype=torch.bool),
+        )
+
+    def keep(self, frontier: Frontier, move: Move, where: Tensor, truncated: Tensor) -> None:
+        """Store the rows that `move` makes, at the places where `where` [T, N] holds."""
+        tokens, likelihoods = frontier.extended(move.parents, move.tokens)
+        tokens = torch.nn.functional.pad(
+            tokens, (0, self.tokens.shape[-1] - tokens.shape[-1]), value=-1
+        )
+        for stored, new, mask in (
+            (self.tokens, tokens, where[:, :, None]),
+            (self.likelihoods, likelihoods, where[:, None, :]),
+            (self.score, move.score, where),
+            (self.truncated, truncated, where),
+        ):
+            stored[frontier.trials] = torch.where(mask, new, stored[frontier.trials])
+
+
+class Policy(Protocol):
+    """Chooses the next rows, and keeps the sentences that end."""
+
+    @property
+    def sentences(self) -> Sentences: ...
+
+    def choose(self, frontier: Frontier) -> Move: ...
+
+
+def search(frontier: Frontier, policy: Policy) -> Sentences:
+    max_length = policy.sentences.tokens.shape[-1]
+    # Asking which trials are done makes the host wait for a GPU, so there it is asked seldom.
+    between_syncs = 1 if frontier.score.is_cpu else _STEPS_BETWEEN_SYNCS
+    for length in range(1, max_length + 1):
+        move, keep = policy.choose(frontier), None
+        if length == max_length:
+            break
+        if length % between_syncs == 0 and move.done.any():
+            keep = (~move.done).nonzero().flatten()
+            if len(keep) == 0:
+                break
+        frontier = frontier.follow(move, keep)
+    return policy.sentences
+
+
+class Rules:
+    """Which tokens may come next. They apply after the objective, so they never upset it."""
+
+    def __init__(self, speaker: Speaker, start: Frontier, max_length: int, cut: float = 0) -> None:
+        self.max_length, self._cut = max_length, cut
+        self.ends = start.tokens.new_tensor(speaker.end_tokens)
+        self._banned = self._bias(start, speaker.banned_tokens)
+        self._banned_first = self._banned + self._bias(start, speaker.end_tokens)
+
+    def apply(self, frontier: Frontier, scores: Tensor) -> Tensor:
+        """Set the forbidden continuations in `scores` [T, W, V] to minus infinity, in place."""
+        banned = self._banned if frontier.length else self._banned_first
+        scores += banned
+        if self._cut:
+            emitter = frontier.step[:, 0] + banned
+            floor = emitter.amax(dim=-1, keepdim=True) + math.log(self._cut)
+            scores.masked_fill_(emitter < floor, -math.inf)
+        return scores
+
+    def is_end(self, tokens: Tensor) -> Tensor:
+        return (tokens[..., None] == self.ends).any(dim=-1)
+
+    @staticmethod
+    def _bias(start: Frontier, tokens: Sequence[int]) -> Tensor:
+        bias = start.score.new_zeros(start.step.shape[-1])
+        return bias.index_fill_(0, start.tokens.new_tensor(tokens), -math.inf)

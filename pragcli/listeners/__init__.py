@@ -1,0 +1,1 @@
+"""Models that answer: given a sentence, which context?"""

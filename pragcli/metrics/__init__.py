@@ -1,0 +1,1 @@
+"""Caption scores, listener accuracy and their uncertainty."""

@@ -1,0 +1,59 @@
+"""CIDEr-D, BLEU-4 and ROUGE-L by pycocoevalcap, on tokenized captions. None needs Java."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+from nltk.tokenize import NLTKWordTokenizer
+from pycocoevalcap.bleu.bleu_scorer import cook_refs, cook_test
+from pycocoevalcap.cider.cider import Cider
+from pycocoevalcap.rouge.rouge import Rouge
+from pycocoevalcap.tokenizer.ptbtokenizer import PUNCTUATIONS
+
+from pragcli.common.text import tidy
+from pragcli.metrics.uncertainty import Measure
+
+References = Sequence[Sequence[str]]
+
+_TOKENIZER = NLTKWordTokenizer()
+
+
+def without_punctuation(tokens: Sequence[str]) -> str:
+    return " ".join(token for token in tokens if token not in PUNCTUATIONS)
+
+
+@lru_cache(maxsize=2**16)
+def _tokenized(text: str) -> str:
+    return without_punctuation(_TOKENIZER.tokenize(tidy(text).lower()))
+
+
+def nltk_tokenize(texts: Sequence[str]) -> list[str]:
+    return [_tokenized(text) for text in texts]
+
+
+def cider_d(captions: Sequence[str], references: References) -> Measure:
+    if not any(text for each in references for text in each):  # pycocoevalcap would fail on it
+        return Measure.mean_of([0] * len(captions))
+    answers = {number: [caption] for number, caption in enumerate(captions)}
+    return Measure(Cider().compute_score(dict(enumerate(map(list, references))), answers)[1])
+
+
+def rouge_l(captions: Sequence[str], references: References) -> Measure:
+    pairs = zip(captions, references, strict=True)
+    return Measure.mean_of([Rouge().calc_score([caption], each) for caption, each in pairs])
+
+
+def bleu4(captions: Sequence[str], references: References) -> Measure:
+    """Corpus BLEU from pycocoevalcap's counts, kept per caption so that they can be resampled."""
+    pairs = zip(captions, references, strict=True)
+    counts = [cook_test(caption, cook_refs(each), eff="closest") for caption, each in pairs]
+    rows = [[c["testlen"], c["reflen"], *c["correct"], *c["guess"]] for c in counts]
+    return Measure(np.array(rows, dtype=float), _bleu_from_counts)
+
+
+def _bleu_from_counts(sums: np.ndarray) -> float:
+    length, reference_length, correct, guessed = sums[0], sums[1], sums[2:6], sums[6:]
+    if not correct.all():
+        return 0.0
+    return math.exp(np.log(correct / guessed).mean() + min(0, 1 - reference_length / length))

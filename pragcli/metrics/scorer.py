@@ -1,0 +1,51 @@
+"""The metrics that compare captions with references, behind one tokenizer."""
+
+from collections.abc import Sequence
+from itertools import islice
+from typing import Self
+
+from pragcli.common.errors import one_of
+from pragcli.metrics import java, overlap
+from pragcli.metrics.uncertainty import Measure
+
+
+class ReferenceScorer:
+    """Checks what it needs when it is made, and starts METEOR at most once."""
+
+    def __init__(self, tokenizer: str = "nltk", meteor: bool = False, spice: bool = False) -> None:
+        self.tokenizer = one_of("--tokenizer", tokenizer, ("nltk", "stanford"))
+        self._tokenize = overlap.nltk_tokenize
+        self._metrics = {
+            "cider_d": overlap.cider_d,
+            "bleu4": overlap.bleu4,
+            "rouge_l": overlap.rouge_l,
+        }
+        self._meteor = None
+        if self.tokenizer == "stanford":
+            java.require_java("--tokenizer stanford")
+            self._tokenize = java.stanford_tokenize
+        if spice:
+            java.require_spice()
+            self._metrics["spice"] = java.spice
+        if meteor:
+            java.require_java("--meteor")
+            self._metrics["meteor"] = self._meteor = java.Meteor()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._meteor is not None:
+            self._meteor.close()
+
+    def __call__(
+        self, captions: Sequence[str], references: overlap.References, only: str | None = None
+    ) -> dict[str, Measure]:
+        texts = iter(self._tokenize([*captions, *(text for each in references for text in each)]))
+        captions = list(islice(texts, len(captions)))
+        references = [list(islice(texts, len(each))) for each in references]
+        return {
+            name: metric(captions, references)
+            for name, metric in self._metrics.items()
+            if only in (None, name)
+        }

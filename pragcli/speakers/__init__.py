@@ -1,0 +1,1 @@
+"""Models that give the next token's probability in a context."""

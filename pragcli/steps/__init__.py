@@ -1,0 +1,1 @@
+"""One typed function per command: the only place that joins the parts."""

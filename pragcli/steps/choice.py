@@ -1,0 +1,48 @@
+"""Choosing the best point of a sweep, and finding the sweep that `decode` takes defaults from."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pragcli.store.files import read_json
+from pragcli.store.run import Artifact, Facts, Run
+
+POINTS = "points.json"
+
+Point = dict[str, Any]  # settings, metrics, and the name of the captions' artifact
+
+_MOST_TRUNCATED = 5  # percent, when choosing by accuracy, which a babbling speaker also reaches
+
+
+def best_point(points: Sequence[Point], by: str, at_least: Mapping[str, float]) -> Point:
+    """The highest in `by` of those that reach every floor; failing that, the closest."""
+
+    def rank(point: Point) -> tuple[float, ...]:
+        values = {name: figure["value"] for name, figure in point["metrics"].items()}
+        shortfall = sum(max(0, floor - values[name]) for name, floor in at_least.items())
+        babbles = by == "accuracy" and values["truncated"] > _MOST_TRUNCATED
+        return -shortfall, not babbles, values[by], values["log_prob"]
+
+    return max(points, key=rank)
+
+
+def current_sweeps(run: Run, split: str) -> list[Artifact]:
+    return [s for s in run.all("sweeps") if s.options["split"] == split and not run.fault(s)]
+
+
+def recorded_choice(
+    run: Run, method: str, guides: Facts, trials: str, given: Facts
+) -> tuple[Facts, Artifact] | None:
+    """The best settings of the newest sweep on val, among those that agree with the given ones."""
+    sweeps = [
+        sweep
+        for sweep in current_sweeps(run, "val")
+        if (sweep.options["method"], sweep.options["guides"]) == (method, guides)
+    ]
+    if not sweeps:
+        return None
+    sweep = ([s for s in sweeps if s.options["trials"] == trials] or sweeps)[-1]
+    points = read_json(sweep.path / POINTS)
+    for name, value in given.items():
+        points = [point for point in points if point["settings"].get(name) == value] or points
+    best = best_point(points, sweep.options["choose_by"], sweep.options["at_least"])
+    return best["settings"], sweep

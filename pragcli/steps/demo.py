@@ -1,0 +1,54 @@
+"""The `demo` command: the real steps, on drawn birds."""
+
+from pathlib import Path
+
+from pragcli.common.errors import UserError
+from pragcli.common.progress import log
+from pragcli.common.sequences import grouped
+from pragcli.datasets.drawn_birds import JUSTIFICATIONS, draw_birds
+from pragcli.steps.build_justify import build_justify
+from pragcli.steps.captioning import Casting
+from pragcli.steps.decode import decode
+from pragcli.steps.prep import Encoding, prep_cub
+from pragcli.steps.score import score
+from pragcli.steps.sweep import sweep_lambda
+from pragcli.steps.train import train
+from pragcli.steps.workspace import Workspace
+from pragcli.store.run import Facts, Run
+
+_METHODS = ("literal", "is")
+
+
+def demo(*, run: Path | str = "runs/demo", device: str = "cpu", force: bool = False) -> Facts:
+    """Draw birds, train a speaker on them, and set literal captions beside introspective ones."""
+    # Random weights see enough of flat colours, and spare the demo a download.
+    encoding = Encoding(encoder="resnet18", pretrained=False, device=device)
+    birds, casting = Path(run) / "drawn-birds", Casting(device=device)
+    if Run(run).find("data") and not birds.is_dir():
+        raise UserError(f"{run} holds another experiment. Give the demo a new --run.")
+    if not (birds / JUSTIFICATIONS).exists():
+        log.info("Drawing birds into %s.", birds)
+        draw_birds(birds)
+
+    log.info("$ pragcap prep-cub")
+    prep_cub(birds, run=run, encoding=encoding, force=force)
+    log.info("$ pragcap build-justify")
+    build_justify(run=run, references=birds / JUSTIFICATIONS, force=force)
+    log.info("$ pragcap train")
+    train(run=run, epochs=8, batch_size=32, device=device, force=force)
+    log.info("$ pragcap sweep-lambda --method is")
+    swept = sweep_lambda(run=run, casting=casting, force=force)
+    captions, results = {}, {}
+    for method in _METHODS:
+        log.info("$ pragcap decode --method %s, then score", method)
+        decoded = decode(run=run, method=method, casting=casting, force=force)
+        captions[method] = {line["id"]: line["caption"] for line in decoded.captions}
+        results[method] = score(decoded.path, run=run, save_as=method, device=device)
+
+    trials = Workspace(run).trial_set("justify", "test").trials
+    examples = [
+        {"target": trial.target.label, "distractor": trial.distractors[0].label}
+        | {method: captions[method][trial.id] for method in _METHODS}
+        for trial, *_ in list(grouped(trials, lambda t: t.target.label).values())[::2]
+    ]
+    return {"examples": examples, "results": results, "plot": str(swept.plots[0])}

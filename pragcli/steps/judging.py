@@ -1,0 +1,68 @@
+"""Measuring captions against their trials, for `score` and `sweep-lambda` alike."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+
+import numpy as np
+
+from pragcli.common.errors import UserError
+from pragcli.datasets.results import Result
+from pragcli.listeners.protocol import Listener
+from pragcli.metrics.accuracy import accuracy
+from pragcli.metrics.scorer import ReferenceScorer
+from pragcli.metrics.uncertainty import Measure
+from pragcli.steps.models import NGRAM, Models, Named
+from pragcli.store.records import Trial
+
+
+def choose_listener(
+    models: Models, trials: Sequence[Trial], name: str | None, guides: Iterable[str]
+) -> Named[Listener] | None:
+    """The listener that judges, which must have had no part in decoding."""
+    if name == "none" or not all(trial.distractors for trial in trials):
+        return None
+    of_classes = all(trial.contrasts_classes for trial in trials)
+    listener = models.listener(name or NGRAM)
+    if listener.name in guides:
+        raise UserError(
+            f"{listener.name} guided these captions, so it can't judge them. "
+            "Name another --listener, or --listener none."
+        )
+    if of_classes and not listener.knows_classes:
+        raise UserError(
+            f"These trials differ only in the class, which {listener.name} is not told."
+        )
+    return listener
+
+
+@dataclass(frozen=True)
+class Judge:
+    scorer: ReferenceScorer
+    listener: Named[Listener] | None
+    references: str  # their kind
+
+    @property
+    def signature(self) -> str:
+        parts = {
+            "tokenizer": self.scorer.tokenizer,
+            "references": self.references,
+            "listener": self.listener.name if self.listener else "none",
+            "pragcap": version("pragcli"),
+        }
+        return "|".join(f"{name}:{value}" for name, value in parts.items())
+
+    def measure(self, results: Sequence[Result], trials: Sequence[Trial]) -> dict[str, Measure]:
+        """Every metric that these captions and trials allow."""
+        captions, measures = [result.caption for result in results], {}
+        if all(trial.references for trial in trials):
+            measures |= self.scorer(captions, [trial.references for trial in trials])
+        if self.listener is not None:
+            heard = self.listener.model(captions, [trial.candidates for trial in trials])
+            measures["accuracy"] = accuracy(heard)
+        if all(result.truncated is not None for result in results):
+            measures["truncated"] = Measure.mean_of([bool(r.truncated) for r in results])
+        if all(result.log_prob is not None and result.tokens for result in results):
+            sums = np.array([[result.log_prob, result.tokens] for result in results])
+            measures["log_prob"] = Measure(sums, lambda total: total[0] / total[1], scale=1)
+        return measures

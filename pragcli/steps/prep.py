@@ -1,0 +1,125 @@
+"""The `prep-*` commands: a data set's items and features into a run."""
+
+import os
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from pragcli.common import limits
+from pragcli.common.devices import resolve_device
+from pragcli.common.errors import UserError, one_of, some, within
+from pragcli.common.progress import log
+from pragcli.datasets.cub import CubFolder, read_cub
+from pragcli.encoders.extraction import Extractor
+from pragcli.encoders.timm_encoder import TimmEncoder
+from pragcli.steps.presets import ENCODERS, PRESETS
+from pragcli.store.features import FeatureCache
+from pragcli.store.files import file_fingerprint, fingerprint, write_json
+from pragcli.store.records import SPLITS, Item, write_records
+from pragcli.store.run import Facts, Recipe, Run
+
+
+@dataclass(frozen=True, kw_only=True)
+class Encoding:
+    """How photos become features."""
+
+    preset: str = "small"
+    encoder: str | None = None
+    pretrained: bool = True
+    grid: bool = True
+    skip_bad: bool = False
+    batch_size: int | None = None
+    device: str = "cpu"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "preset", one_of("--preset", self.preset, PRESETS))
+        within("--batch-size", self.batch_size, 1, limits.COUNT)
+        resolve_device(self.device)
+
+
+def prep_cub(
+    folder: Path | str,
+    *,
+    run: Path | str | None = None,
+    captions: Path | str | None = None,
+    crop: bool = False,
+    encoding: Encoding | None = None,
+    seed: int = 0,
+    force: bool = False,
+) -> Facts:
+    """Read CUB, hold out about 15 photos a species, and cache the features."""
+    cub = CubFolder.find(Path(folder))
+    items = read_cub(cub, Path(captions) if captions else None, crop, seed)
+    source = _Source(
+        "prep-cub", "CUB, about 15 official test photos a species held out", cub.photos
+    )
+    return _store(Run(run), source, items, encoding or Encoding(), seed, force)
+
+
+@dataclass(frozen=True)
+class _Source:
+    command: str
+    split: str  # in words, for the record
+    photos: Path
+
+
+def _store(
+    run: Run, source: _Source, items: list[Item], encoding: Encoding, seed: int, force: bool
+) -> Facts:
+    if silent := [item.image for item in items if not item.captions]:
+        log.warning("%d of %d photos have no captions: %s.", len(silent), len(items), some(silent))
+    name = encoding.encoder or ENCODERS[encoding.preset]
+    kinds = ("grid", "pooled") if encoding.grid else ("pooled",)
+
+    def extract(folder: Path) -> Facts:
+        encoder = TimmEncoder(name, encoding.pretrained, seed).to(resolve_device(encoding.device))
+        Extractor(encoder, source.photos, kinds, encoding.batch_size, encoding.skip_bad).fill(
+            folder, items
+        )
+        if not (shapes := FeatureCache(folder).shapes):
+            raise UserError(f"None of the photos in {source.photos} can be read.")
+        return {"encoder": name, "shapes": shapes}
+
+    photos = [(item.id, item.box, _content(source.photos / item.image)) for item in items]
+    options = {
+        "encoder": name,
+        "pretrained": encoding.pretrained,
+        "seed": None if encoding.pretrained else seed,
+        "grid": encoding.grid,
+        "photos": fingerprint(photos),
+    }
+    recipe = Recipe("features", source.command, options)
+    # New captions or splits need --force, which should not cost the features too.
+    old = run.find("features")
+    intact = old is not None and old.manifest.recipe == recipe.key and not run.fault(old)
+    features = run.make(recipe, extract, force and not intact)
+    cache = FeatureCache(features.path)
+    kept = [item for item in items if item.id in cache]
+
+    def write(folder: Path) -> Facts:
+        write_records(folder / "items.jsonl", kept)
+        counts = Counter(item.split for item in kept)
+        return {
+            "split": source.split,
+            "photos": {split: counts[split] for split in SPLITS},
+            "captions": sum(len(item.captions) for item in kept),
+            "classes": len({item.label for item in kept if item.label}),
+            "skipped": [item.image for item in items if item.id not in cache],
+        }
+
+    content = fingerprint([item.model_dump(exclude_defaults=True) for item in kept])
+    options = {"captions or splits": content, "preset": encoding.preset, "seed": seed}
+    data = run.make(Recipe("data", source.command, options, [features]), write, force)
+    _remember_photos(run, source.photos)
+    return data.facts | features.facts
+
+
+def _content(photo: Path) -> str | None:
+    return file_fingerprint(photo) if os.access(photo, os.R_OK) else None
+
+
+def _remember_photos(run: Run, photos: Path) -> None:
+    """Kept outside the artifacts, so that moving the photos outdates nothing."""
+    photos, home = photos.resolve(), run.path.resolve()
+    folder = photos.relative_to(home) if photos.is_relative_to(home) else photos
+    write_json(run.path / "photos.json", {"folder": str(folder)})

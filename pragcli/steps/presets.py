@@ -1,0 +1,46 @@
+"""`paper` has the published sizes and settings; `small` runs on a laptop's CPU."""
+
+from typing import Any
+
+PRESETS = ("small", "paper")
+
+ENCODERS = {"small": "resnet18.a1_in1k", "paper": "vgg16.tv_in1k"}
+
+_PAPER_SIZES = {"embedding": 512, "hidden": 1800, "attention": 512, "dropout": 0.5}
+_SMALL_SIZES = {"embedding": 160, "hidden": 256, "attention": 64, "dropout": 0.2, "bottleneck": 128}
+
+SIZES: dict[tuple[str, str], dict[str, Any]] = {
+    ("paper", "attend"): _PAPER_SIZES,
+    ("paper", "blind"): _PAPER_SIZES,
+    ("paper", "listener"): {"embedding": 512, "hidden": 512, "dropout": 0.5},
+    ("small", "attend"): _SMALL_SIZES,
+    ("small", "blind"): _SMALL_SIZES,
+    ("small", "listener"): {"embedding": 64, "hidden": 192, "dropout": 0.2},
+}
+
+# Appendix 4 gives neither the number of epochs nor the size of the decay; those two are ours.
+_PAPER_SCHEDULE = {
+    "optimizer": "rmsprop",
+    "learning_rate": 1e-3,
+    "batch_size": 32,
+    "epochs": 20,
+    "decay": 0.5,
+    "decay_every": 5,
+}
+_SMALL_SCHEDULE = {
+    "optimizer": "adam",
+    "learning_rate": 4e-3,
+    "batch_size": 96,
+    "epochs": 5,
+    "decay": 0.1,
+    "decay_every": None,
+}
+
+SCHEDULES: dict[tuple[str, str], dict[str, Any]] = {
+    ("paper", "attend"): _PAPER_SCHEDULE,
+    ("paper", "blind"): _PAPER_SCHEDULE,
+    ("paper", "listener"): _PAPER_SCHEDULE,
+    ("small", "attend"): _SMALL_SCHEDULE,
+    ("small", "blind"): _SMALL_SCHEDULE | {"epochs": 4},
+    ("small", "listener"): _SMALL_SCHEDULE | {"epochs": 4},
+}

@@ -1,0 +1,84 @@
+"""The `status` command. It reads manifests alone, so it starts without torch."""
+
+from pathlib import Path
+
+from pragcli.decoding.settings import Settings, describe_settings
+from pragcli.steps.choice import POINTS, best_point
+from pragcli.store.files import read_json
+from pragcli.store.run import Artifact, Facts, Run
+
+
+def status(*, run: Path | str | None = None) -> Facts:
+    """What a run holds, what is unfinished or out of date, and the next command."""
+    home = Run(run)
+    sweeps = home.all("sweeps")
+    swept = {name for sweep in sweeps for name in sweep.manifest.needs}
+    artifacts = [
+        *filter(None, (home.find("features"), home.find("data"))),
+        *home.all("trials"),
+        *home.all("models"),
+        *sweeps,
+        *(c for c in home.all("captions") if c.name not in swept),
+    ]
+    faults = {artifact.name: home.fault(artifact) for artifact in artifacts}
+    results = read_json(path) if (path := home.path / "results.json").exists() else {}
+    current = {
+        row: scores
+        for row, scores in results.items()
+        if "captions" not in scores or ((c := home.find(scores["captions"])) and not home.fault(c))
+    }
+    return {
+        "run": str(home.path),
+        "artifacts": [
+            {"name": a.name, "summary": _summary(a), "fault": faults[a.name]} for a in artifacts
+        ],
+        "unfinished": home.unfinished(),
+        "results": current,
+        "outdated_results": [row for row in results if row not in current],
+        "next": _next_command(artifacts, faults),
+    }
+
+
+def _summary(artifact: Artifact) -> str:
+    facts, options = artifact.facts, artifact.options
+    match artifact.name.split("/")[0]:
+        case "features":
+            shapes = (f"{kind} {'x'.join(map(str, s))}" for kind, s in facts["shapes"].items())
+            return f"{facts['encoder']}: {', '.join(shapes)}"
+        case "data":
+            photos = ", ".join(f"{count} {split}" for split, count in facts["photos"].items())
+            return f"photos: {photos} ({facts['split']})"
+        case "trials":
+            return f"{facts['trials']} trials, references: {facts.get('references', 'captions')}"
+        case "models":
+            tested = "" if facts["val"] is None else f", val {facts['measure']} {facts['val']:.1f}"
+            return f"{options['model']}, epoch {facts['best_epoch']}{tested}"
+        case "sweeps" if (artifact.path / POINTS).is_file():
+            points = read_json(artifact.path / POINTS)
+            best = best_point(points, options["choose_by"], options["at_least"])["settings"]
+            return f"{options['trials']} {options['split']}: {describe_settings(Settings(**best))}"
+        case "captions":
+            return f"{options['trials']}: {describe_settings(Settings(**options['settings']))}"
+    return ""
+
+
+def _next_command(artifacts: list[Artifact], faults: dict[str, str | None]) -> str:
+    def sound(kind: str) -> list[Artifact]:
+        return [a for a in artifacts if a.name.split("/")[0] == kind and not faults[a.name]]
+
+    for artifact in artifacts:
+        if faults[artifact.name] and not artifact.name.startswith(("sweeps/", "captions/")):
+            return f"pragcap {artifact.manifest.command} --force"
+    if not sound("data"):
+        return "pragcap prep-cub DIR"
+    if not sound("trials"):
+        return "pragcap build-justify"
+    if not any(model.options["model"] not in ("blind", "listener") for model in sound("models")):
+        return "pragcap train"
+    names = sorted({trials.options["name"] for trials in sound("trials")})
+    which = f" --trials {names[-1]}" if len(names) > 1 else ""
+    if decoded := sound("captions"):
+        return f"pragcap score {decoded[-1].path / 'captions.jsonl'}"
+    if not sound("sweeps"):
+        return f"pragcap sweep-lambda --method is{which}"
+    return f"pragcap decode --method {sound('sweeps')[-1].options['method']}{which}"

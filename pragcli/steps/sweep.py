@@ -1,0 +1,151 @@
+"""The `sweep-lambda` command."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from pragcli.common import limits
+from pragcli.common.errors import UserError, one_of
+from pragcli.common.progress import log
+from pragcli.datasets.results import read_results
+from pragcli.decoding.settings import READS, Settings, warn_of_unread
+from pragcli.metrics.scorer import ReferenceScorer
+from pragcli.report import plots
+from pragcli.steps.captioning import CAPTIONS, Captioner, Casting
+from pragcli.steps.choice import POINTS, Point, best_point, current_sweeps
+from pragcli.steps.judging import Judge, choose_listener
+from pragcli.steps.models import Models
+from pragcli.steps.workspace import TrialSet, Workspace
+from pragcli.store.files import read_json, write_json
+from pragcli.store.run import Artifact, Facts, Recipe, Run
+from pragcli.store.tables import canonical_id
+
+_USUAL_VALUES = {"lam": [tenths / 10 for tenths in range(11)]}
+
+
+@dataclass(frozen=True)
+class Swept:
+    sweeps: list[Facts]  # a method each: its points, the best of them, and the signature
+    plots: list[Path]
+
+
+def sweep_lambda(
+    *,
+    run: Path | str | None = None,
+    methods: Sequence[str] = ("is",),
+    trials: str | None = None,
+    split: str = "val",
+    casting: Casting | None = None,
+    listener: str | None = None,
+    choose_by: str | None = None,
+    at_least: Mapping[str, float] | None = None,
+    limit: int | None = None,
+    force: bool = False,
+    **values: Sequence[Any] | None,
+) -> Swept:
+    """Decode and score every combination of the settings' values, and record the best on val."""
+    given = {name: list(listed) for name, listed in values.items() if listed}
+    methods = [Settings(method).method for method in methods]
+    for method in methods:
+        _grid(Settings(method), given)  # a value out of range is refused before anything else
+    warn_of_unread(methods, given)
+    casting, space = casting or Casting(), Workspace(run)
+    models, trial_set = Models(space, casting.device), space.trial_set(trials, split)
+    captioners = [Captioner(models, trial_set, method, casting) for method in methods]
+    guides = [name for captioner in captioners for name in captioner.guides.values()]
+    judging = choose_listener(models, trial_set.trials, listener, guides)
+    judge = Judge(ReferenceScorer(), judging, trial_set.references)
+    rule = _rule(trial_set, judge, choose_by, at_least or {})
+    if trial_set.split != "val":
+        log.warning("This sweep is not on val, so `decode` will not take its settings.")
+
+    sweeps = []
+    for captioner in captioners:
+        captions = captioner.caption(_grid(captioner.defaults, given), limit, force)
+        sweep = _scored(space.run, trial_set, captions, judge, rule, force)
+        sweeps.append(summarize(sweep))
+        best = sweeps[-1]["best"]["metrics"]
+        if any(best[name]["value"] < floor for name, floor in rule["at_least"].items()):
+            log.warning("No setting of %s reaches --at-least; the closest wins.", captioner.method)
+    return Swept(sweeps, _plot(space.run, sweep))
+
+
+def summarize(sweep: Artifact) -> Facts:
+    points = read_json(sweep.path / POINTS)
+    best = best_point(points, sweep.options["choose_by"], sweep.options["at_least"])
+    return sweep.options | {"best": best, "points": points}
+
+
+def _grid(defaults: Settings, given: Mapping[str, Sequence[Any]]) -> list[Settings]:
+    axes = {k: v for k, v in {**_USUAL_VALUES, **given}.items() if k in READS[defaults.method]}
+    defaults.given(**dict.fromkeys(given))
+    grid = []
+    for point in product(*(sorted(set(values)) for values in axes.values())):
+        grid.append(defaults.given(**dict(zip(axes, point, strict=True))))
+        if len(grid) > limits.SWEEP_POINTS:
+            raise UserError(f"A sweep takes up to {limits.SWEEP_POINTS} settings a method.")
+    return grid
+
+
+def _rule(
+    trial_set: TrialSet, judge: Judge, by: str | None, at_least: Mapping[str, float]
+) -> Facts:
+    referenced = all(trial.references for trial in trial_set.trials)
+    measured = ["accuracy"] * bool(judge.listener) + ["cider_d", "bleu4", "rouge_l"] * referenced
+    measured.append("log_prob")
+    # Ordinary captions reward the literal speaker, so only justifications choose by CIDEr-D.
+    usual = "cider_d" if referenced and trial_set.references != "captions" else measured[0]
+    return {
+        "choose_by": one_of("--choose-by", by or usual, measured),
+        "at_least": {one_of("--at-least", name, measured): v for name, v in at_least.items()},
+    }
+
+
+def _scored(
+    run: Run,
+    trial_set: TrialSet,
+    captions: Sequence[Artifact],
+    judge: Judge,
+    rule: Facts,
+    force: bool,
+) -> Artifact:
+    known = {canonical_id(trial.id): trial for trial in trial_set.trials}
+
+    def point(artifact: Artifact) -> Point:
+        results = read_results(artifact.path / CAPTIONS)
+        measures = judge.measure(list(results.values()), [known[id_] for id_ in results])
+        metrics = {name: measure.summary() for name, measure in measures.items()}
+        return {
+            "settings": artifact.options["settings"],
+            "metrics": metrics,
+            "captions": artifact.name,
+        }
+
+    def build(folder: Path) -> Facts:
+        write_json(folder / POINTS, [point(artifact) for artifact in captions])
+        return {}
+
+    first = captions[0].options
+    method = first["settings"]["method"]
+    options = {name: first[name] for name in ("trials", "split", "count", "guides")}
+    options |= {"method": method, "signature": judge.signature} | rule
+    listener = judge.listener.artifact if judge.listener else None
+    needs = [*captions, *filter(None, [listener])]
+    recipe = Recipe(f"sweeps/{method}", f"sweep-lambda --method {method}", options, needs)
+    sweep = run.make(recipe.named_by_key(), build, force)
+    run.touch(sweep)
+    return sweep
+
+
+def _plot(run: Run, newest: Artifact) -> list[Path]:
+    """Draw each method's latest sweep that was measured in the same way as the newest."""
+    alike = ("trials", "count", "signature")
+    latest = {
+        sweep.options["method"]: summarize(sweep)
+        for sweep in current_sweeps(run, newest.options["split"])
+        if all(sweep.options[name] == newest.options[name] for name in alike)
+    }
+    stem = f"{newest.options['trials']}-{newest.options['split']}"
+    return plots.draw_sweeps(list(latest.values()), run.path / "plots", stem)

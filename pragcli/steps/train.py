@@ -1,0 +1,163 @@
+"""The `train` command: a model, its loss and its validation, handed to the one loop."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+
+import torch
+
+from pragcli.common import limits
+from pragcli.common.errors import UserError, one_of, within
+from pragcli.common.progress import log
+from pragcli.common.sequences import shuffled
+from pragcli.common.text import Vocabulary
+from pragcli.decoding.methods import Players, decode
+from pragcli.decoding.settings import Settings
+from pragcli.listeners.trained import TrainedListener
+from pragcli.metrics.accuracy import accuracy
+from pragcli.metrics.scorer import ReferenceScorer
+from pragcli.speakers.recurrent import RecurrentSpeaker
+from pragcli.steps.models import NETS, NGRAM, Models
+from pragcli.steps.presets import PRESETS, SCHEDULES, SIZES
+from pragcli.steps.workspace import Workspace, plain_name
+from pragcli.store.checkpoints import BEST, ModelConfig, save_checkpoint
+from pragcli.store.files import fingerprint, write_jsonl
+from pragcli.store.records import Item, Trial
+from pragcli.store.run import Facts, Recipe
+from pragcli.training import losses
+from pragcli.training.examples import Example
+from pragcli.training.loop import Schedule, Task, fit
+
+_VAL_PHOTOS = 500
+_RARE_BELOW = 5  # occurrences; in a set of fewer captions than _FEW, every word counts
+_FEW = 2000
+_LONGEST_EXAMPLE = 2  # times the decoding limit
+
+
+def train(
+    *,
+    run: Path | str | None = None,
+    model: str = "attend",
+    name: str | None = None,
+    use_class: bool = True,
+    preset: str | None = None,
+    epochs: int | None = None,
+    batch_size: int | None = None,
+    learning_rate: float | None = None,
+    limit: int | None = None,
+    device: str = "cpu",
+    seed: int = 0,
+    force: bool = False,
+) -> Facts:
+    """Train a speaker or listener on the run's training captions."""
+    model = one_of("--model", model, NETS)
+    name = plain_name(name or model)
+    if name in (NGRAM, "none"):
+        raise UserError(f"--name {name} already means something to --listener; choose another.")
+    for option, value in (("--epochs", epochs), ("--batch-size", batch_size), ("--limit", limit)):
+        within(option, value, 1, limits.COUNT)
+    within("--learning-rate", learning_rate, 1e-9, 1)
+    space = Workspace(run)
+    models = Models(space, device)
+    preset = one_of("--preset", preset or space.data.options["preset"], PRESETS)
+    given = {"epochs": epochs, "batch_size": batch_size, "learning_rate": learning_rate}
+    schedule = Schedule(
+        **SCHEDULES[preset, model] | {k: v for k, v in given.items() if v}, seed=seed
+    )
+    photos = [item for item in space.split("train") if item.captions]
+    if not photos:
+        raise UserError(f"{space.run.path} has no training photos with captions.")
+    config = _configure(space, model, preset, photos, use_class)
+    photos = shuffled(photos, seed)[:limit]
+
+    def build(folder: Path) -> Facts:
+        torch.manual_seed(seed)
+        task = _task(models, config, photos, folder)
+        log.info("Training %s on %d captions of %d photos.", name, len(task.examples), len(photos))
+        history = fit(task, schedule, folder)
+        write_jsonl(folder / "history.jsonl", history)
+        best = history[-1] if history[-1]["val"] is None else max(history, key=lambda e: e["val"])
+        return {
+            "best_epoch": best["epoch"],
+            "measure": task.measure,
+            "val": best["val"],
+            "vocabulary": fingerprint(config.symbols),
+            "knows_classes": bool(config.classes),
+            "sees_photos": bool(config.reads),
+        }
+
+    options = {"model": model, "class": bool(config.classes), "preset": preset, "limit": limit}
+    options |= asdict(schedule) | {"sizes": SIZES[preset, model]}
+    recipe = Recipe(f"models/{name}", f"train --model {model} --name {name}", options, [space.data])
+    return {"name": name} | space.run.make(recipe, build, force).facts
+
+
+def _configure(
+    space: Workspace, model: str, preset: str, photos: Sequence[Item], use_class: bool
+) -> ModelConfig:
+    classes = sorted({item.label for item in space.items.values() if item.label and use_class})
+    if model == "blind" and not classes:
+        raise UserError("--model blind sees only the class, so it needs data with classes.")
+    reads = {"attend": "grid", "listener": None if classes else "pooled"}.get(model)
+    shapes = space.encoding.facts["shapes"]
+    if reads and reads not in shapes:
+        raise UserError(f"--model {model} needs the grid. Prepare again with --grid --force.")
+    captions = [caption for photo in photos for caption in photo.captions]
+    vocabulary = Vocabulary.build(captions, _RARE_BELOW if len(captions) >= _FEW else 1)
+    if vocabulary.is_empty:
+        raise UserError("The training captions have no words to learn.")
+    return ModelConfig(
+        model=model,
+        symbols=vocabulary.symbols,
+        classes=tuple(classes),
+        reads=reads,
+        channels=shapes[reads][-1] if reads else 0,
+        **SIZES[preset, model],
+    )
+
+
+def _task(models: Models, config: ModelConfig, photos: Sequence[Item], folder: Path) -> Task:
+    net, read = models.new_net(config), models.inputs(config)
+    longest = _LONGEST_EXAMPLE * RecurrentSpeaker.max_length
+    val = shuffled((item for item in models.space.split("val") if item.captions), 0)[:_VAL_PHOTOS]
+    task = Task(
+        model=net,
+        examples=[
+            Example(photo.context, config.vocabulary.encode(caption)[:longest])
+            for photo in photos
+            for caption in photo.captions
+        ],
+        loss=partial(losses.likelihood_loss, net, read),
+        validate=partial(_free_caption_quality, RecurrentSpeaker(net, read), val),
+        measure="cider_d",
+        save_best=partial(save_checkpoint, folder / BEST, config, net),
+    )
+    if config.model == "listener":
+        task = replace(
+            task,
+            loss=partial(losses.choice_loss, net, read),
+            validate=partial(_pair_accuracy, TrainedListener(net, read), val),
+            measure="accuracy",
+        )
+    if len(val) < 2:
+        log.warning("There are too few val photos with captions, so the last epoch is kept.")
+        task = replace(task, validate=lambda: None)
+    return task
+
+
+def _free_caption_quality(speaker: RecurrentSpeaker, val: Sequence[Item]) -> float:
+    trials = [Trial(id=item.id, target=item.context) for item in val]
+    [captions] = decode(Players(speaker), trials, [Settings("literal", beam=2)])
+    texts, references = [c.text for c in captions], [item.captions for item in val]
+    return ReferenceScorer()(texts, references, only="cider_d")["cider_d"].value()
+
+
+def _pair_accuracy(listener: TrainedListener, val: Sequence[Item]) -> float:
+    """On human captions, each photo against the one before it in a shuffled list."""
+    asked = [
+        (caption, (item.context, val[place - 1].context))
+        for place, item in enumerate(val)
+        for caption in item.captions
+    ]
+    return accuracy(listener([text for text, _ in asked], [pair for _, pair in asked])).value()

@@ -1,0 +1,1 @@
+"""The run directory, and reading and writing files."""

@@ -1,0 +1,64 @@
+"""The feature cache: numbered HDF5 chunks of half-precision rows."""
+
+import os
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from pragcli.store.files import atomic
+
+CHUNK_PHOTOS = 256
+_FITS_EASILY = 2**30  # bytes
+_OPEN_FILES = 128
+
+
+def chunk_path(folder: Path, number: int) -> Path:
+    return folder / f"{number:06d}.h5"
+
+
+def write_chunk(path: Path, ids: Sequence[str], arrays: dict[str, np.ndarray]) -> None:
+    largest = np.finfo(np.float16).max
+    # Through a Python file, so that a full disk is an ordinary OSError.
+    with atomic(path) as partial, partial.open("w+b") as raw, h5py.File(raw, "w") as file:
+        file.create_dataset("ids", data=list(ids), dtype=h5py.string_dtype())
+        for kind, array in arrays.items():
+            file.create_dataset(kind, data=array.clip(-largest, largest).astype(np.float16))
+
+
+class FeatureCache:
+    """Reads rows by item id, in any order, and from any process."""
+
+    def __init__(self, folder: Path, memory: int = _FITS_EASILY) -> None:
+        self._memory = memory
+        self._open = lru_cache(_OPEN_FILES)(self._open_in_process)
+        self._loaded: dict[tuple[Path, str], np.ndarray] = {}
+        self._rows: dict[str, tuple[Path, int]] = {}
+        self.shapes: dict[str, tuple[int, ...]] = {}
+        for path in sorted(folder.glob("[0-9]*.h5")):
+            with h5py.File(path, "r", locking=False) as file:
+                self._rows |= {id_: (path, row) for row, id_ in enumerate(file["ids"].asstr()[:])}
+                self.shapes |= {kind: file[kind].shape[1:] for kind in file if kind != "ids"}
+
+    def __contains__(self, id_: str) -> bool:
+        return id_ in self._rows
+
+    def read(self, kind: str, ids: Sequence[str]) -> np.ndarray:
+        fits = 2 * len(self._rows) * np.prod(self.shapes[kind]) <= self._memory
+        features = np.empty((len(ids), *self.shapes[kind]), np.float16)
+        for place, id_ in enumerate(ids):
+            path, row = self._rows[id_]
+            rows = self._loaded.get((path, kind))
+            if rows is None:
+                rows = self._open(path, kind, os.getpid())
+                if fits:
+                    rows = self._loaded[path, kind] = rows[:]
+            features[place] = rows[row]
+        return features
+
+    @staticmethod
+    def _open_in_process(path: Path, kind: str, process: int) -> h5py.Dataset:
+        # `process` keys the cache, because a handle inherited through a fork is not safe to use.
+        return h5py.File(path, "r", locking=False)[kind]

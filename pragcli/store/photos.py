@@ -1,0 +1,48 @@
+"""Opening photos as people have them."""
+
+import math
+import warnings
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from pragcli.common import limits
+from pragcli.common.errors import UserError, first_line
+from pragcli.store.records import Box
+
+# The limit that counts is ours, which is higher and gives a clear message.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+class BadPhoto(UserError):
+    pass
+
+
+def open_photo(path: Path, box: Box | None = None) -> Image.Image:
+    """The photo upright and in RGB, cut to the part of `box` that lies inside it."""
+    try:
+        with Image.open(path) as stored:
+            if stored.width * stored.height > limits.PHOTO_PIXELS:
+                raise ValueError(f"it has more than {limits.PHOTO_PIXELS:,} pixels")
+            photo = _as_rgb(ImageOps.exif_transpose(stored))
+    except FileNotFoundError:
+        raise BadPhoto(f"There is no photo {path}.") from None
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise BadPhoto(f"{path} can't be read as a photo: {first_line(error)}.") from None
+    if box is None:
+        return photo
+    x, y, width, height = box
+    left, right = max(0, math.floor(x)), min(photo.width, math.ceil(x + width))
+    top, bottom = max(0, math.floor(y)), min(photo.height, math.ceil(y + height))
+    if right <= left or bottom <= top:
+        raise BadPhoto(f"The box {box} has no area inside {path}.")
+    return photo.crop((left, top, right, bottom))
+
+
+def _as_rgb(photo: Image.Image) -> Image.Image:
+    if photo.mode.startswith("I;16"):  # Pillow's own conversion would clip it to white
+        photo = Image.fromarray((np.asarray(photo) >> 8).astype(np.uint8))
+    if photo.has_transparency_data:
+        photo = Image.alpha_composite(Image.new("RGBA", photo.size, "white"), photo.convert("RGBA"))
+    return photo.convert("RGB")

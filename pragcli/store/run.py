@@ -1,0 +1,229 @@
+"""The run directory: a folder per artifact, each with a manifest of how it was made.
+
+An artifact is built under `unfinished/` and renamed into place when whole. So whatever stands
+in place is finished, and a command that is killed resumes from the files that it left.
+"""
+
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, ValidationError
+
+from pragcli.common.errors import UserError
+from pragcli.common.progress import log
+from pragcli.store.files import PARTIAL, file_fingerprint, fingerprint, read_json, write_json
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+_PACKAGES = ("pragcli", "torch", "timm", "transformers", "numpy", "scikit-learn")
+
+Facts = dict[str, Any]
+
+
+def default_run() -> Path:
+    return Path(os.environ.get("PRAGCAP_RUN") or "runs/default")
+
+
+class Manifest(BaseModel):
+    format: int
+    command: str
+    options: dict[str, Any]
+    needs: dict[str, str]  # the stamps of the artifacts that it was made from
+    recipe: str  # fingerprint of the options and needs
+    stamp: str  # fingerprint of the recipe and of what came out
+    facts: Facts
+    sizes: dict[str, int]
+    versions: dict[str, str]
+    finished_at: float
+
+
+@dataclass(frozen=True)
+class Artifact:
+    name: str
+    path: Path
+    manifest: Manifest
+
+    @property
+    def facts(self) -> Facts:
+        return self.manifest.facts
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return self.manifest.options
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Everything that decides an artifact's content. Outside inputs enter as fingerprints."""
+
+    name: str
+    command: str
+    options: dict[str, Any]
+    needs: Sequence[Artifact] = field(default=())
+
+    @property
+    def stamps(self) -> dict[str, str]:
+        return {need.name: need.manifest.stamp for need in self.needs}
+
+    @property
+    def key(self) -> str:
+        return fingerprint([self.options, self.stamps])
+
+    def named_by_key(self) -> "Recipe":
+        """The same under a name of its own, for results that stand side by side."""
+        return Recipe(f"{self.name}-{self.key[:8]}", self.command, self.options, self.needs)
+
+
+class Run:
+    def __init__(self, path: Path | str | None = None) -> None:
+        self.path = Path(path) if path is not None else default_run()
+        if self.path.is_file():
+            raise UserError(f"--run {self.path} is a file; name a folder.")
+
+    def find(self, name: str) -> Artifact | None:
+        path = self.path / name / MANIFEST
+        if not path.is_file():
+            return None
+        stored = read_json(path)
+        if isinstance(stored, dict) and stored.get("format", 0) > FORMAT:
+            raise UserError(
+                f"{path} has format {stored['format']}, and this pragcap reads up to {FORMAT}. "
+                "Upgrade pragcap."
+            )
+        try:
+            return Artifact(name, path.parent, Manifest.model_validate(stored))
+        except ValidationError:
+            raise UserError(f"{path} is damaged. Delete its folder and make it again.") from None
+
+    def all(self, kind: str) -> list[Artifact]:
+        """The finished artifacts under one folder, oldest first."""
+        folders = (self.path / kind).glob(f"*/{MANIFEST}")
+        found = [self.find(f"{kind}/{manifest.parent.name}") for manifest in folders]
+        return sorted(filter(None, found), key=lambda artifact: artifact.manifest.finished_at)
+
+    def unfinished(self) -> list[str]:
+        drafts = (self.path / "unfinished").glob("*@*/")
+        return sorted({draft.name.rpartition("@")[0].replace("+", "/") for draft in drafts})
+
+    def fault(self, artifact: Artifact) -> str | None:
+        """Why an artifact can't be trusted, if it can't."""
+        for name, size in artifact.manifest.sizes.items():
+            if not (file := artifact.path / name).is_file() or file.stat().st_size != size:
+                return f"is damaged: {name} is missing or has another size"
+        return self._outdated(artifact)
+
+    def _outdated(self, artifact: Artifact) -> str | None:
+        for name, stamp in artifact.manifest.needs.items():
+            need = self.find(name)
+            if need is None or need.manifest.stamp != stamp:
+                return f"is out of date: {name} has changed since it was made"
+            if reason := self._outdated(need):
+                return reason
+        return None
+
+    def trusted(self, artifact: Artifact) -> Artifact:
+        if fault := self.fault(artifact):
+            raise UserError(
+                f"{artifact.path} {fault}. "
+                f"Make it again with `pragcap {artifact.manifest.command} --force`."
+            )
+        return artifact
+
+    def reusable(self, recipe: Recipe, force: bool) -> Artifact | None:
+        """The finished artifact of this recipe; an error if another holds its name."""
+        existing = None if force else self.find(recipe.name)
+        if existing is None:
+            return None
+        if existing.manifest.recipe != recipe.key:
+            old, new = existing.options | existing.manifest.needs, recipe.options | recipe.stamps
+            changed = [k for k in old | new if fingerprint(old.get(k)) != fingerprint(new.get(k))]
+            raise UserError(
+                f"{existing.path} was made with different {', '.join(changed)}. "
+                "Pass --force to replace it, or use another --run."
+            )
+        return self.trusted(existing)
+
+    @contextmanager
+    def draft(self, recipe: Recipe) -> Iterator[Path]:
+        """Hold the folder in which a recipe is built, with whatever an earlier try left."""
+        folder = self._draft_path(recipe)
+        lock = FileLock(self.path / "locks" / recipe.name.replace("/", "+"), timeout=0)
+        Path(lock.lock_file).parent.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise UserError(
+                f"Another command is making {self.path / recipe.name}. Wait for it to end."
+            ) from None
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            yield folder
+        finally:
+            if folder.is_dir() and not any(folder.iterdir()):
+                folder.rmdir()
+            lock.release()
+
+    def finish(self, recipe: Recipe, facts: Facts) -> Artifact:
+        """Move a draft into place, replacing what stood there."""
+        folder, final = self._draft_path(recipe), self.path / recipe.name
+        for leftover in [*folder.glob(f"{PARTIAL}*"), folder / MANIFEST]:
+            leftover.unlink(missing_ok=True)
+        files = sorted(folder.iterdir())
+        # Feature caches are too large to hash, and resume points differ between equal trainings.
+        content = [file_fingerprint(f) for f in files if f.suffix not in (".h5", ".pt")]
+        manifest = Manifest(
+            format=FORMAT,
+            command=recipe.command,
+            options=recipe.options,
+            needs=recipe.stamps,
+            recipe=recipe.key,
+            stamp=fingerprint([recipe.key, content]),
+            facts=facts,
+            sizes={file.name: file.stat().st_size for file in files},
+            versions=_versions(),
+            finished_at=time.time(),
+        )
+        write_json(folder / MANIFEST, manifest.model_dump())
+        prefix = folder.name.rpartition("@")[0] + "@"
+        final.parent.mkdir(parents=True, exist_ok=True)
+        if final.exists():
+            final.rename(folder.with_name(f"{prefix}replaced-{time.time_ns()}"))
+        folder.rename(final)
+        for superseded in folder.parent.iterdir():
+            if superseded.name.startswith(prefix):
+                shutil.rmtree(superseded)
+        return Artifact(recipe.name, final, manifest)
+
+    def make(self, recipe: Recipe, build: Callable[[Path], Facts], force: bool) -> Artifact:
+        """Reuse an artifact, or have `build` fill its folder and return its facts."""
+        if finished := self.reusable(recipe, force):
+            log.info("Reusing %s.", finished.path)
+            return finished
+        with self.draft(recipe) as folder:
+            return self.finish(recipe, build(folder))
+
+    def touch(self, artifact: Artifact) -> None:
+        """Make an artifact the newest of its kind."""
+        manifest = artifact.manifest.model_dump() | {"finished_at": time.time()}
+        write_json(artifact.path / MANIFEST, manifest)
+
+    def _draft_path(self, recipe: Recipe) -> Path:
+        return self.path / "unfinished" / f"{recipe.name.replace('/', '+')}@{recipe.key}"
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {
+        package: installed.version
+        for package in _PACKAGES
+        for installed in metadata.distributions(name=package)
+    }

@@ -1,0 +1,155 @@
+"""The one reader for the tables that users save or type: CSV and its kin, JSONL and JSON."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pragcli.common import limits
+from pragcli.common.errors import UserError, some
+from pragcli.common.text import tidy
+from pragcli.store.files import read_json, read_text
+
+_SEPARATORS = ",;\t|"
+_HEADER_WITHIN = 30  # rows
+_LAST_LINE = "end"  # added to every file: an unclosed quote swallows it
+
+Columns = Mapping[str, Sequence[str]]  # our name for a column, and the headers that mean it
+Grid = list[tuple[int, list[str]]]  # each row's line number and cells
+
+
+def canonical_id(value: object) -> str:
+    """One spelling for 42, 42.0, "42" and "000042"."""
+    text = tidy(str(value))
+    number = re.fullmatch(r"0*([0-9]+)(\.0+)?", text)
+    return number[1] if number else text
+
+
+def plain(name: str) -> str:
+    """A name without its letter case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", tidy(name).casefold())
+
+
+@dataclass(frozen=True)
+class Row:
+    place: str  # the file and line, for messages
+    cells: dict[str, Any]
+
+    def text(self, column: str) -> str:
+        value = self.cells.get(column)
+        if isinstance(value, list | dict):
+            raise UserError(f"{self.place}: '{column}' must be one value, not a list or object.")
+        text = "" if value is None else tidy(str(value))
+        if len(text) > limits.CAPTION_CHARACTERS:
+            raise UserError(
+                f"{self.place}: '{column}' is longer than {limits.CAPTION_CHARACTERS:,} characters."
+            )
+        return text
+
+    def required(self, column: str) -> str:
+        if not (text := self.text(column)):
+            raise UserError(f"{self.place}: '{column}' is empty.")
+        return text
+
+    def texts(self, column: str) -> list[str]:
+        """A cell that holds one text or a list of them, less the empty ones."""
+        value = self.cells.get(column)
+        values = value if isinstance(value, list) else [value]
+        return [text for one in values if (text := Row(self.place, {column: one}).text(column))]
+
+
+def read_table(
+    path: Path, required: Columns, optional: Columns | None = None, json_key: str | None = None
+) -> list[Row]:
+    """Read the rows, with known columns under our names and others under their own.
+
+    `json_key` names the list to read where the file is a single JSON object.
+    """
+    columns = {**required, **(optional or {})}
+    text = read_text(path)
+    is_json = path.suffix.lower() in (".json", ".jsonl") or re.match(r'\s*(\[\s*)?\{\s*"', text)
+    found = _json_rows(path, text, json_key) if is_json else _csv_rows(path, text, required)
+    rows = []
+    names: dict[tuple[str, ...], list[str]] = {}
+    for place, header, values in found:
+        if header not in names:
+            names[header] = _our_names(place, header, columns)
+            if missing := [name for name in required if name not in names[header]]:
+                raise UserError(f"{place}: no '{missing[0]}' among {some(header) or 'its fields'}.")
+        rows.append(Row(place, dict(zip(names[header], values, strict=False))))
+    if not rows:
+        raise UserError(f"{path} has no rows.")
+    return rows
+
+
+def read_grids(path: Path, text: str) -> Iterator[Grid]:
+    """The file's non-empty rows under each separator that it might use."""
+    for separator in _SEPARATORS:
+        lines = io.StringIO(f"{text}\n{_LAST_LINE}")
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        try:
+            rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+        except csv.Error as error:
+            raise UserError(f"{path}, line {reader.line_num}: {error}.") from None
+        if rows.pop()[1] != [_LAST_LINE]:
+            line = rows[-1][0] + 1 if rows else 1
+            raise UserError(f"{path}, line {line}: a quote is opened and never closed.")
+        yield [(line, cells) for line, cells in rows if any(cells)]
+
+
+def _our_names(place: str, header: Sequence[str], columns: Columns) -> list[str]:
+    names, keys = list(header), [plain(cell) for cell in header]
+    for name, aliases in columns.items():
+        # The first alias wins, so COCO's `image_id` is the id, not the annotation's own `id`.
+        if key := next((plain(alias) for alias in aliases if plain(alias) in keys), None):
+            if keys.count(key) > 1:
+                raise UserError(f"{place}: two columns are called '{header[keys.index(key)]}'.")
+            names = [f"_{other}" if other == name else other for other in names]
+            names[keys.index(key)] = name
+    return names
+
+
+_Found = Iterator[tuple[str, tuple[str, ...], list[Any]]]
+
+
+def _csv_rows(path: Path, text: str, required: Columns) -> _Found:
+    wanted = [{plain(alias) for alias in aliases} for aliases in required.values()]
+    for grid in read_grids(path, text):
+        for start, (_, header) in enumerate(grid[:_HEADER_WITHIN]):
+            if not all(aliases & set(map(plain, header)) for aliases in wanted):
+                continue
+            width = max(place for place, cell in enumerate(header) if cell) + 1
+            for line, cells in grid[start + 1 :]:
+                if any(cells[width:]):
+                    raise UserError(
+                        f"{path}, line {line}: more cells than the header has. "
+                        "Put quotes around text that holds the separator."
+                    )
+                if cells != header:
+                    yield f"{path}, line {line}", tuple(header), cells
+            return
+    raise UserError(f"{path} needs a header row with the columns {', '.join(required)}.")
+
+
+def _json_rows(path: Path, text: str, key: str | None) -> _Found:
+    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    entries: list[tuple[str, Any]] = []
+    if len(lines) > 1 and re.fullmatch(r"\s*\{.*\}\s*", lines[0][1]):
+        for number, line in lines:
+            try:
+                entries.append((f"{path}, line {number}", json.loads(line)))
+            except json.JSONDecodeError as error:
+                raise UserError(f"{path}, line {number}: not valid JSON ({error.msg}).") from None
+    elif lines:
+        whole = read_json(path)
+        whole = whole.get(key, whole) if isinstance(whole, dict) else whole
+        listed = whole if isinstance(whole, list) else [whole]
+        entries = [(f"{path}, entry {number}", entry) for number, entry in enumerate(listed, 1)]
+    for place, entry in entries:
+        if not isinstance(entry, dict):
+            raise UserError(f"{place}: expected an object in braces.")
+        yield place, tuple(entry), list(entry.values())

@@ -1,0 +1,23 @@
+"""Training examples, and their order."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pragcli.common.sequences import batched, shuffled
+from pragcli.store.records import Context
+
+_BATCHES_SORTED_TOGETHER = 8
+
+
+class Example(NamedTuple):
+    context: Context
+    tokens: Sequence[int]
+
+
+def epoch_batches(
+    examples: Sequence[Example], size: int, seed: int, epoch: int
+) -> list[list[Example]]:
+    """Shuffle, then put sentences of like length together so that little goes on padding."""
+    pools = batched(shuffled(examples, seed, epoch), size * _BATCHES_SORTED_TOGETHER)
+    by_length = (sorted(pool, key=lambda example: len(example.tokens)) for pool in pools)
+    return shuffled((batch for pool in by_length for batch in batched(pool, size)), seed, epoch)

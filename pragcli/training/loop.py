@@ -1,0 +1,125 @@
+"""The one training loop. It can be killed at any moment, and resumes to the same weights."""
+
+import math
+import pickle
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from pragcli.common.errors import UserError
+from pragcli.common.progress import log, progress
+from pragcli.common.sequences import seed_from
+from pragcli.store.files import atomic
+from pragcli.training.examples import Example, epoch_batches
+
+LAST = "last.pt"
+_SECONDS_BETWEEN_SAVES = 60
+_LARGEST_GRADIENT = 5.0
+
+
+@dataclass(frozen=True)
+class Schedule:
+    optimizer: str
+    learning_rate: float
+    batch_size: int
+    epochs: int
+    decay: float  # the learning rate's factor: every so many epochs, or else by the end
+    decay_every: int | None
+    seed: int = 0
+
+    def factor(self, epochs_done: float) -> float:
+        if self.decay_every:
+            return self.decay ** (epochs_done // self.decay_every)
+        return 1 - (1 - self.decay) * epochs_done / self.epochs
+
+
+@dataclass(frozen=True)
+class Task:
+    model: nn.Module
+    examples: Sequence[Example]
+    loss: Callable[[Sequence[Example]], Tensor]
+    validate: Callable[[], float | None]  # higher is better; None if there is nothing to test on
+    measure: str  # what `validate` gives
+    save_best: Callable[[], None]
+
+
+@dataclass
+class _Position:
+    history: list[dict[str, Any]] = field(default_factory=list)  # one entry a finished epoch
+    batches_done: int = 0
+    loss_sum: float = 0.0
+
+
+def fit(task: Task, schedule: Schedule, folder: Path) -> list[dict[str, Any]]:
+    """Train, going on from the last checkpoint in `folder`, and give each epoch's figures."""
+    optimizer = _optimizer(task.model, schedule)
+    at = _resume(folder / LAST, task.model, optimizer)
+    saved = time.monotonic()
+    for epoch in range(len(at.history), schedule.epochs):
+        task.model.train()
+        batches = epoch_batches(task.examples, schedule.batch_size, schedule.seed, epoch)
+        label, left = f"Epoch {epoch + 1} of {schedule.epochs}", batches[at.batches_done :]
+        for batch in progress(left, label, len(left)):
+            # Seeded by place, so that dropout doesn't depend on where training was resumed.
+            torch.manual_seed(seed_from(schedule.seed, epoch, at.batches_done))
+            rate = schedule.learning_rate * schedule.factor(epoch + at.batches_done / len(batches))
+            at.loss_sum += take_step(task, batch, optimizer, rate)
+            at.batches_done += 1
+            if time.monotonic() - saved > _SECONDS_BETWEEN_SAVES:
+                saved = _save(folder / LAST, task.model, optimizer, at)
+        task.model.eval()
+        loss, value = at.loss_sum / len(batches), task.validate()
+        if value is None or all(value > earlier["val"] for earlier in at.history):
+            task.save_best()
+        tested = "" if value is None else f", val {task.measure} {value:.1f}"
+        log.info("%s: loss %.2f%s", label, loss, tested)
+        at = _Position([*at.history, {"epoch": epoch + 1, "loss": loss, "val": value}])
+        saved = _save(folder / LAST, task.model, optimizer, at)
+    return at.history
+
+
+def take_step(
+    task: Task, batch: Sequence[Example], optimizer: torch.optim.Optimizer, rate: float
+) -> float:
+    for group in optimizer.param_groups:
+        group["lr"] = rate
+    optimizer.zero_grad()
+    loss = task.loss(batch)
+    loss.backward()
+    nn.utils.clip_grad_norm_(task.model.parameters(), _LARGEST_GRADIENT)
+    optimizer.step()
+    if not math.isfinite(value := loss.item()):
+        raise UserError("Training diverged: the loss is not a number. Lower --learning-rate.")
+    return value
+
+
+def _optimizer(model: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
+    if schedule.optimizer == "rmsprop":
+        return torch.optim.RMSprop(model.parameters(), alpha=0.9)
+    return torch.optim.Adam(model.parameters(), fused=True)
+
+
+def _save(path: Path, model: nn.Module, optimizer: torch.optim.Optimizer, at: _Position) -> float:
+    state = {"model": model.state_dict(), "optimizer": optimizer.state_dict(), "at": asdict(at)}
+    with atomic(path) as partial, partial.open("wb") as file:
+        torch.save(state, file)
+    return time.monotonic()
+
+
+def _resume(path: Path, model: nn.Module, optimizer: torch.optim.Optimizer) -> _Position:
+    if not path.exists():
+        return _Position()
+    try:
+        state = torch.load(path, map_location="cpu", weights_only=True)
+    except (RuntimeError, OSError, EOFError, pickle.UnpicklingError):
+        raise UserError(f"{path} is damaged. Delete it to train from the start.") from None
+    model.load_state_dict(state["model"])
+    optimizer.load_state_dict(state["optimizer"])
+    at = _Position(**state["at"])
+    log.info("Resuming in epoch %d, after %d batches.", len(at.history) + 1, at.batches_done)
+    return at

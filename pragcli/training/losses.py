@@ -1,0 +1,38 @@
+"""Losses for the training loop. Each gives the mean over a batch of examples."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from pragcli.common.sequences import distinct
+from pragcli.common.text import PAD, START
+from pragcli.store.inputs import InputReader, Inputs, padded
+from pragcli.training.examples import Example
+
+
+def sentence_likelihoods(speaker: nn.Module, inputs: Inputs, tokens: Tensor) -> Tensor:
+    """log p(sentence | context), for padded sentences [contexts, length]."""
+    logits = speaker(inputs, functional.pad(tokens[:, :-1], (1, 0), value=START))
+    surprise = functional.cross_entropy(
+        logits.flatten(0, 1), tokens.flatten(), ignore_index=PAD, reduction="none"
+    )
+    return -surprise.view_as(tokens).sum(dim=1)
+
+
+def likelihood_loss(speaker: nn.Module, read: InputReader, batch: Sequence[Example]) -> Tensor:
+    tokens = padded([example.tokens for example in batch], read.device)
+    inputs = read([example.context for example in batch])
+    return -sentence_likelihoods(speaker, inputs, tokens).mean()
+
+
+def choice_loss(listener: Any, read: InputReader, batch: Sequence[Example]) -> Tensor:
+    """The listener picks each sentence's class, or else its photo, from those in the batch."""
+    keys = [e.context.label if read.classes else e.context.item for e in batch]
+    different, right = distinct(keys)
+    contexts = [batch[keys.index(key)].context for key in different]
+    said = listener.sentence_vectors(padded([example.tokens for example in batch], read.device))
+    logits = said @ listener.context_vectors(read(contexts)).T
+    return functional.cross_entropy(logits, torch.tensor(right, device=read.device))
