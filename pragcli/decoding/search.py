@@ -11,8 +11,6 @@ from torch import Tensor
 from pragcli.decoding.frontier import Frontier, Move
 from pragcli.decoding.protocol import Speaker
 
-_STEPS_BETWEEN_SYNCS = 4
-
 
 @dataclass(frozen=True)
 class Sentences:
@@ -59,8 +57,7 @@ class Policy(Protocol):
 
 def search(frontier: Frontier, policy: Policy) -> Sentences:
     max_length = policy.sentences.tokens.shape[-1]
-    # Asking which trials are done makes the host wait for a GPU, so there it is asked seldom.
-    between_syncs = 1 if frontier.score.is_cpu else _STEPS_BETWEEN_SYNCS
+    between_syncs = _steps_between_syncs(frontier)
     for length in range(1, max_length + 1):
         move, keep = policy.choose(frontier), None
         if length == max_length:
@@ -71,6 +68,11 @@ def search(frontier: Frontier, policy: Policy) -> Sentences:
                 break
         frontier = frontier.follow(move, keep)
     return policy.sentences
+
+
+def _steps_between_syncs(frontier: Frontier) -> int:
+    """Asking which trials are done makes the host wait for a GPU, so there it is asked seldom."""
+    return 1 if frontier.score.is_cpu else 4
 
 
 class Rules:

@@ -17,10 +17,12 @@ class NgramListener:
         if not examples:
             raise UserError("The ngram listener needs training captions with classes.")
         captions, labels = zip(*examples, strict=True)
+        # These settings were chosen by accuracy on the human captions of CUB's val photos.
+        rarest = 3 if len(captions) > 100 else 1
         self._counts = CountVectorizer(
-            tokenizer=words, token_pattern=None, lowercase=False, ngram_range=(1, 2)
+            tokenizer=words, token_pattern=None, lowercase=False, ngram_range=(1, 2), min_df=rarest
         )
-        self._classifier = MultinomialNB(alpha=0.1, fit_prior=False)
+        self._classifier = MultinomialNB(alpha=0.3, fit_prior=False)
         self._classifier.fit(self._counts.fit_transform(captions), labels)
         self._columns = {label: n for n, label in enumerate(self._classifier.classes_)}
 

@@ -32,7 +32,7 @@ _SMALL_SCHEDULE = {
     "learning_rate": 4e-3,
     "batch_size": 96,
     "epochs": 5,
-    "decay": 0.1,
+    "decay": 0.02,
     "decay_every": None,
 }
 
@@ -41,6 +41,6 @@ SCHEDULES: dict[tuple[str, str], dict[str, Any]] = {
     ("paper", "blind"): _PAPER_SCHEDULE,
     ("paper", "listener"): _PAPER_SCHEDULE,
     ("small", "attend"): _SMALL_SCHEDULE,
-    ("small", "blind"): _SMALL_SCHEDULE | {"epochs": 4},
-    ("small", "listener"): _SMALL_SCHEDULE | {"epochs": 4},
+    ("small", "blind"): _SMALL_SCHEDULE | {"epochs": 3},
+    ("small", "listener"): _SMALL_SCHEDULE | {"epochs": 3},
 }

@@ -77,7 +77,7 @@ def train(
         log.info("Training %s on %d captions of %d photos.", name, len(task.examples), len(photos))
         history = fit(task, schedule, folder)
         write_jsonl(folder / "history.jsonl", history)
-        best = history[-1] if history[-1]["val"] is None else max(history, key=lambda e: e["val"])
+        best = [epoch for epoch in history if epoch["kept"]][-1]
         return {
             "best_epoch": best["epoch"],
             "measure": task.measure,
@@ -142,22 +142,22 @@ def _task(models: Models, config: ModelConfig, photos: Sequence[Item], folder: P
         )
     if len(val) < 2:
         log.warning("There are too few val photos with captions, so the last epoch is kept.")
-        task = replace(task, validate=lambda: None)
+        task = replace(task, validate=None)
     return task
 
 
-def _free_caption_quality(speaker: RecurrentSpeaker, val: Sequence[Item]) -> float:
+def _free_caption_quality(speaker: RecurrentSpeaker, val: Sequence[Item]) -> Facts:
     trials = [Trial(id=item.id, target=item.context) for item in val]
     [captions] = decode(Players(speaker), trials, [Settings("literal", beam=2)])
     texts, references = [c.text for c in captions], [item.captions for item in val]
-    return ReferenceScorer()(texts, references, only="cider_d")["cider_d"].value()
+    return ReferenceScorer()(texts, references, only="cider_d")["cider_d"].summary()
 
 
-def _pair_accuracy(listener: TrainedListener, val: Sequence[Item]) -> float:
+def _pair_accuracy(listener: TrainedListener, val: Sequence[Item]) -> Facts:
     """On human captions, each photo against the one before it in a shuffled list."""
     asked = [
         (caption, (item.context, val[place - 1].context))
         for place, item in enumerate(val)
         for caption in item.captions
     ]
-    return accuracy(listener([text for text, _ in asked], [pair for _, pair in asked])).value()
+    return accuracy(listener([text for text, _ in asked], [pair for _, pair in asked])).summary()

@@ -1,11 +1,11 @@
 """The one reader for the tables that users save or type: CSV and its kin, JSONL and JSON."""
 
 import csv
-import io
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from pragcli.common.text import tidy
 from pragcli.store.files import read_json, read_text
 
 _SEPARATORS = ",;\t|"
-_HEADER_WITHIN = 30  # rows
+_HEADER_WITHIN = 30  # lines
 _LAST_LINE = "end"  # added to every file: an unclosed quote swallows it
 
 Columns = Mapping[str, Sequence[str]]  # our name for a column, and the headers that mean it
@@ -86,19 +86,23 @@ def read_table(
     return rows
 
 
-def read_grids(path: Path, text: str) -> Iterator[Grid]:
-    """The file's non-empty rows under each separator that it might use."""
-    for separator in _SEPARATORS:
-        lines = io.StringIO(f"{text}\n{_LAST_LINE}")
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+def read_grid(path: Path, text: str, is_header: Callable[[list[str]], bool]) -> Grid:
+    """The non-empty rows from the header on, split by the separator that the header uses."""
+    lines = text.split("\n")
+    for (above, line), separator in product(enumerate(lines[:_HEADER_WITHIN]), _SEPARATORS):
+        dialect: dict[str, Any] = {"delimiter": separator, "skipinitialspace": True}
+        if not is_header(next(csv.reader([line[: limits.CAPTION_CHARACTERS]], **dialect), [])):
+            continue
+        reader = csv.reader((f"{line}\n" for line in [*lines[above:], _LAST_LINE]), **dialect)
         try:
-            rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+            rows = [(above + reader.line_num, [cell.strip() for cell in row]) for row in reader]
         except csv.Error as error:
-            raise UserError(f"{path}, line {reader.line_num}: {error}.") from None
+            raise UserError(f"{path}, line {above + reader.line_num}: {error}.") from None
         if rows.pop()[1] != [_LAST_LINE]:
-            line = rows[-1][0] + 1 if rows else 1
-            raise UserError(f"{path}, line {line}: a quote is opened and never closed.")
-        yield [(line, cells) for line, cells in rows if any(cells)]
+            opened = (rows[-1][0] if rows else above) + 1
+            raise UserError(f"{path}, line {opened}: a quote is opened and never closed.")
+        return [(number, cells) for number, cells in rows if any(cells)]
+    return []
 
 
 def _our_names(place: str, header: Sequence[str], columns: Columns) -> list[str]:
@@ -118,21 +122,19 @@ _Found = Iterator[tuple[str, tuple[str, ...], list[Any]]]
 
 def _csv_rows(path: Path, text: str, required: Columns) -> _Found:
     wanted = [{plain(alias) for alias in aliases} for aliases in required.values()]
-    for grid in read_grids(path, text):
-        for start, (_, header) in enumerate(grid[:_HEADER_WITHIN]):
-            if not all(aliases & set(map(plain, header)) for aliases in wanted):
-                continue
-            width = max(place for place, cell in enumerate(header) if cell) + 1
-            for line, cells in grid[start + 1 :]:
-                if any(cells[width:]):
-                    raise UserError(
-                        f"{path}, line {line}: more cells than the header has. "
-                        "Put quotes around text that holds the separator."
-                    )
-                if cells != header:
-                    yield f"{path}, line {line}", tuple(header), cells
-            return
-    raise UserError(f"{path} needs a header row with the columns {', '.join(required)}.")
+    grid = read_grid(path, text, lambda row: all(w & set(map(plain, row)) for w in wanted))
+    if not grid:
+        raise UserError(f"{path} needs a header row with the columns {', '.join(required)}.")
+    header = grid[0][1]
+    width = max(place for place, cell in enumerate(header) if cell) + 1
+    for line, cells in grid[1:]:
+        if any(cells[width:]):
+            raise UserError(
+                f"{path}, line {line}: more cells than the header has. "
+                "Put quotes around text that holds the separator."
+            )
+        if cells != header:
+            yield f"{path}, line {line}", tuple(header), cells
 
 
 def _json_rows(path: Path, text: str, key: str | None) -> _Found:

@@ -43,7 +43,7 @@ class Task:
     model: nn.Module
     examples: Sequence[Example]
     loss: Callable[[Sequence[Example]], Tensor]
-    validate: Callable[[], float | None]  # higher is better; None if there is nothing to test on
+    validate: Callable[[], dict[str, float]] | None  # a value to raise, and its standard error
     measure: str  # what `validate` gives
     save_best: Callable[[], None]
 
@@ -73,12 +73,11 @@ def fit(task: Task, schedule: Schedule, folder: Path) -> list[dict[str, Any]]:
             if time.monotonic() - saved > _SECONDS_BETWEEN_SAVES:
                 saved = _save(folder / LAST, task.model, optimizer, at)
         task.model.eval()
-        loss, value = at.loss_sum / len(batches), task.validate()
-        if value is None or all(value > earlier["val"] for earlier in at.history):
-            task.save_best()
-        tested = "" if value is None else f", val {task.measure} {value:.1f}"
-        log.info("%s: loss %.2f%s", label, loss, tested)
-        at = _Position([*at.history, {"epoch": epoch + 1, "loss": loss, "val": value}])
+        figures = {"epoch": epoch + 1, "loss": at.loss_sum / len(batches)}
+        figures |= _validate(task, at.history)
+        tested = f", val {task.measure} {figures['val']:.1f}" if task.validate else ""
+        log.info("%s: loss %.2f%s", label, figures["loss"], tested)
+        at = _Position([*at.history, figures])
         saved = _save(folder / LAST, task.model, optimizer, at)
     return at.history
 
@@ -96,6 +95,19 @@ def take_step(
     if not math.isfinite(value := loss.item()):
         raise UserError("Training diverged: the loss is not a number. Lower --learning-rate.")
     return value
+
+
+def _validate(task: Task, history: list[dict[str, Any]]) -> dict[str, Any]:
+    """Save the model as the best unless an earlier epoch beat it by more than a standard error.
+
+    Free captions flip between stock phrases from epoch to epoch, so the highest figure is often
+    luck, while the probabilities that pragmatic decoding compares go on improving.
+    """
+    figure = task.validate() if task.validate else {}
+    kept = not figure or all(figure["value"] + figure["sem"] >= past["val"] for past in history)
+    if kept:
+        task.save_best()
+    return {"val": figure.get("value"), "sem": figure.get("sem"), "kept": kept}
 
 
 def _optimizer(model: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:

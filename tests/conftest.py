@@ -1,0 +1,82 @@
+import json
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from pragcli.cli import app
+from pragcli.datasets.drawn_birds import draw_birds
+
+SHARED = Path(__file__).parents[2] / "shared" / "data"
+TINY_ENCODER = ("--encoder", "test_resnet", "--random-weights")
+
+needs_java = pytest.mark.skipif(not shutil.which("java"), reason="Java is not installed")
+
+
+def real_data(name):
+    if not (SHARED / name).exists():
+        pytest.skip(f"the real data set '{name}' is not beside the checkout")
+    return SHARED / name
+
+
+@dataclass
+class Pragcap:
+    """The command line, on one run directory."""
+
+    run: Path
+
+    def invoke(self, *arguments):
+        environment = {"PRAGCAP_RUN": str(self.run), "PRAGCAP_DEVICE": None}
+        arguments = list(map(str, arguments))
+        return CliRunner().invoke(app, arguments, env=environment, catch_exceptions=False)
+
+    def __call__(self, *arguments):
+        result = self.invoke(*arguments)
+        assert result.exit_code == 0, result.output
+        return result
+
+    def json(self, *arguments):
+        return json.loads(self(*arguments, "--json").stdout)
+
+    def lines(self, *arguments):
+        return [json.loads(line) for line in self(*arguments, "--json").stdout.splitlines()]
+
+    def error(self, *arguments):
+        result = self.invoke(*arguments)
+        assert result.exit_code == 1, result.output
+        assert result.stdout == ""
+        assert result.stderr.count("Error: ") == 1
+        return result.stderr.partition("Error: ")[2]
+
+    def copy(self, folder):
+        return Pragcap(shutil.copytree(self.run, folder))
+
+
+@pytest.fixture
+def pragcap(tmp_path):
+    return Pragcap(tmp_path / "run")
+
+
+@pytest.fixture(scope="session")
+def birds(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("birds")
+    draw_birds(folder, photos_a_species=12)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def finished_run(birds, tmp_path_factory):
+    pragcap = Pragcap(tmp_path_factory.mktemp("trained") / "run")
+    pragcap("prep-cub", birds, *TINY_ENCODER)
+    pragcap("build-justify")
+    for model in ("attend", "blind", "listener"):
+        pragcap("train", "--model", model, "--epochs", 5, "--batch-size", 24)
+    return pragcap
+
+
+@pytest.fixture
+def trained(finished_run, tmp_path):
+    """A copy of a run with trials and all three models, which also shows that runs can move."""
+    return finished_run.copy(tmp_path / "moved")

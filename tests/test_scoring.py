@@ -1,0 +1,166 @@
+import json
+import math
+import os
+import random
+
+import numpy as np
+import pytest
+from pycocoevalcap.bleu.bleu import Bleu
+
+from pragcli.common.errors import UserError
+from pragcli.metrics import java, overlap
+from pragcli.metrics.accuracy import accuracy
+from pragcli.metrics.uncertainty import Measure, paired_bootstrap
+from tests.conftest import needs_java, real_data
+
+SCENES = ["a red bus on the road", "two cows in a green field", "the cat sleeps on a warm mat"]
+
+
+def write(path, value):
+    path.write_text(json.dumps(value))
+    return path
+
+
+@pytest.fixture
+def references(tmp_path):
+    rows = [{"id": 90 + n, "image_id": n, "caption": text} for n, text in enumerate(SCENES)]
+    return write(tmp_path / "references.json", {"annotations": rows})
+
+
+def results(tmp_path, ids=(0, 1, 2), captions=SCENES, name="results.json"):
+    rows = [{"image_id": id_, "caption": text} for id_, text in zip(ids, captions, strict=False)]
+    return write(tmp_path / name, rows)
+
+
+def values(scores):
+    return {name: figure["value"] for name, figure in scores["metrics"].items()}
+
+
+def test_published_scores_without_java(pragcap, monkeypatch):
+    data = real_data("scoring")
+    monkeypatch.setenv("PATH", "")
+    scores = pragcap.json("score", data / "results.json", "--references", data / "references.json")
+    assert scores["n"] == 4982
+    published = {"cider_d": 49.29, "bleu4": 12.88, "rouge_l": 39.88}
+    assert values(scores) == pytest.approx(published, abs=0.02)
+    assert not pragcap.run.exists()
+
+
+@needs_java
+def test_published_scores_with_java_under_a_german_locale(pragcap, monkeypatch):
+    data = real_data("scoring")
+    monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-Duser.language=de -Duser.country=DE")
+    installed = set(java.HOME.rglob("*"))
+    arguments = ("--references", data / "references.json", "--meteor", "--tokenizer", "stanford")
+    scores = pragcap.json("score", data / "results.json", *arguments)
+    published = {"cider_d": 49.29, "bleu4": 12.88, "rouge_l": 39.88, "meteor": 17.36}
+    assert values(scores) == pytest.approx(published, abs=0.006)
+    assert set(java.HOME.rglob("*")) == installed
+
+
+def test_bleu_equals_pycocoevalcap():
+    rng = random.Random(0)
+
+    def sentence():
+        return " ".join(rng.choices("abc", k=rng.randint(3, 9)))
+
+    captions = [sentence() for _ in range(40)]
+    references = [[f"{sentence()} a b" for _ in range(3)] for _ in captions]
+    answers = {number: [caption] for number, caption in enumerate(captions)}
+    expected = Bleu(4).compute_score(dict(enumerate(references)), answers, verbose=0)[0][3]
+    assert overlap.bleu4(captions, references).value() == pytest.approx(100 * expected)
+
+
+@pytest.mark.parametrize("tokenizer", ["nltk", pytest.param("stanford", marks=needs_java)])
+def test_line_breaks_in_a_caption_shift_nothing(pragcap, tmp_path, references, tokenizer):
+    broken = ["a\rred\vbus\fon\u2028the\u2029road\n", *SCENES[1:]]
+    file = results(tmp_path, captions=broken)
+    scores = pragcap.json("score", file, "--references", references, "--tokenizer", tokenizer)
+    assert values(scores) == pytest.approx({"cider_d": 1000, "bleu4": 100, "rouge_l": 100})
+    assert f"tokenizer:{tokenizer}" in scores["signature"]
+
+
+@needs_java
+def test_meteor_survives_its_own_separator_and_empty_captions(pragcap, tmp_path, references):
+    file = results(tmp_path, captions=["a red ||| bus\non the road", "", SCENES[2]])
+    scores = pragcap.json("score", file, "--references", references, "--meteor")
+    assert 20 < values(scores)["meteor"] < 100
+
+
+@pytest.fixture
+def fake_java(tmp_path, monkeypatch):
+    def install(script):
+        (tmp_path / "java").write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / "java").chmod(0o755)
+        monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+
+    return install
+
+
+@pytest.mark.parametrize(
+    ("script", "option", "message"),
+    [
+        ("echo no heap; exit 1", "--tokenizer=stanford", "failed: no heap"),
+        ("cat >/dev/null; echo one line", "--tokenizer=stanford", "1 lines for 6"),
+        ("echo no heap; exit 1", "--meteor", "METEOR failed"),
+        ("exec sleep 60", "--meteor", "stopped answering"),
+    ],
+)
+def test_a_failing_java_is_not_scored(
+    pragcap, tmp_path, references, fake_java, monkeypatch, script, option, message
+):
+    fake_java(script)
+    monkeypatch.setattr(java, "_METEOR_SECONDS_A_LINE", 0.3)
+    assert message in pragcap.error("score", results(tmp_path), "--references", references, option)
+
+
+def test_spice_is_checked_before_any_work(pragcap, tmp_path, fake_java, monkeypatch):
+    fake_java("echo 'openjdk version \"17.0.1\"' >&2")
+    monkeypatch.setattr(java, "HOME", tmp_path)
+    assert "384 MB" in pragcap.error("score", "absent.json", "--spice")
+    (tmp_path / "spice/lib").mkdir(parents=True)
+    (tmp_path / "spice/lib/stanford-corenlp-3.6.0-models.jar").touch()
+    with pytest.raises(UserError, match="14 or older, not 17"):
+        java.require_spice()
+
+
+def test_ids_match_whatever_their_type(pragcap, tmp_path, references):
+    file = results(tmp_path, ["002", 1.0, "0"], SCENES[::-1])
+    assert values(pragcap.json("score", file, "--references", references))["rouge_l"] == 100
+
+
+@pytest.mark.parametrize(
+    ("ids", "message"), [([0, 1, 77], "results.json: 77"), ([0, "1", 1], "one caption for id 1")]
+)
+def test_ids_that_do_not_match_are_named(pragcap, tmp_path, references, ids, message):
+    assert message in pragcap.error("score", results(tmp_path, ids), "--references", references)
+
+
+def test_a_set_too_small_for_cider_gets_a_warning(pragcap, tmp_path, references):
+    result = pragcap("score", results(tmp_path, [0]), "--references", references, "--json")
+    assert "too few" in result.stderr
+    assert "no caption to score: 1, 2" in result.stderr
+    assert json.loads(result.stdout)["n"] == 1
+
+
+def test_standard_errors_match_the_formula():
+    hits = np.array([1.0] * 300 + [0.0] * 100)
+    expected = 100 * math.sqrt(0.75 * 0.25 / 399)
+    assert Measure(hits).sem() == pytest.approx(expected)
+    as_ratio = Measure(np.stack([hits, np.ones(400)], axis=1), lambda sums: sums[0] / sums[1])
+    assert as_ratio.sem() == pytest.approx(expected, rel=0.1)
+
+
+def test_pairing_finds_a_small_steady_lead_and_no_lead_in_noise():
+    rng = np.random.default_rng(0)
+    baseline = rng.normal(size=200)
+    steady = paired_bootstrap(Measure(baseline + 0.01), Measure(baseline), seed=0)
+    assert (steady["low"], steady["high"]) == pytest.approx((1, 1))
+    assert steady["p"] < 0.01
+    noise = paired_bootstrap(Measure(rng.permutation(baseline)), Measure(baseline), seed=0)
+    assert noise["low"] < 0 < noise["high"]
+    assert noise["p"] > 0.5
+
+
+def test_a_tie_is_a_guess():
+    assert accuracy([[1, 0], [0, 1], [2, 2], [3, 3, 3, 3]]).value() == 100 * 1.75 / 4
