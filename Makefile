@@ -52,3 +52,30 @@ reproduce-cub: $(INSTALLED)
 	$(PRAGCAP) sweep-lambda --method is,semi-blind-is,blind-is,rs,rs-listener
 	$(foreach method,$(CUB_METHODS),$(call row,$(method),--method $(method)))
 	$(PRAGCAP) status
+
+# Table 2: λ is chosen on the hard val pairs, and SigLIP stands in for the paper's raters.
+PAIRS ?= $(if $(filter paper,$(PRESET)),1000,200)
+FINETUNE := $(if $(filter paper,$(PRESET)),--finetune-encoder)
+
+define table2
+	$(PRAGCAP) train --model show-tell $(FINETUNE)
+	$(call row,speaker,--method literal --trials photos)
+	$(PRAGCAP) mine-pairs --split val --size $(PAIRS)
+	$(PRAGCAP) mine-pairs --split test --size $(PAIRS)
+	$(PRAGCAP) sweep-lambda --method is --trials hard --lambda 0.1,0.2,0.3,0.5
+	$(foreach set,easy hard,$(foreach method,literal is,$(call row,$(method)-$(set),--method $(method) --trials $(set))))
+	$(PRAGCAP) status
+endef
+
+FLICKR8K = "$(DATA)/flickr8k/dataset_flickr8k.json" --images "$(DATA)/flickr8k/images" --no-grid
+
+reproduce-flickr8k: $(INSTALLED)
+	$(PRAGCAP) prep-coco $(FLICKR8K) $(PREP)
+	$(table2)
+
+# Karpathy's split if it is there, or else COCO's own val2017 captions under a random split.
+COCO = $(firstword $(wildcard $(DATA)/coco/dataset_coco.json) $(DATA)/coco/annotations/captions_val2017.json)
+
+reproduce-coco: $(INSTALLED)
+	$(PRAGCAP) prep-coco "$(COCO)" --images "$(DATA)/coco" --no-grid $(PREP)
+	$(table2)

@@ -1,1 +1,33 @@
-"""Captions that say what sets a photo apart from its look-alikes."""
+"""Captions that say what sets a photo apart from its look-alikes.
+
+The names in `__all__` are the public API; docs/python.md describes them. Each is imported when it
+is first used, so that the command line starts without torch.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_MODULES = {
+    "describe": "steps.describe",
+    "Description": "steps.describe",
+    "prep_cub": "steps.prep",
+    "prep_coco": "steps.prep",
+    "prep_images": "steps.prep",
+    "Encoding": "steps.prep",
+    "build_justify": "steps.build_justify",
+    "mine_pairs": "steps.mine_pairs",
+    "train": "steps.train",
+    "sweep_lambda": "steps.sweep",
+    "decode": "steps.decode",
+    "Casting": "steps.captioning",
+    "score": "steps.score",
+    "status": "steps.status",
+    "UserError": "common.errors",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'pragcli' has no attribute '{name}'")
+    return getattr(import_module(f"pragcli.{_MODULES[name]}"), name)

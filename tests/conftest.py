@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 from pragcli.cli import app
 from pragcli.datasets.drawn_birds import draw_birds
+from pragcli.store.files import write_jsonl
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 TINY_ENCODER = ("--encoder", "test_resnet", "--random-weights")
@@ -80,3 +81,37 @@ def finished_run(birds, tmp_path_factory):
 def trained(finished_run, tmp_path):
     """A copy of a run with trials and all three models, which also shows that runs can move."""
     return finished_run.copy(tmp_path / "moved")
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    from tests.tiny_models import save_all
+
+    return save_all(tmp_path_factory.mktemp("models"))
+
+
+@pytest.fixture(scope="session")
+def bird_photos(birds):
+    """One photo of each species."""
+    return sorted((birds / "CUB_200_2011/images").glob("*/*_0000.jpg"))
+
+
+@pytest.fixture(scope="session")
+def finished_photo_run(birds, tmp_path_factory):
+    """The birds as a user's own photos, with no classes, and a Show and Tell speaker."""
+    folder = tmp_path_factory.mktemp("photos")
+    rows = [
+        {"image": f"{text.stem}.jpg", "captions": text.read_text().splitlines()}
+        for text in sorted((birds / "text_c10").glob("*/*"))
+    ]
+    write_jsonl(folder / "captions.jsonl", rows)
+    pragcap = Pragcap(folder / "run")
+    captions = ("--captions", folder / "captions.jsonl")
+    pragcap("prep-images", birds / "CUB_200_2011/images", *captions, *TINY_ENCODER)
+    pragcap("train", "--model", "show-tell", "--epochs", 5, "--batch-size", 32)
+    return pragcap
+
+
+@pytest.fixture
+def photo_run(finished_photo_run, tmp_path):
+    return finished_photo_run.copy(tmp_path / "moved")

@@ -1,4 +1,4 @@
-"""A speaker whose probabilities are a table, and slow, direct answers to compare the search with."""
+"""A speaker whose probabilities are a table, and direct answers to compare the search with."""
 
 import itertools
 import math

@@ -8,6 +8,7 @@ from pragcli.decoding.methods import Players, decode
 from pragcli.decoding.settings import Settings
 from pragcli.speakers.attend import AttendNet
 from pragcli.speakers.recurrent import RecurrentSpeaker
+from pragcli.speakers.show_tell import ShowTellNet
 from pragcli.steps.presets import SCHEDULES
 from pragcli.store.checkpoints import ModelConfig, load_checkpoint
 from pragcli.store.files import read_jsonl
@@ -32,7 +33,12 @@ def random_speaker(net, reads, classes):
 
 @pytest.mark.parametrize(
     ("net", "reads", "classes"),
-    [(AttendNet, "grid", ("x", "y")), (AttendNet, "grid", ()), (AttendNet, None, ("x", "y"))],
+    [
+        (AttendNet, "grid", ("x", "y")),
+        (AttendNet, "grid", ()),
+        (AttendNet, None, ("x", "y")),
+        (ShowTellNet, "pooled", ()),
+    ],
 )
 def test_a_searched_score_equals_a_full_pass(net, reads, classes):
     speaker = random_speaker(net, reads, classes)
@@ -95,7 +101,7 @@ def test_the_last_epoch_within_a_standard_error_of_the_best_is_kept(tmp_path):
     task = loop.Task(
         model=model,
         examples=[loop.Example(Context("0"), [END])],
-        loss=lambda batch: model.weight.sum(),
+        losses=[lambda batch: model.weight.sum()] * 3,
         validate=lambda: {"value": next(figures), "sem": 0.5},
         measure="",
         save_best=lambda: saved.append(model.weight.item()),

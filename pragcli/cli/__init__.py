@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from pragcli.cli import data, experiment, start
+from pragcli.cli import experiment, prep, start, trials
 from pragcli.cli.failures import PlainFailures, show_messages
 
 app = typer.Typer(
@@ -17,9 +17,9 @@ app = typer.Typer(
 )
 
 _PANELS = {
-    "Start here": (start.demo, start.status),
-    "1. Prepare data": (data.prep_cub,),
-    "2. Make trials": (data.build_justify,),
+    "Start here": (start.describe, start.demo, start.status),
+    "1. Prepare data": (prep.prep_cub, prep.prep_coco, prep.prep_images),
+    "2. Make trials": (trials.build_justify, trials.mine_pairs),
     "3. Train, decode and score": (
         experiment.train,
         experiment.sweep_lambda,

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from pragcli.cli import options as o
 from pragcli.cli.output import print_json, print_scores, print_sweep, print_table
@@ -13,11 +13,15 @@ Values = list[str] | None
 
 
 def train(
-    model: Annotated[str, Option(help="attend, blind or listener.")] = "attend",
+    model: Annotated[str, Option(help="attend, show-tell, blind or listener.")] = "attend",
     name: Annotated[str | None, Option(help="A name for it. Default: that of --model.")] = None,
     use_class: Annotated[
         bool, Option("--class/--no-class", help="Tell the model the class, if there are classes.")
     ] = True,
+    finetune_encoder: Annotated[
+        bool,
+        Option("--finetune-encoder", help="Train show-tell's encoder too, in the second half."),
+    ] = False,
     preset: Annotated[str | None, Option(help="small or paper. Default: the run's.")] = None,
     epochs: Annotated[int | None, Option(help="Default: the preset's.")] = None,
     learning_rate: Annotated[float | None, Option(help="Default: the preset's.")] = None,
@@ -40,6 +44,7 @@ def train(
         model=model,
         name=name,
         use_class=use_class,
+        finetune_encoder=finetune_encoder,
         preset=preset,
         epochs=epochs,
         batch_size=batch_size,
@@ -56,6 +61,7 @@ def train(
 
 
 def sweep_lambda(
+    context: Context,
     method: Annotated[Values, Option(help=f"One or more of {o.METHODS}. Default: is.")] = None,
     trials: o.Trials = None,
     split: Annotated[str, Option(help="Only a sweep on val is used by decode.")] = "val",
@@ -69,6 +75,8 @@ def sweep_lambda(
     cut: Annotated[Values, o.search(o.CUT_HELP)] = None,
     max_length: o.MaxLength = None,
     speaker: o.Speaker = None,
+    prompt: o.Prompt = None,
+    trust_remote_code: o.TrustRemoteCode = False,
     blind: o.Blind = None,
     reranker: Annotated[str | None, o.models(o.RERANKER_HELP)] = None,
     listener: o.Listener = None,
@@ -94,9 +102,7 @@ def sweep_lambda(
         methods=o.listed("--method", method, str) or ["is"],
         trials=trials,
         split=split,
-        casting=Casting(
-            speaker=speaker, blind=blind, reranker=reranker, batch_size=batch_size, device=device
-        ),
+        casting=o.record(Casting, context),
         listener=listener,
         choose_by=choose_by,
         at_least=dict(o.listed("--at-least", at_least, _floor)),
@@ -118,6 +124,7 @@ def sweep_lambda(
 
 
 def decode(
+    context: Context,
     method: Annotated[str, Option(help=f"One of {o.METHODS}.")] = "is",
     trials: o.Trials = None,
     split: o.Split = None,
@@ -131,6 +138,8 @@ def decode(
     cut: o.Cut = None,
     max_length: o.MaxLength = None,
     speaker: o.Speaker = None,
+    prompt: o.Prompt = None,
+    trust_remote_code: o.TrustRemoteCode = False,
     blind: o.Blind = None,
     reranker: Annotated[str | None, o.models(o.RERANKER_HELP, "--reranker", "--listener")] = None,
     run: o.RunDir = o.DEFAULT_RUN,
@@ -155,19 +164,12 @@ def decode(
         method=method,
         trials=trials,
         split=split,
-        casting=Casting(
-            speaker=speaker, blind=blind, reranker=reranker, batch_size=batch_size, device=device
-        ),
+        casting=o.record(Casting, context),
         limit=limit,
         out=out,
         out_format=out_format,
         force=force,
-        lam=lam,
-        beam=beam,
-        samples=samples,
-        cut=cut,
-        max_length=max_length,
-        seed=seed,
+        **o.search_settings(context),
     )
     if json:
         for line in decoded.captions:
@@ -197,6 +199,7 @@ def score(
         str | None, Option(help="Keep as this row of the run's results.json.")
     ] = None,
     listener: o.Listener = None,
+    trust_remote_code: o.TrustRemoteCode = False,
     run: o.RunDir = o.DEFAULT_RUN,
     device: o.Device = "cpu",
     seed: o.Seed = 0,
@@ -220,6 +223,7 @@ def score(
         meteor=meteor,
         spice=spice,
         save_as=save_as,
+        trust_remote_code=trust_remote_code,
         device=device,
         seed=seed,
     )

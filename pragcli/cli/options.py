@@ -1,10 +1,11 @@
 """Options that several commands share, so that each has one name and one help text."""
 
+import inspect
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from typer import Option
+from typer import Context, Option
 
 from pragcli.common.errors import UserError
 from pragcli.decoding.settings import READS
@@ -44,11 +45,15 @@ SkipBad = Annotated[bool, features("Go on without photos that can't be read.", "
 Trials = Annotated[str | None, Option(help="Which set of trials, if the run has several.")]
 Split = Annotated[str | None, Option(help="val or test. Default: test, if there is one.")]
 
-Speaker = Annotated[str | None, models("A speaker trained in this run.")]
+Speaker = Annotated[
+    str | None, models("A speaker trained in this run, a Hugging Face id or a folder.")
+]
+Prompt = Annotated[str | None, models("What a pretrained speaker is asked, or its opening words.")]
+TrustRemoteCode = Annotated[bool, models("Let a model run its own code.", "--trust-remote-code")]
 Blind = Annotated[str | None, models("The blind speaker, if the run has several.")]
 RERANKER_HELP = "The listener that guides rs-listener."
 Listener = Annotated[
-    str | None, models("The judge: ngram (the default), a listener trained in this run, or none.")
+    str | None, models("The judge: ngram, a model of this run, a SigLIP or CLIP id, or none.")
 ]
 
 LAMBDA_HELP = "Weight of fluency against discrimination, 0 to 1; 1 is literal."
@@ -69,3 +74,15 @@ def listed(option: str, values: list[str] | None, kind: Callable[[str], T]) -> l
         return [kind(part) for part in parts]
     except ValueError:
         raise UserError(f"{option} can't read '{','.join(parts)}'; see --help.") from None
+
+
+def record(kind: Callable[..., T], context: Context) -> T:
+    """Gather the command's options that are fields of one of the steps' option records."""
+    names = inspect.signature(kind).parameters
+    return kind(**{name: value for name, value in context.params.items() if name in names})
+
+
+def search_settings(context: Context) -> dict[str, Any]:
+    """The command's options that are settings of the search, less the method."""
+    names = {name for read in READS.values() for name in read}
+    return {name: value for name, value in context.params.items() if name in names}

@@ -1,9 +1,77 @@
 """The commands to start with."""
 
+from dataclasses import asdict
 from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Context, Option
 
 from pragcli.cli import options as o
 from pragcli.cli.output import print_json, print_results, print_table
+
+
+def describe(
+    context: Context,
+    photos: Annotated[
+        list[Path], Argument(help="A target photo and its distractors, or one folder.")
+    ],
+    every: Annotated[
+        bool, Option("--all", help="Describe each listed photo against its look-alikes.")
+    ] = False,
+    distractors: Annotated[
+        int, Option(help="Look-alikes a photo is set against, in a folder or with --all.")
+    ] = 2,
+    out: Annotated[Path | None, Option(help="Write to this .csv or .jsonl file.")] = None,
+    method: Annotated[str | None, o.search("The method. Default: tuned for English.")] = None,
+    lam: o.Lambda = None,
+    beam: o.Beam = None,
+    samples: o.Samples = None,
+    cut: o.Cut = None,
+    max_length: o.MaxLength = None,
+    speaker: o.Speaker = None,
+    prompt: o.Prompt = None,
+    trust_remote_code: o.TrustRemoteCode = False,
+    run: o.RunDir = o.DEFAULT_RUN,
+    device: o.Device = "cpu",
+    batch_size: o.BatchSize = None,
+    seed: o.Seed = 0,
+    force: o.Force = False,
+    json: o.Json = False,
+) -> None:
+    """Say what sets a photo apart from others. Needs no run and no training.
+
+    The default speaker, SmolVLM-256M-Instruct, is a download of 500 MB.
+
+    Example: `pragcap describe mine.jpg other.jpg`, or `pragcap describe photos --out alt.csv`
+    """
+    from pragcli.steps.describe import describe
+
+    def show(description: Any) -> None:
+        if json:
+            print_json(asdict(description))
+        elif out is None:
+            print(f"{description.image}\n  literal:   {description.literal}")
+            ellipsis = " …" if description.truncated else ""
+            print(f"  distinct:  {description.caption}{ellipsis}", flush=True)
+
+    described = describe(
+        photos,
+        every=every,
+        distractors=distractors,
+        method=method,
+        speaker=speaker,
+        prompt=prompt,
+        trust_remote_code=trust_remote_code,
+        run=run,
+        device=device,
+        batch_size=batch_size,
+        out=out,
+        force=force,
+        on_each=show,
+        **o.search_settings(context),
+    )
+    if out is not None and not json:
+        print(f"{len(described)} captions are in {out}")
 
 
 def demo(

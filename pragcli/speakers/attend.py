@@ -58,7 +58,8 @@ class AttendNet(RecurrentNet):
             nn.init.normal_(table.weight, std=0.3)
 
     def begin(self, inputs: Inputs) -> tuple[Fixed, Memory]:
-        fixed, summary = {}, []
+        fixed: Fixed = {}
+        summary = []
         if self.attention is not None:
             prepared = self.attention.prepare(inputs.features)  # type: ignore[arg-type]
             fixed |= {name: tensor[inputs.items] for name, tensor in prepared.items()}

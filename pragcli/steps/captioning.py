@@ -14,8 +14,8 @@ from pragcli.common.progress import log, progress
 from pragcli.common.sequences import batched
 from pragcli.decoding.methods import Caption, Players, decode
 from pragcli.decoding.settings import Settings
-from pragcli.steps.models import Models, Named
-from pragcli.steps.workspace import TrialSet
+from pragcli.steps.models import Album, Models, Named
+from pragcli.steps.workspace import TrialSet, Workspace
 from pragcli.store.files import write_jsonl, write_text
 from pragcli.store.records import Trial
 from pragcli.store.run import Artifact, Facts, Recipe
@@ -29,6 +29,8 @@ class Casting:
     """Which models speak. Where the run has one of a kind, it needs no name."""
 
     speaker: str | None = None
+    prompt: str | None = None
+    trust_remote_code: bool = False
     blind: str | None = None
     reranker: str | None = None
     batch_size: int | None = None
@@ -36,6 +38,9 @@ class Casting:
 
     def __post_init__(self) -> None:
         within("--batch-size", self.batch_size, 1, limits.COUNT)
+
+    def models(self, space: Workspace, album: Album | None = None) -> Models:
+        return Models(space, self.device, self.trust_remote_code, album)
 
 
 class Captioner:
@@ -57,6 +62,12 @@ class Captioner:
     def guides(self) -> dict[str, str]:
         """The models that have a part in decoding, by role."""
         return {role: model.name for role, model in self.cast.items()}
+
+    @property
+    def speakers(self) -> Facts:
+        """The method and its models, exactly enough to tell whether a result is theirs."""
+        identities = {role: model.identity for role, model in self.cast.items()}
+        return {"method": self.method, "guides": self.guides, "identities": identities}
 
     def caption(self, grid: Sequence[Settings], limit: int | None, force: bool) -> list[Artifact]:
         trials = self._set.sample(limit)
@@ -94,7 +105,7 @@ class Captioner:
             raise UserError(f"The trials '{self._set.name}' have no distractors for {method}.")
         if method == "blind-is":
             return {"speaker": models.blind_speaker(casting.blind)}
-        cast: dict[str, Named] = {"speaker": models.speaker(casting.speaker)}
+        cast: dict[str, Named] = {"speaker": models.speaker(casting.speaker, casting.prompt)}
         if method == "semi-blind-is" or (method == "rs" and self._of_classes):
             cast["blind"] = models.blind_speaker(casting.blind)
         if method == "rs-listener":
@@ -124,8 +135,7 @@ class Captioner:
             "trials": trials.name,
             "split": trials.split,
             "count": count,
-            "guides": self.guides,
-        }
+        } | self.speakers
         needs = [trials.artifact, *(m.artifact for m in self.cast.values() if m.artifact)]
         name = f"captions/{self.method}-{trials.split}"
         return Recipe(name, f"decode --method {self.method}", options, needs).named_by_key()

@@ -30,14 +30,10 @@ def current_sweeps(run: Run, split: str) -> list[Artifact]:
 
 
 def recorded_choice(
-    run: Run, method: str, guides: Facts, trials: str, given: Facts
+    run: Run, speakers: Facts, trials: str, given: Facts
 ) -> tuple[Facts, Artifact] | None:
     """The best settings of the newest sweep on val, among those that agree with the given ones."""
-    sweeps = [
-        sweep
-        for sweep in current_sweeps(run, "val")
-        if (sweep.options["method"], sweep.options["guides"]) == (method, guides)
-    ]
+    sweeps = [s for s in current_sweeps(run, "val") if speakers.items() <= s.options.items()]
     if not sweeps:
         return None
     sweep = ([s for s in sweeps if s.options["trials"] == trials] or sweeps)[-1]

@@ -10,7 +10,6 @@ from pragcli.common.progress import log
 from pragcli.decoding.settings import Settings, describe_settings, warn_of_unread
 from pragcli.steps.captioning import CAPTIONS, Captioner, Casting
 from pragcli.steps.choice import recorded_choice
-from pragcli.steps.models import Models
 from pragcli.steps.workspace import PHOTOS, TrialSet, Workspace
 from pragcli.store.files import export, json_lines, read_jsonl
 from pragcli.store.run import Facts
@@ -42,14 +41,14 @@ def decode(
     warn_of_unread([method], given)
     as_coco = _wants_coco(out, out_format)
     casting, space = casting or Casting(), Workspace(run)
-    models = Models(space, casting.device)
+    models = casting.models(space)
     if method == "literal" and not space.run.all("trials"):
         trials = trials or PHOTOS
     trial_set = space.trial_set(trials, split)
     captioner = Captioner(models, trial_set, method, casting)
 
     chosen = captioner.defaults
-    if recorded := recorded_choice(space.run, method, captioner.guides, trial_set.name, given):
+    if recorded := recorded_choice(space.run, captioner.speakers, trial_set.name, given):
         chosen = chosen.given(**recorded[0])
         log.info("Settings that you left out come from the sweep on val, %s.", recorded[1].path)
     chosen = chosen.given(**given)

@@ -22,7 +22,7 @@ _METHODS = ("literal", "is")
 def demo(*, run: Path | str = "runs/demo", device: str = "cpu", force: bool = False) -> Facts:
     """Draw birds, train a speaker on them, and set literal captions beside introspective ones."""
     # Random weights see enough of flat colours, and spare the demo a download.
-    encoding = Encoding(encoder="resnet18", pretrained=False, device=device)
+    encoding = Encoding(encoder="resnet18", random_weights=True, device=device)
     birds, casting = Path(run) / "drawn-birds", Casting(device=device)
     if Run(run).find("data") and not birds.is_dir():
         raise UserError(f"{run} holds another experiment. Give the demo a new --run.")

@@ -8,6 +8,7 @@ import numpy as np
 
 from pragcli.common.errors import UserError
 from pragcli.datasets.results import Result
+from pragcli.listeners.image_text import DEFAULT_LISTENER
 from pragcli.listeners.protocol import Listener
 from pragcli.metrics.accuracy import accuracy
 from pragcli.metrics.scorer import ReferenceScorer
@@ -23,7 +24,7 @@ def choose_listener(
     if name == "none" or not all(trial.distractors for trial in trials):
         return None
     of_classes = all(trial.contrasts_classes for trial in trials)
-    listener = models.listener(name or NGRAM)
+    listener = models.listener(name or (NGRAM if of_classes else DEFAULT_LISTENER))
     if listener.name in guides:
         raise UserError(
             f"{listener.name} guided these captions, so it can't judge them. "
@@ -54,7 +55,8 @@ class Judge:
 
     def measure(self, results: Sequence[Result], trials: Sequence[Trial]) -> dict[str, Measure]:
         """Every metric that these captions and trials allow."""
-        captions, measures = [result.caption for result in results], {}
+        captions = [result.caption for result in results]
+        measures: dict[str, Measure] = {}
         if all(trial.references for trial in trials):
             measures |= self.scorer(captions, [trial.references for trial in trials])
         if self.listener is not None:

@@ -9,7 +9,10 @@ from pragcli.common import limits
 from pragcli.common.devices import resolve_device
 from pragcli.common.errors import UserError, one_of, some, within
 from pragcli.common.progress import log
+from pragcli.datasets.coco import read_coco
 from pragcli.datasets.cub import CubFolder, read_cub
+from pragcli.datasets.folder import read_folder
+from pragcli.datasets.splits import assign_splits
 from pragcli.encoders.extraction import Extractor
 from pragcli.encoders.timm_encoder import TimmEncoder
 from pragcli.steps.presets import ENCODERS, PRESETS
@@ -25,7 +28,7 @@ class Encoding:
 
     preset: str = "small"
     encoder: str | None = None
-    pretrained: bool = True
+    random_weights: bool = False
     grid: bool = True
     skip_bad: bool = False
     batch_size: int | None = None
@@ -56,6 +59,42 @@ def prep_cub(
     return _store(Run(run), source, items, encoding or Encoding(), seed, force)
 
 
+def prep_coco(
+    file: Path | str,
+    images: Path | str,
+    *,
+    run: Path | str | None = None,
+    split: str | None = None,
+    encoding: Encoding | None = None,
+    seed: int = 0,
+    force: bool = False,
+) -> Facts:
+    """Read COCO caption annotations or a Karpathy split file, and cache the features."""
+    items, how = read_coco(Path(file), Path(images)), f"Karpathy's, from {Path(file).name}"
+    if split or not items[0].split:
+        items, how = assign_splits(items, split, seed)
+    source = _Source("prep-coco", how, Path(images))
+    return _store(Run(run), source, items, encoding or Encoding(), seed, force)
+
+
+def prep_images(
+    folder: Path | str,
+    *,
+    run: Path | str | None = None,
+    captions: Path | str | None = None,
+    split: str | None = None,
+    encoding: Encoding | None = None,
+    seed: int = 0,
+    force: bool = False,
+) -> Facts:
+    """Read a folder of photos, with a table of captions or without, and cache the features."""
+    items, how = read_folder(Path(folder), Path(captions) if captions else None), "the table's"
+    if split or not items[0].split:
+        items, how = assign_splits(items, split, seed)
+    source = _Source("prep-images", how, Path(folder))
+    return _store(Run(run), source, items, encoding or Encoding(), seed, force)
+
+
 @dataclass(frozen=True)
 class _Source:
     command: str
@@ -66,13 +105,16 @@ class _Source:
 def _store(
     run: Run, source: _Source, items: list[Item], encoding: Encoding, seed: int, force: bool
 ) -> Facts:
-    if silent := [item.image for item in items if not item.captions]:
+    silent = [item.image for item in items if not item.captions]
+    if 0 < len(silent) < len(items):
         log.warning("%d of %d photos have no captions: %s.", len(silent), len(items), some(silent))
     name = encoding.encoder or ENCODERS[encoding.preset]
     kinds = ("grid", "pooled") if encoding.grid else ("pooled",)
 
     def extract(folder: Path) -> Facts:
-        encoder = TimmEncoder(name, encoding.pretrained, seed).to(resolve_device(encoding.device))
+        encoder = TimmEncoder(name, not encoding.random_weights, seed).to(
+            resolve_device(encoding.device)
+        )
         Extractor(encoder, source.photos, kinds, encoding.batch_size, encoding.skip_bad).fill(
             folder, items
         )
@@ -83,8 +125,8 @@ def _store(
     photos = [(item.id, item.box, _content(source.photos / item.image)) for item in items]
     options = {
         "encoder": name,
-        "pretrained": encoding.pretrained,
-        "seed": None if encoding.pretrained else seed,
+        "pretrained": not encoding.random_weights,
+        "seed": seed if encoding.random_weights else None,
         "grid": encoding.grid,
         "photos": fingerprint(photos),
     }

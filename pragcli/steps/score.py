@@ -35,12 +35,13 @@ def score(
     meteor: bool = False,
     spice: bool = False,
     save_as: str | None = None,
+    trust_remote_code: bool = False,
     device: str = "cpu",
     seed: int = 0,
 ) -> Facts:
     """Score a file of captions and, given a baseline's, compare the two by a paired bootstrap."""
     space = Workspace(run)
-    models = Models(space, device)
+    models = Models(space, device, trust_remote_code)
     with ReferenceScorer(tokenizer, meteor, spice) as scorer:
         files = [read_results(Path(path)) for path in (file, baseline) if path is not None]
         ids = list(files[0])

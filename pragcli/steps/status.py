@@ -4,6 +4,7 @@ from pathlib import Path
 
 from pragcli.decoding.settings import Settings, describe_settings
 from pragcli.steps.choice import POINTS, best_point
+from pragcli.steps.presets import DEFAULT_SPEAKER
 from pragcli.store.files import read_json
 from pragcli.store.run import Artifact, Facts, Run
 
@@ -70,14 +71,18 @@ def _next_command(artifacts: list[Artifact], faults: dict[str, str | None]) -> s
         if faults[artifact.name] and not artifact.name.startswith(("sweeps/", "captions/")):
             return f"pragcap {artifact.manifest.command} --force"
     if not sound("data"):
-        return "pragcap prep-cub DIR"
+        return "pragcap prep-cub DIR (or prep-coco, or prep-images)"
     if not sound("trials"):
-        return "pragcap build-justify"
+        return f"pragcap {'build-justify' if sound('data')[0].facts['classes'] else 'mine-pairs'}"
     if not any(model.options["model"] not in ("blind", "listener") for model in sound("models")):
-        return "pragcap train"
+        if not sound("data")[0].facts["photos"]["train"] and not sound("captions"):
+            return f"pragcap decode --speaker {DEFAULT_SPEAKER}"
+        if not sound("captions"):
+            return "pragcap train"
+    mined = {name for trials in sound("trials") for name in trials.manifest.needs}
     names = sorted({trials.options["name"] for trials in sound("trials")})
     which = f" --trials {names[-1]}" if len(names) > 1 else ""
-    if decoded := sound("captions"):
+    if decoded := [c for c in sound("captions") if c.name not in mined]:
         return f"pragcap score {decoded[-1].path / 'captions.jsonl'}"
     if not sound("sweeps"):
         return f"pragcap sweep-lambda --method is{which}"

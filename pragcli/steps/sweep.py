@@ -16,7 +16,6 @@ from pragcli.report import plots
 from pragcli.steps.captioning import CAPTIONS, Captioner, Casting
 from pragcli.steps.choice import POINTS, Point, best_point, current_sweeps
 from pragcli.steps.judging import Judge, choose_listener
-from pragcli.steps.models import Models
 from pragcli.steps.workspace import TrialSet, Workspace
 from pragcli.store.files import read_json, write_json
 from pragcli.store.run import Artifact, Facts, Recipe, Run
@@ -52,7 +51,7 @@ def sweep_lambda(
         _grid(Settings(method), given)  # a value out of range is refused before anything else
     warn_of_unread(methods, given)
     casting, space = casting or Casting(), Workspace(run)
-    models, trial_set = Models(space, casting.device), space.trial_set(trials, split)
+    models, trial_set = casting.models(space), space.trial_set(trials, split)
     captioners = [Captioner(models, trial_set, method, casting) for method in methods]
     guides = [name for captioner in captioners for name in captioner.guides.values()]
     judging = choose_listener(models, trial_set.trials, listener, guides)
@@ -127,10 +126,10 @@ def _scored(
         write_json(folder / POINTS, [point(artifact) for artifact in captions])
         return {}
 
-    first = captions[0].options
-    method = first["settings"]["method"]
-    options = {name: first[name] for name in ("trials", "split", "count", "guides")}
-    options |= {"method": method, "signature": judge.signature} | rule
+    options = {name: value for name, value in captions[0].options.items() if name != "settings"}
+    options |= {"signature": judge.signature, "judge": judge.listener and judge.listener.identity}
+    options |= rule
+    method = options["method"]
     listener = judge.listener.artifact if judge.listener else None
     needs = [*captions, *filter(None, [listener])]
     recipe = Recipe(f"sweeps/{method}", f"sweep-lambda --method {method}", options, needs)

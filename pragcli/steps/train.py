@@ -41,6 +41,7 @@ def train(
     model: str = "attend",
     name: str | None = None,
     use_class: bool = True,
+    finetune_encoder: bool = False,
     preset: str | None = None,
     epochs: int | None = None,
     batch_size: int | None = None,
@@ -52,6 +53,8 @@ def train(
 ) -> Facts:
     """Train a speaker or listener on the run's training captions."""
     model = one_of("--model", model, NETS)
+    if finetune_encoder and model != "show-tell":
+        raise UserError("--finetune-encoder is for --model show-tell.")
     name = plain_name(name or model)
     if name in (NGRAM, "none"):
         raise UserError(f"--name {name} already means something to --listener; choose another.")
@@ -61,7 +64,7 @@ def train(
     space = Workspace(run)
     models = Models(space, device)
     preset = one_of("--preset", preset or space.data.options["preset"], PRESETS)
-    given = {"epochs": epochs, "batch_size": batch_size, "learning_rate": learning_rate}
+    given: Facts = {"epochs": epochs, "batch_size": batch_size, "learning_rate": learning_rate}
     schedule = Schedule(
         **SCHEDULES[preset, model] | {k: v for k, v in given.items() if v}, seed=seed
     )
@@ -69,11 +72,13 @@ def train(
     if not photos:
         raise UserError(f"{space.run.path} has no training photos with captions.")
     config = _configure(space, model, preset, photos, use_class)
+    if finetune_encoder:
+        config = config.model_copy(update={"encoder": space.encoding.options["encoder"]})
     photos = shuffled(photos, seed)[:limit]
 
     def build(folder: Path) -> Facts:
         torch.manual_seed(seed)
-        task = _task(models, config, photos, folder)
+        task = _task(models, config, photos, schedule.epochs, folder)
         log.info("Training %s on %d captions of %d photos.", name, len(task.examples), len(photos))
         history = fit(task, schedule, folder)
         write_jsonl(folder / "history.jsonl", history)
@@ -89,6 +94,7 @@ def train(
 
     options = {"model": model, "class": bool(config.classes), "preset": preset, "limit": limit}
     options |= asdict(schedule) | {"sizes": SIZES[preset, model]}
+    options |= {"finetune_encoder": True} if finetune_encoder else {}
     recipe = Recipe(f"models/{name}", f"train --model {model} --name {name}", options, [space.data])
     return {"name": name} | space.run.make(recipe, build, force).facts
 
@@ -96,10 +102,15 @@ def train(
 def _configure(
     space: Workspace, model: str, preset: str, photos: Sequence[Item], use_class: bool
 ) -> ModelConfig:
+    use_class &= model != "show-tell"
     classes = sorted({item.label for item in space.items.values() if item.label and use_class})
     if model == "blind" and not classes:
         raise UserError("--model blind sees only the class, so it needs data with classes.")
-    reads = {"attend": "grid", "listener": None if classes else "pooled"}.get(model)
+    reads = {
+        "attend": "grid",
+        "show-tell": "pooled",
+        "listener": None if classes else "pooled",
+    }.get(model)
     shapes = space.encoding.facts["shapes"]
     if reads and reads not in shapes:
         raise UserError(f"--model {model} needs the grid. Prepare again with --grid --force.")
@@ -117,8 +128,14 @@ def _configure(
     )
 
 
-def _task(models: Models, config: ModelConfig, photos: Sequence[Item], folder: Path) -> Task:
-    net, read = models.new_net(config), models.inputs(config)
+def _task(
+    models: Models, config: ModelConfig, photos: Sequence[Item], epochs: int, folder: Path
+) -> Task:
+    encoding = models.space.encoding.options
+    net = models.new_net(config, encoding["pretrained"], encoding["seed"] or 0)
+    read = models.inputs(net)
+    # An encoder is fine-tuned only in the second half, once the decoder's gradients mean something.
+    readers = [models.inputs(net, cached=epoch < epochs // 2) for epoch in range(epochs)]
     longest = _LONGEST_EXAMPLE * RecurrentSpeaker.max_length
     val = shuffled((item for item in models.space.split("val") if item.captions), 0)[:_VAL_PHOTOS]
     task = Task(
@@ -128,15 +145,16 @@ def _task(models: Models, config: ModelConfig, photos: Sequence[Item], folder: P
             for photo in photos
             for caption in photo.captions
         ],
-        loss=partial(losses.likelihood_loss, net, read),
+        losses=[partial(losses.likelihood_loss, net, reader) for reader in readers],
         validate=partial(_free_caption_quality, RecurrentSpeaker(net, read), val),
         measure="cider_d",
         save_best=partial(save_checkpoint, folder / BEST, config, net),
+        pretrained=net.encoder if config.encoder else None,
     )
     if config.model == "listener":
         task = replace(
             task,
-            loss=partial(losses.choice_loss, net, read),
+            losses=[partial(losses.choice_loss, net, read)] * epochs,
             validate=partial(_pair_accuracy, TrainedListener(net, read), val),
             measure="accuracy",
         )

@@ -5,12 +5,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
 from pragcli.common import limits
 from pragcli.common.errors import UserError, one_of, within
 from pragcli.common.sequences import shuffled
 from pragcli.store.features import FeatureCache
 from pragcli.store.files import read_json
-from pragcli.store.records import SPLITS, Item, Trial, read_records, write_records
+from pragcli.store.photos import Photo
+from pragcli.store.records import SPLITS, Context, Item, Trial, read_records, write_records
 from pragcli.store.run import Artifact, Facts, Recipe, Run
 
 PHOTOS = "photos"  # the set that every run has: each photo alone, with its captions
@@ -59,6 +62,17 @@ class Workspace:
     def photos(self) -> Path:
         return self.run.path / str(read_json(self.run.path / "photos.json")["folder"])
 
+    @property
+    def memos(self) -> Path:
+        return self.run.path / "encoded"
+
+    def photo(self, context: Context) -> Photo:
+        item = self.items[context.item]
+        return Photo(self.photos / item.image, item.box)
+
+    def read(self, kind: str, ids: Sequence[str]) -> np.ndarray:
+        return self.features.read(kind, ids)
+
     def split(self, name: str) -> list[Item]:
         return [item for item in self.items.values() if item.split == name]
 
@@ -80,7 +94,8 @@ class Workspace:
         splits = [s for s in SPLITS if (self.split(s) if name == PHOTOS else (name, s) in sets)]
         split = one_of("--split", split or splits[-1], SPLITS)
         if split not in splits:
-            raise UserError(f"The trials '{name}' have no {split} split, only {', '.join(splits)}.")
+            cure = "" if name == PHOTOS else f" `pragcap mine-pairs --split {split}` makes pairs."
+            raise UserError(f"'{name}' has no {split} split, only {', '.join(splits)}.{cure}")
         if name == PHOTOS:
             alone = [
                 Trial(id=item.id, target=item.context, references=item.captions)
@@ -102,8 +117,8 @@ class Workspace:
         if "features" in self.run.unfinished():
             raise UserError(f"{self.run.path} is half prepared. Run its prep command again.")
         raise UserError(
-            f"{self.run.path} holds no data yet. Run `pragcap prep-cub DIR` first, "
-            "or name another run with --run."
+            f"{self.run.path} holds no data yet. Run `pragcap prep-cub`, `prep-coco` or "
+            "`prep-images` first, or name another run with --run."
         )
 
 

@@ -23,6 +23,7 @@ class ModelConfig(BaseModel):
     classes: tuple[str, ...] = ()  # empty if the model is not told the class
     reads: str | None = None  # the kind of features; None if the model sees no photo
     channels: int = 0  # of those features
+    encoder: str | None = None  # the timm model, if the weights hold a fine-tuned one
     embedding: int
     hidden: int
     attention: int = 0

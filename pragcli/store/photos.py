@@ -1,8 +1,10 @@
 """Opening photos as people have them."""
 
+import hashlib
 import math
 import warnings
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -40,9 +42,21 @@ def open_photo(path: Path, box: Box | None = None) -> Image.Image:
     return photo.crop((left, top, right, bottom))
 
 
+def pixel_fingerprint(photo: Image.Image) -> str:
+    return hashlib.sha256(repr(photo.size).encode() + photo.tobytes()).hexdigest()
+
+
 def _as_rgb(photo: Image.Image) -> Image.Image:
     if photo.mode.startswith("I;16"):  # Pillow's own conversion would clip it to white
         photo = Image.fromarray((np.asarray(photo) >> 8).astype(np.uint8))
     if photo.has_transparency_data:
         photo = Image.alpha_composite(Image.new("RGBA", photo.size, "white"), photo.convert("RGBA"))
     return photo.convert("RGB")
+
+
+class Photo(NamedTuple):
+    path: Path
+    box: Box | None = None
+
+    def open(self) -> Image.Image:
+        return open_photo(self.path, self.box)

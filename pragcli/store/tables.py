@@ -1,6 +1,7 @@
 """The one reader for the tables that users save or type: CSV and its kin, JSONL and JSON."""
 
 import csv
+import io
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -12,7 +13,7 @@ from typing import Any
 from pragcli.common import limits
 from pragcli.common.errors import UserError, some
 from pragcli.common.text import tidy
-from pragcli.store.files import read_json, read_text
+from pragcli.store.files import json_lines, read_json, read_text
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 30  # lines
@@ -84,6 +85,25 @@ def read_table(
     if not rows:
         raise UserError(f"{path} has no rows.")
     return rows
+
+
+def table_text(path: Path, rows: Sequence[dict[str, Any]]) -> str:
+    """Rows in the format that the file's name asks for: CSV, JSON, or else JSONL."""
+    if path.suffix.lower() == ".json":
+        return json.dumps(rows, ensure_ascii=False, indent=1) + "\n"
+    if path.suffix.lower() not in (".csv", ".tsv"):
+        return json_lines(rows)
+    text = io.StringIO()
+    writer = csv.writer(text, "excel-tab" if path.suffix.lower() == ".tsv" else "excel")
+    writer.writerows([list(rows[0]), *(map(_inert, row.values()) for row in rows)])
+    return f"\N{BYTE ORDER MARK}{text.getvalue()}"  # without it, Excel garbles accents
+
+
+def _inert(value: object) -> object:
+    """A cell that a spreadsheet won't take for a formula."""
+    if isinstance(value, list):
+        value = " | ".join(value)
+    return f"'{value}" if isinstance(value, str) and re.match(r"\s*[=+\-@]", value) else value
 
 
 def read_grid(path: Path, text: str, is_header: Callable[[list[str]], bool]) -> Grid:

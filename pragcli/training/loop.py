@@ -5,6 +5,7 @@ import pickle
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,9 @@ from pragcli.training.examples import Example, epoch_batches
 LAST = "last.pt"
 _SECONDS_BETWEEN_SAVES = 60
 _LARGEST_GRADIENT = 5.0
+_PRETRAINED_RATE = 0.025
+
+Loss = Callable[[Sequence[Example]], Tensor]
 
 
 @dataclass(frozen=True)
@@ -42,10 +46,11 @@ class Schedule:
 class Task:
     model: nn.Module
     examples: Sequence[Example]
-    loss: Callable[[Sequence[Example]], Tensor]
+    losses: Sequence[Loss]  # one for each epoch
     validate: Callable[[], dict[str, float]] | None  # a value to raise, and its standard error
     measure: str  # what `validate` gives
     save_best: Callable[[], None]
+    pretrained: nn.Module | None = None  # a part of the model that learns more slowly
 
 
 @dataclass
@@ -57,7 +62,7 @@ class _Position:
 
 def fit(task: Task, schedule: Schedule, folder: Path) -> list[dict[str, Any]]:
     """Train, going on from the last checkpoint in `folder`, and give each epoch's figures."""
-    optimizer = _optimizer(task.model, schedule)
+    optimizer = _optimizer(task, schedule)
     at = _resume(folder / LAST, task.model, optimizer)
     saved = time.monotonic()
     for epoch in range(len(at.history), schedule.epochs):
@@ -68,7 +73,9 @@ def fit(task: Task, schedule: Schedule, folder: Path) -> list[dict[str, Any]]:
             # Seeded by place, so that dropout doesn't depend on where training was resumed.
             torch.manual_seed(seed_from(schedule.seed, epoch, at.batches_done))
             rate = schedule.learning_rate * schedule.factor(epoch + at.batches_done / len(batches))
-            at.loss_sum += take_step(task, batch, optimizer, rate)
+            at.loss_sum += take_step(
+                task.model, partial(task.losses[epoch], batch), optimizer, rate
+            )
             at.batches_done += 1
             if time.monotonic() - saved > _SECONDS_BETWEEN_SAVES:
                 saved = _save(folder / LAST, task.model, optimizer, at)
@@ -83,14 +90,17 @@ def fit(task: Task, schedule: Schedule, folder: Path) -> list[dict[str, Any]]:
 
 
 def take_step(
-    task: Task, batch: Sequence[Example], optimizer: torch.optim.Optimizer, rate: float
+    model: nn.Module,
+    compute_loss: Callable[[], Tensor],
+    optimizer: torch.optim.Optimizer,
+    rate: float,
 ) -> float:
     for group in optimizer.param_groups:
-        group["lr"] = rate
+        group["lr"] = rate * group["share"]
     optimizer.zero_grad()
-    loss = task.loss(batch)
+    loss = compute_loss()
     loss.backward()
-    nn.utils.clip_grad_norm_(task.model.parameters(), _LARGEST_GRADIENT)
+    nn.utils.clip_grad_norm_(model.parameters(), _LARGEST_GRADIENT)
     optimizer.step()
     if not math.isfinite(value := loss.item()):
         raise UserError("Training diverged: the loss is not a number. Lower --learning-rate.")
@@ -110,15 +120,20 @@ def _validate(task: Task, history: list[dict[str, Any]]) -> dict[str, Any]:
     return {"val": figure.get("value"), "sem": figure.get("sem"), "kept": kept}
 
 
-def _optimizer(model: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
+def _optimizer(task: Task, schedule: Schedule) -> torch.optim.Optimizer:
+    slow = dict.fromkeys(task.pretrained.parameters() if task.pretrained else ())
+    groups: list[dict[str, Any]] = [
+        {"params": [p for p in task.model.parameters() if p not in slow], "share": 1},
+        {"params": list(slow), "share": _PRETRAINED_RATE},
+    ]
     if schedule.optimizer == "rmsprop":
-        return torch.optim.RMSprop(model.parameters(), alpha=0.9)
-    return torch.optim.Adam(model.parameters(), fused=True)
+        return torch.optim.RMSprop(groups, alpha=0.9)
+    return torch.optim.Adam(groups, fused=not slow)  # fusing needs one memory layout
 
 
 def _save(path: Path, model: nn.Module, optimizer: torch.optim.Optimizer, at: _Position) -> float:
     state = {"model": model.state_dict(), "optimizer": optimizer.state_dict(), "at": asdict(at)}
-    with atomic(path) as partial, partial.open("wb") as file:
+    with atomic(path) as new, new.open("wb") as file:
         torch.save(state, file)
     return time.monotonic()
 

@@ -1,0 +1,93 @@
+"""The commands that make sets of trials."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Context, Option
+
+from pragcli.cli import options as o
+from pragcli.cli.output import print_json
+
+Name = Annotated[str, Option(help="The name of the set of trials.")]
+
+
+def build_justify(
+    references: Annotated[
+        Path | None,
+        Option(help="Human justifications: CSV or JSONL with image, distractor, justification."),
+    ] = None,
+    distractors: Annotated[int, Option(help="Distractor species a trial, at most.")] = 1,
+    name: Name = "justify",
+    run: o.RunDir = o.DEFAULT_RUN,
+    seed: o.Seed = 0,
+    force: o.Force = False,
+    json: o.Json = False,
+) -> None:
+    """Make trials that ask why a bird is this species and not a related one.
+
+    Without --references, the references are proxies: the photo's captions that best tell the two
+    species apart, by an n-gram classifier.
+
+    Example: `pragcap build-justify --references justifications.csv`
+    """
+    from pragcli.steps.build_justify import build_justify
+
+    facts = build_justify(
+        run=run, references=references, distractors=distractors, name=name, seed=seed, force=force
+    )
+    if json:
+        return print_json(facts)
+    summary = (
+        "{name}: {val} val and {test} test trials, {families} families, {references} references."
+    )
+    print(summary.format(**facts))
+
+
+def mine_pairs(
+    context: Context,
+    split: Annotated[str, Option(help="The split whose photos are paired.")] = "val",
+    size: Annotated[int, Option(help="Pairs, or clusters, in a set.")] = 1000,
+    neighbour: Annotated[
+        int | None, Option(help="Instead, pair each photo with its k-th nearest.")
+    ] = None,
+    random: Annotated[bool, Option("--random", help="Instead, pair photos at random.")] = False,
+    cluster: Annotated[
+        int | None, Option(help="Instead, make clusters of N: a photo and its nearest.")
+    ] = None,
+    speaker: o.Speaker = None,
+    prompt: o.Prompt = None,
+    trust_remote_code: o.TrustRemoteCode = False,
+    run: o.RunDir = o.DEFAULT_RUN,
+    device: o.Device = "cpu",
+    batch_size: o.BatchSize = None,
+    seed: o.Seed = 0,
+    force: o.Force = False,
+    json: o.Json = False,
+) -> None:
+    """Make trials of look-alike photos: the sets easy and hard.
+
+    Easy pairs are nearest neighbours. Hard pairs are those whose literal captions overlap most.
+
+    Example: `pragcap mine-pairs --split val --size 200`
+    """
+    from pragcli.steps.captioning import Casting
+    from pragcli.steps.mine_pairs import mine_pairs
+
+    sets = mine_pairs(
+        run=run,
+        split=split,
+        size=size,
+        neighbour=neighbour,
+        random=random,
+        cluster=cluster,
+        casting=o.record(Casting, context),
+        seed=seed,
+        force=force,
+    )
+    if json:
+        return print_json({"sets": sets})
+    for facts in sets:
+        line = "{name} {split}: {trials} trials"
+        line += " from {pairs} pairs" if "pairs" in facts else ""
+        line += ", of which {identical} have identical captions" if "identical" in facts else ""
+        print(line.format(**facts) + ".")

@@ -1,0 +1,93 @@
+"""Captioners whose decoder attends to an encoded photo: VisionEncoderDecoder and BLIP."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from pragcli.speakers.pretrained.caches import forked
+from pragcli.store.memo import PhotoMemo
+from pragcli.store.photos import Photo
+
+
+@dataclass(frozen=True)
+class CrossAttentionState:
+    decoder: Any
+    encoded: Tensor  # [contexts x rows, places, channels]
+    cache: Any
+    log_probs: Tensor
+
+    @classmethod
+    def after(
+        cls, decoder: Any, encoded: Tensor, cache: Any, tokens: Tensor
+    ) -> "CrossAttentionState":
+        """Read `tokens`, [contexts, rows, length]."""
+        output = decoder(
+            input_ids=tokens.flatten(0, 1),
+            encoder_hidden_states=encoded,
+            cache=cache,
+            use_cache=True,
+        )
+        log_probs = output.logits[:, -1].float().log_softmax(dim=-1)
+        return cls(decoder, encoded, output.cache, log_probs.unflatten(0, tokens.shape[:2]))
+
+    def select(self, contexts: Tensor) -> "CrossAttentionState":
+        rows = self._places()[contexts].flatten()
+        cache = forked(self.cache, rows)
+        return CrossAttentionState(
+            self.decoder, self.encoded[rows], cache, self.log_probs[contexts]
+        )
+
+    def advance(self, parents: Tensor, tokens: Tensor) -> "CrossAttentionState":
+        rows = self._places().gather(1, parents).flatten()
+        cache = forked(self.cache, rows)
+        return self.after(self.decoder, self.encoded[rows], cache, tokens[..., None])
+
+    def _places(self) -> Tensor:
+        places = torch.arange(len(self.encoded), device=self.encoded.device)
+        return places.view(self.log_probs.shape[:2])
+
+
+class EncoderDecoder:
+    """These models take no instructions: a prompt is the caption's opening words."""
+
+    def __init__(
+        self, model: Any, images: Any, tokenizer: Any, prompt: str | None, memo: PhotoMemo
+    ) -> None:
+        self._images, self._memo, self.opening = images, memo, prompt or ""
+        if model.config.model_type == "blip":
+            # BLIP's own `generate` puts BOS in place of the tokenizer's CLS, and stops on SEP.
+            self._encoder, self._decoder = model.vision_model, model.text_decoder
+            text = model.config.text_config
+            first, self.end_token = text.bos_token_id, text.sep_token_id
+        else:
+            self._encoder, self._decoder = model.encoder, model.decoder
+            sources = (model.generation_config, model.config, model.config.decoder)
+            first = _first_set(sources, "decoder_start_token_id", "bos_token_id")
+            self.end_token = _first_set(sources, "eos_token_id")
+        self._bridge = getattr(model, "enc_to_dec_proj", torch.nn.Identity())
+        opening = tokenizer.encode(self.opening, add_special_tokens=False)
+        self._prompt = torch.tensor([first, *opening], device=model.device)
+
+    def start(self, photos: Sequence[Photo]) -> CrossAttentionState:
+        encoded = torch.cat([self._memo.encoded(photo, self._encode) for photo in photos])
+        prompts = self._prompt.expand(len(photos), 1, -1)
+        return CrossAttentionState.after(self._decoder, encoded, None, prompts)
+
+    def full_pass(self, photo: Photo, tokens: Tensor) -> Tensor:
+        said, encoded = torch.cat([self._prompt, tokens])[None], self._encode(photo.open())
+        output = self._decoder(input_ids=said, encoder_hidden_states=encoded, use_cache=False)
+        return output.logits[0, -1]
+
+    def _encode(self, image: Image.Image) -> Tensor:
+        pixels = self._images(image, return_tensors="pt")["pixel_values"]
+        pixels = pixels.to(self._prompt.device, self._encoder.dtype)
+        return self._bridge(self._encoder(pixel_values=pixels)[0])
+
+
+def _first_set(sources: Sequence[Any], *names: str) -> Any:
+    values = (getattr(source, name, None) for name in names for source in sources)
+    return next((value for value in values if value is not None), None)

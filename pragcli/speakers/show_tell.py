@@ -1,0 +1,49 @@
+"""Show and Tell (Vinyals et al.): an LSTM that reads the photo as its first word."""
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+from pragcli.speakers.recurrent import Fixed, Memory, RecurrentNet, lstm_update
+from pragcli.store.checkpoints import ModelConfig
+from pragcli.store.inputs import Inputs
+
+
+class ShowTellNet(RecurrentNet):
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__(config)
+        self.encoder: nn.Module | None = None  # its own, when that is fine-tuned
+        self.photo = nn.Linear(config.channels, config.embedding)
+        self.words = nn.Embedding(len(config.symbols), config.embedding)
+        self.lstm = nn.LSTM(config.embedding, config.hidden, batch_first=True)
+        self.dropout = nn.Dropout(config.dropout)
+        self.output = nn.Linear(config.hidden, len(config.symbols))
+        nn.init.normal_(self.words.weight, std=0.3)
+        # An open forget gate carries the photo to the end of the sentence from the first step on.
+        nn.init.constant_(self.lstm.bias_hh_l0[config.hidden : 2 * config.hidden], 1)
+
+    def train(self, mode: bool = True) -> "ShowTellNet":
+        super().train(mode)
+        if self.encoder is not None:
+            self.encoder.eval()  # small batches would ruin its normalisation statistics
+        return self
+
+    def begin(self, inputs: Inputs) -> tuple[Fixed, Memory]:
+        features = inputs.features
+        assert features is not None
+        if self.encoder is not None and features.ndim == 4:
+            features = self.encoder(features)["pooled"]
+        features = functional.layer_norm(features, features.shape[1:])[inputs.items]
+        _, memory = self.lstm(self.photo(self.dropout(features))[:, None])
+        return {}, tuple(part.transpose(0, 1) for part in memory)
+
+    def step(self, fixed: Fixed, memory: Memory, tokens: Tensor) -> tuple[Tensor, Memory]:
+        lstm, (hidden, cell) = self.lstm, memory
+        gates = functional.linear(self.words(tokens), lstm.weight_ih_l0, lstm.bias_ih_l0)
+        gates += functional.linear(hidden, lstm.weight_hh_l0, lstm.bias_hh_l0)
+        hidden, cell = lstm_update(gates, cell)
+        return self.output(hidden), (hidden, cell)
+
+    def forward(self, inputs: Inputs, tokens: Tensor) -> Tensor:
+        memory = tuple(part.transpose(0, 1).contiguous() for part in self.begin(inputs)[1])
+        hidden, _ = self.lstm(self.dropout(self.words(tokens)), memory)
+        return self.output(self.dropout(hidden))

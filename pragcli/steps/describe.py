@@ -1,0 +1,146 @@
+"""The `describe` command: distinct captions for photos that belong to no run."""
+
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from pragcli.common import limits
+from pragcli.common.errors import UserError, within
+from pragcli.common.progress import log, progress
+from pragcli.common.sequences import batched
+from pragcli.decoding.methods import Players, decode
+from pragcli.decoding.protocol import Speaker
+from pragcli.decoding.settings import Settings, warn_of_unread
+from pragcli.steps.captioning import Casting
+from pragcli.steps.loose_photos import LoosePhotos
+from pragcli.steps.models import Models, Named
+from pragcli.steps.presets import DEFAULT_SPEAKER, DESCRIBE
+from pragcli.steps.workspace import Workspace
+from pragcli.store.files import write_text
+from pragcli.store.records import Context, Trial
+from pragcli.store.tables import table_text
+from pragcli.trials.neighbours import nearest
+
+_PHOTOS_AT_ONCE = 8
+_NEED_CLASSES = ("semi-blind-is", "blind-is", "rs-listener")
+
+
+@dataclass(frozen=True)
+class Description:
+    image: str
+    caption: str  # sets the photo apart from its distractors
+    literal: str  # what the speaker says of the photo alone
+    distractors: list[str]
+    truncated: bool
+
+
+def describe(
+    photos: Path | str | Sequence[Path | str],
+    *,
+    every: bool = False,
+    distractors: int = 2,
+    method: str | None = None,
+    speaker: str | None = None,
+    prompt: str | None = None,
+    trust_remote_code: bool = False,
+    run: Path | str | None = None,
+    device: str = "cpu",
+    batch_size: int | None = None,
+    out: Path | str | None = None,
+    force: bool = False,
+    on_each: Callable[[Description], None] = lambda _: None,
+    **settings: Any,
+) -> list[Description]:
+    """Describe the first photo against the others.
+
+    Given a folder, or with `every`, describe each photo against its nearest `distractors`.
+    `run` is only read, and only if `speaker` names a model trained in it.
+    """
+    paths = [Path(photos)] if isinstance(photos, Path | str) else list(map(Path, photos))
+    chosen = _settings(method, settings)
+    within("--distractors", distractors, 1, limits.DISTRACTORS)
+    if not every and len(paths) - 1 > limits.DISTRACTORS:
+        raise UserError(f"A photo takes up to {limits.DISTRACTORS} distractors; try --all.")
+    casting = Casting(device=device, batch_size=batch_size, trust_remote_code=trust_remote_code)
+    if out is not None and Path(out).exists() and not force:
+        raise UserError(f"{out} exists. Pass --force to replace it.")
+
+    described: list[Description] = []
+    with tempfile.TemporaryDirectory() as scratch:
+        album = LoosePhotos(paths, Path(scratch), device)
+        models = casting.models(Workspace(run), album)
+        named = models.speaker(speaker or DEFAULT_SPEAKER, prompt)
+        _match_encoder(album, models, named)
+        trials = _trials(album, models, distractors if every or album.is_folder else None)
+        chunks = batched(trials, batch_size or _PHOTOS_AT_ONCE)
+        for chunk in progress(chunks, "Describing", len(chunks)):
+            new = _describe(Players(named.model), chunk, chosen, batch_size)
+            described += new
+            if out is not None:  # after every chunk, so that an interruption keeps what is done
+                write_text(Path(out), table_text(Path(out), list(map(asdict, described))))
+            for description in new:
+                on_each(description)
+    return described
+
+
+def _settings(method: str | None, given: dict[str, Any]) -> Settings:
+    chosen = Settings(**DESCRIBE).given(method=method, **given)
+    if chosen.method in _NEED_CLASSES:
+        raise UserError(f"--method {chosen.method} works on a run's trials; use `pragcap decode`.")
+    warn_of_unread([chosen.method], (name for name, value in given.items() if value is not None))
+    return chosen
+
+
+def _match_encoder(album: LoosePhotos, models: Models, speaker: Named[Speaker]) -> None:
+    """A speaker trained in a run must see new photos through that run's encoder."""
+    if speaker.knows_classes:
+        raise UserError(f"{speaker.name} needs each photo's class. Train one with --no-class.")
+    if speaker.artifact is not None:
+        album.encoding = models.space.encoding.options
+        album.kinds = list(models.space.encoding.facts["shapes"])
+
+
+def _trials(album: LoosePhotos, models: Models, look_alikes: int | None) -> list[Trial]:
+    ids = album.ids
+    if look_alikes is None:
+        rivals = {ids[0]: ids[1:]}
+    elif len(ids) <= look_alikes + 1:
+        rivals = dict.fromkeys(ids, ids)
+    else:
+        different = list({album.content[id_]: id_ for id_ in ids}.values())
+        near = nearest(ids, different, models.vectors, look_alikes)
+        rivals = {id_: [other for other, _ in row] for id_, row in near.items()}
+    if len(ids) == 1:
+        log.warning("There is no other photo to set it apart from, so its caption is literal.")
+    return [
+        Trial(
+            id=id_,
+            target=Context(id_),
+            distractors=tuple(Context(o) for o in others if album.content[o] != album.content[id_]),
+        )
+        for id_, others in rivals.items()
+    ]
+
+
+def _describe(
+    players: Players, trials: Sequence[Trial], settings: Settings, batch_size: int | None
+) -> list[Description]:
+    def captions(chosen: Sequence[Trial], how: Settings) -> dict[str, Any]:
+        [decoded] = decode(players, chosen, [how], batch_size)
+        return {trial.id: caption for trial, caption in zip(chosen, decoded, strict=True)}
+
+    literal = captions(trials, settings.given(method="literal"))
+    contested = [trial for trial in trials if trial.distractors and settings.method != "literal"]
+    distinct = literal | captions(contested, settings)
+    return [
+        Description(
+            image=trial.id,
+            caption=distinct[trial.id].text,
+            literal=literal[trial.id].text,
+            distractors=[context.item for context in trial.distractors],
+            truncated=distinct[trial.id].truncated,
+        )
+        for trial in trials
+    ]

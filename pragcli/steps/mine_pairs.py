@@ -1,0 +1,124 @@
+"""The `mine-pairs` command."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pragcli.common import limits
+from pragcli.common.errors import UserError, within
+from pragcli.common.progress import log
+from pragcli.common.sequences import shuffled
+from pragcli.steps.captioning import CAPTIONS, Captioner, Casting
+from pragcli.steps.models import Models
+from pragcli.steps.workspace import PHOTOS, Workspace, write_trials
+from pragcli.store.files import read_jsonl
+from pragcli.store.records import Trial
+from pragcli.store.run import Artifact, Facts
+from pragcli.trials import pairs
+from pragcli.trials.neighbours import nearest
+
+
+def mine_pairs(
+    *,
+    run: Path | str | None = None,
+    split: str = "val",
+    size: int = 1000,
+    neighbour: int | None = None,
+    random: bool = False,
+    cluster: int | None = None,
+    casting: Casting | None = None,
+    seed: int = 0,
+    force: bool = False,
+) -> list[Facts]:
+    """Write the easy and hard pairs of a split, or else one other kind of trial between photos."""
+    within("--size", size, 1, limits.COUNT)
+    within("--neighbour", neighbour, 1, limits.DISTRACTORS)
+    within("--cluster", cluster, 2, limits.DISTRACTORS + 1)
+    if sum(map(bool, (neighbour, random, cluster))) > 1:
+        raise UserError("Choose one of --neighbour, --random and --cluster.")
+    casting, space = casting or Casting(), Workspace(run)
+    models, photos = casting.models(space), space.trial_set(PHOTOS, split)
+    ids = shuffled((trial.id for trial in photos.trials), seed)
+    miner = _Miner(space, models, photos.split, ids, size, seed, force)
+    if cluster:
+        return [miner.write(f"clusters-{cluster}", lambda: miner.clusters(cluster))]
+    if random:
+        return [miner.write("random", miner.random_pairs)]
+    if neighbour:
+        return [miner.write(f"neighbour-{neighbour}", lambda: miner.near_pairs(neighbour))]
+
+    captioner = None
+    if casting.speaker or models.has_speaker():
+        captioner = Captioner(models, photos, "literal", casting)
+    written = [miner.write("easy", lambda: miner.near_pairs(1))]
+    if captioner is None:
+        log.warning(
+            "The hard set needs a speaker's captions. Run `pragcap train`, or pass --speaker with "
+            "a Hugging Face id, and then this command again."
+        )
+        return written
+    [captions] = captioner.caption([captioner.defaults], None, force=False)
+    return [*written, miner.write("hard", lambda: miner.hard_pairs(captions), [captions])]
+
+
+Mined = tuple[list[Trial], Facts]
+
+
+@dataclass(frozen=True)
+class _Miner:
+    space: Workspace
+    models: Models
+    split: str
+    ids: Sequence[str]  # in random order
+    size: int
+    seed: int
+    force: bool
+
+    def write(self, name: str, mine: Callable[[], Mined], needs: Sequence[Artifact] = ()) -> Facts:
+        def build(folder: Path) -> Facts:
+            trials, facts = mine()
+            if not trials:
+                raise UserError(f"The {self.split} split has too few different photos for {name}.")
+            if (found := facts.get("pairs", len(trials))) < self.size:
+                log.info("%s: the split gives only %d of the %d asked for.", name, found, self.size)
+            return write_trials(folder, trials, **facts)
+
+        options = {"size": self.size, "seed": self.seed}
+        command = f"mine-pairs --split {self.split}"
+        recipe = self.space.trials_recipe(command, name, self.split, options, needs)
+        made = self.space.run.make(recipe, build, self.force)
+        return {"name": name, "split": self.split} | made.facts
+
+    def near_pairs(self, rank: int) -> Mined:
+        # A pair is found at most twice, so twice the size is enough.
+        near = self._nearest(self.ids[: 2 * self.size], rank)
+        return self._paired([(id_, row[-1][0]) for id_, row in near.items() if len(row) == rank])
+
+    def random_pairs(self) -> Mined:
+        turned = zip(self.ids, [*self.ids[1:], self.ids[0]], strict=True)
+        vectors = self.models.vectors
+        return self._paired([(a, b) for a, b in turned if nearest([a], [b], vectors, 1)[a]])
+
+    def hard_pairs(self, captions: Artifact) -> Mined:
+        said = {line["id"]: line["caption"] for line in read_jsonl(captions.path / CAPTIONS)}
+        near = self._nearest(self.ids, 1)
+        distances = {(id_, other): far for id_, row in near.items() for other, far in row}
+        hardest = pairs.hardest_first(distances, said)[: self.size]
+        trials, facts = self._paired(hardest)
+        return trials, facts | {"identical": sum(said[a] == said[b] for a, b in hardest)}
+
+    def clusters(self, count: int) -> Mined:
+        items = self.space.items
+        return [
+            pairs.photo_trial(items[id_], [items[other] for other, _ in row])
+            for id_, row in self._nearest(self.ids[: self.size], count - 1).items()
+            if len(row) == count - 1
+        ], {}
+
+    def _nearest(self, queries: Sequence[str], count: int) -> dict[str, list[tuple[str, float]]]:
+        in_stored_order = [item.id for item in self.space.split(self.split)]
+        return nearest(queries, in_stored_order, self.models.vectors, count)
+
+    def _paired(self, found: Sequence[pairs.Pair]) -> Mined:
+        chosen = pairs.different_pairs(found)[: self.size]
+        return pairs.both_ways(chosen, self.space.items), {"pairs": len(chosen)}

@@ -1,0 +1,33 @@
+"""A pretrained model's encodings of photos, kept on disk so that each is computed once."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from PIL import Image
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
+
+from pragcli.store.files import atomic, file_fingerprint, fingerprint
+from pragcli.store.photos import BadPhoto, Photo
+
+
+@dataclass(frozen=True)
+class PhotoMemo:
+    """Keyed by the photo's content, in a folder for one model, so it is never stale."""
+
+    folder: Path
+    device: torch.device
+
+    def encoded(self, photo: Photo, encode: Callable[[Image.Image], torch.Tensor]) -> torch.Tensor:
+        if not photo.path.is_file():
+            raise BadPhoto(f"There is no photo {photo.path}. If the photos have moved, prep again.")
+        path = self.folder / f"{fingerprint([file_fingerprint(photo.path), photo.box])}.safetensors"
+        with suppress(FileNotFoundError, SafetensorError):
+            return load_file(path)["encoded"].to(self.device)
+        encoded = encode(photo.open())
+        with atomic(path) as partial:
+            partial.write_bytes(save({"encoded": encoded.contiguous()}))
+        return encoded

@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+import torch
+from scipy.spatial.distance import cdist
+
+from pragcli.steps.workspace import Workspace
+from pragcli.trials import neighbours
+from pragcli.trials.pairs import word_overlap
+from tests.conftest import TINY_ENCODER
+
+
+def test_blocked_search_equals_the_full_matrix(monkeypatch):
+    monkeypatch.setattr(neighbours, "_QUERIES_AT_ONCE", 7)
+    monkeypatch.setattr(neighbours, "_CANDIDATES_AT_ONCE", 13)
+    points = torch.randn(54, 9, generator=torch.Generator().manual_seed(0))
+    points[50] = points[3]
+    ids, sizes = list(map(str, range(54))), []
+
+    def vectors(block):
+        sizes.append(len(block))
+        return points[list(map(int, block))]
+
+    found = neighbours.nearest(ids, ids, vectors, 4)
+    distances = cdist(points, points)
+    distances[distances == 0] = np.inf
+    for row, id_ in enumerate(ids):
+        expected = np.sort(distances[row])[:4]
+        assert [far for _, far in found[id_]] == pytest.approx(expected, rel=1e-4)
+        assert [distances[row, int(other)] for other, _ in found[id_]] == list(expected)
+    assert max(sizes) == 13
+
+
+def test_word_overlap():
+    assert word_overlap("A dog and a cat.", "a dog runs") == 2 / 5
+
+
+def ranks(run, name):
+    """How near each trial's distractors are to its target, 1 for the nearest."""
+    space = Workspace(run.run)
+    ids = [item.id for item in space.split("val")]
+    points = space.read("pooled", ids).astype(float)
+    order = cdist(points, points).argsort().argsort()
+    trials = space.trial_set(name, "val").trials
+    return [
+        [order[ids.index(t.target.item), ids.index(d.item)] for d in t.distractors] for t in trials
+    ]
+
+
+def test_easy_and_hard_pairs(photo_run):
+    easy, hard = photo_run.json("mine-pairs", "--split", "val", "--size", 4)["sets"]
+    assert (easy["trials"], hard["trials"]) == (8, 8)
+    assert ranks(photo_run, "easy")[::2] == ranks(photo_run, "hard")[::2] == [[1]] * 4
+    lines = photo_run.lines("decode", "--method", "literal", "--trials", "photos", "--split", "val")
+    said = {line["id"]: line["caption"] for line in lines}
+
+    def overlaps(name):
+        trials = Workspace(photo_run.run).trial_set(name, "val").trials
+        assert [t.candidates for t in trials[::2]] == [t.candidates[::-1] for t in trials[1::2]]
+        return [word_overlap(*(said[c.item] for c in t.candidates)) for t in trials[::2]]
+
+    chosen = overlaps("hard")
+    assert hard["identical"] == chosen.count(1)
+    photo_run("mine-pairs", "--force")
+    assert chosen == sorted(overlaps("easy"), reverse=True)[:4]
+
+
+def test_other_distractors(photo_run):
+    photo_run("mine-pairs", "--neighbour", 3, "--size", 5)
+    photo_run("mine-pairs", "--cluster", 4, "--size", 5)
+    photo_run("mine-pairs", "--random")
+    assert ranks(photo_run, "neighbour-3")[::2] == [[3]] * 5
+    assert ranks(photo_run, "clusters-4") == [[1, 2, 3]] * 5
+    assert np.mean(ranks(photo_run, "random")) > 3
+    assert "too few" in photo_run.error("mine-pairs", "--cluster", 40)
+    assert "--trials clusters-4|neighbour-3|random" in photo_run.error("decode")
+
+
+def test_without_a_speaker_only_the_easy_set_is_written(pragcap, birds):
+    pragcap("prep-images", birds / "CUB_200_2011/images", *TINY_ENCODER)
+    result = pragcap("mine-pairs", "--split", "val")
+    assert "hard set needs a speaker" in result.stderr
+    assert result.stdout.startswith("easy val")
