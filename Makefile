@@ -62,7 +62,7 @@ define table2
 	$(call row,speaker,--method literal --trials photos)
 	$(PRAGCAP) mine-pairs --split val --size $(PAIRS)
 	$(PRAGCAP) mine-pairs --split test --size $(PAIRS)
-	$(PRAGCAP) sweep-lambda --method is --trials hard --lambda 0.1,0.2,0.3,0.5
+	$(PRAGCAP) sweep-lambda --method is --trials hard --lambda 0.1,0.2,0.3,0.5 --limit $(PAIRS)
 	$(foreach set,easy hard,$(foreach method,literal is,$(call row,$(method)-$(set),--method $(method) --trials $(set))))
 	$(PRAGCAP) status
 endef
@@ -79,3 +79,33 @@ COCO = $(firstword $(wildcard $(DATA)/coco/dataset_coco.json) $(DATA)/coco/annot
 reproduce-coco: $(INSTALLED)
 	$(PRAGCAP) prep-coco "$(COCO)" --images "$(DATA)/coco" --no-grid $(PREP)
 	$(table2)
+
+# The talk's incremental RSA: a speaker trained on the other half of the data is the listener.
+CLUSTERS ?= $(if $(filter paper,$(PRESET)),1000,400)
+
+define incremental
+	$(PRAGCAP) train --model show-tell --unit $(1) --half 1 --name $(1)-speaker
+	$(PRAGCAP) train --model show-tell --unit $(1) --half 2 --name $(1)-judge
+	$(PRAGCAP) sweep-lambda --method rsa --speaker $(1)-speaker --listener $(1)-judge --beam $(2) --alpha 1,2,5,10 --limit 200
+	$(foreach method,literal rsa,$(call row,$(1)-$(method),--method $(method) --speaker $(1)-speaker --beam $(2),--listener $(1)-judge))
+endef
+
+reproduce-incremental: $(INSTALLED)
+	$(PRAGCAP) prep-coco $(FLICKR8K) $(PREP)
+	$(PRAGCAP) mine-pairs --split val --cluster 10 --size $(CLUSTERS)
+	$(PRAGCAP) mine-pairs --split test --cluster 10 --size $(CLUSTERS)
+	$(call incremental,char,10)
+	$(call incremental,word,1)
+	$(PRAGCAP) status
+
+reproduce-issues: $(INSTALLED)
+	$(PRAGCAP) prep-cub "$(DATA)/cub" $(PREP)
+	$(PRAGCAP) build-issues $(if $(wildcard $(DATA)/cub/isic_issues.csv),--table "$(DATA)/cub/isic_issues.csv")
+	$(PRAGCAP) train --model attend
+	$(PRAGCAP) sweep-lambda --method rsa,issue --alpha 3,10,20 --limit 300
+	$(PRAGCAP) sweep-lambda --method issue --alpha 3,10,20 --beta 0,0.4 --limit 300
+	$(call row,literal,--method literal --beam 1)
+	$(call row,rsa,--method rsa)
+	$(call row,issue,--method issue --beta 0)
+	$(call row,issue-entropy,--method issue --beta 0.4)
+	$(PRAGCAP) status

@@ -16,12 +16,14 @@ _MODULES = {
     "Encoding": "steps.prep",
     "build_justify": "steps.build_justify",
     "mine_pairs": "steps.mine_pairs",
+    "build_issues": "steps.build_issues",
     "train": "steps.train",
     "sweep_lambda": "steps.sweep",
     "decode": "steps.decode",
     "Casting": "steps.captioning",
     "score": "steps.score",
     "status": "steps.status",
+    "exact_rsa": "steps.rsa",
     "UserError": "common.errors",
 }
 __all__ = list(_MODULES)

@@ -22,7 +22,7 @@ CPU = torch.device("cpu")
 
 def random_speaker(net, reads, classes):
     torch.manual_seed(0)
-    sizes = {"channels": 6, "embedding": 8, "hidden": 10, "attention": 4}
+    sizes = {"channels": 6, "embedding": 8, "hidden": 10, "attention": 4, "reminded": True}
     config = ModelConfig(
         model="", symbols=tuple("0123abcde"), classes=classes, reads=reads, **sizes
     )

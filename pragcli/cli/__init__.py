@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from pragcli.cli import experiment, prep, start, trials
+from pragcli.cli import experiment, prep, rsa, start, trials
 from pragcli.cli.failures import PlainFailures, show_messages
 
 app = typer.Typer(
@@ -19,13 +19,14 @@ app = typer.Typer(
 _PANELS = {
     "Start here": (start.describe, start.demo, start.status),
     "1. Prepare data": (prep.prep_cub, prep.prep_coco, prep.prep_images),
-    "2. Make trials": (trials.build_justify, trials.mine_pairs),
+    "2. Make trials": (trials.build_justify, trials.mine_pairs, trials.build_issues),
     "3. Train, decode and score": (
         experiment.train,
         experiment.sweep_lambda,
         experiment.decode,
         experiment.score,
     ),
+    "Without photos": (rsa.rsa,),
 }
 for panel, commands in _PANELS.items():
     for command in commands:

@@ -9,7 +9,6 @@ from pragcli.cli import options as o
 from pragcli.cli.output import print_json, print_scores, print_sweep, print_table
 
 _SHOWN_CAPTIONS = 8
-Values = list[str] | None
 
 
 def train(
@@ -22,6 +21,10 @@ def train(
         bool,
         Option("--finetune-encoder", help="Train show-tell's encoder too, in the second half."),
     ] = False,
+    unit: Annotated[str, Option(help="word or char.")] = "word",
+    half: Annotated[
+        int | None, Option(help="1 or 2: use that half of the data, so the other can judge.")
+    ] = None,
     preset: Annotated[str | None, Option(help="small or paper. Default: the run's.")] = None,
     epochs: Annotated[int | None, Option(help="Default: the preset's.")] = None,
     learning_rate: Annotated[float | None, Option(help="Default: the preset's.")] = None,
@@ -45,6 +48,8 @@ def train(
         name=name,
         use_class=use_class,
         finetune_encoder=finetune_encoder,
+        unit=unit,
+        half=half,
         preset=preset,
         epochs=epochs,
         batch_size=batch_size,
@@ -62,17 +67,25 @@ def train(
 
 def sweep_lambda(
     context: Context,
-    method: Annotated[Values, Option(help=f"One or more of {o.METHODS}. Default: is.")] = None,
+    method: Annotated[o.Values, Option(help=f"One or more of {o.METHODS}. Default: is.")] = None,
     trials: o.Trials = None,
     split: Annotated[str, Option(help="Only a sweep on val is used by decode.")] = "val",
     choose_by: Annotated[
-        str | None, Option(help="Default: cider_d on justifications, or else accuracy.")
+        str | None,
+        Option(help="Default: cider_d on justifications, issue_f1 on issues, or accuracy."),
     ] = None,
-    at_least: Annotated[Values, Option(help="A floor for the choice, as in accuracy=97.")] = None,
-    lam: Annotated[Values, o.search(f"{o.LAMBDA_HELP} Default: 0, 0.1 ... 1.", "--lambda")] = None,
-    beam: Annotated[Values, o.search(o.BEAM_HELP)] = None,
-    samples: Annotated[Values, o.search(o.SAMPLES_HELP)] = None,
-    cut: Annotated[Values, o.search(o.CUT_HELP)] = None,
+    at_least: Annotated[o.Values, Option(help="A floor for the choice, as in accuracy=97.")] = None,
+    lam: Annotated[
+        o.Values, o.search(f"{o.LAMBDA_HELP} Default: 0, 0.1 ... 1.", "--lambda")
+    ] = None,
+    beam: Annotated[o.Values, o.search(o.BEAM_HELP)] = None,
+    samples: Annotated[o.Values, o.search(o.SAMPLES_HELP)] = None,
+    cut: Annotated[o.Values, o.search(o.CUT_HELP)] = None,
+    no_repeat: Annotated[o.Values, o.search(o.NO_REPEAT_HELP)] = None,
+    cap: Annotated[o.Values, o.search(o.CAP_HELP)] = None,
+    alpha: Annotated[o.Values, o.search(f"{o.ALPHA_HELP} Default: 0 ... 20.")] = None,
+    beta: Annotated[o.Values, o.search(o.BETA_HELP)] = None,
+    reset_prior: o.ResetPrior = None,
     max_length: o.MaxLength = None,
     speaker: o.Speaker = None,
     prompt: o.Prompt = None,
@@ -105,13 +118,18 @@ def sweep_lambda(
         casting=o.record(Casting, context),
         listener=listener,
         choose_by=choose_by,
-        at_least=dict(o.listed("--at-least", at_least, _floor)),
+        at_least=dict(o.listed("--at-least", at_least, o.named_number)),
         limit=limit,
         force=force,
         lam=o.listed("--lambda", lam, float),
         beam=o.listed("--beam", beam, int),
         samples=o.listed("--samples", samples, int),
         cut=o.listed("--cut", cut, float),
+        no_repeat=o.listed("--no-repeat", no_repeat, int),
+        cap=o.listed("--cap", cap, float),
+        alpha=o.listed("--alpha", alpha, float),
+        beta=o.listed("--beta", beta, float),
+        reset_prior=None if reset_prior is None else [reset_prior],
         max_length=None if max_length is None else [max_length],
         seed=[seed],
     )
@@ -136,6 +154,11 @@ def decode(
     beam: o.Beam = None,
     samples: o.Samples = None,
     cut: o.Cut = None,
+    no_repeat: o.NoRepeat = None,
+    cap: o.Cap = None,
+    alpha: o.Alpha = None,
+    beta: o.Beta = None,
+    reset_prior: o.ResetPrior = None,
     max_length: o.MaxLength = None,
     speaker: o.Speaker = None,
     prompt: o.Prompt = None,
@@ -228,8 +251,3 @@ def score(
         seed=seed,
     )
     (print_json if json else print_scores)(scores)
-
-
-def _floor(text: str) -> tuple[str, float]:
-    metric, value = text.split("=")
-    return metric, float(value)

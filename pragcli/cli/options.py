@@ -14,6 +14,7 @@ DEFAULT_RUN = Path("runs/default")
 METHODS = ", ".join(READS)
 
 T = TypeVar("T")
+Values = list[str] | None
 
 
 def _in(panel: str) -> Callable[..., Any]:
@@ -60,6 +61,18 @@ LAMBDA_HELP = "Weight of fluency against discrimination, 0 to 1; 1 is literal."
 BEAM_HELP = "Beam width."
 SAMPLES_HELP = "Samples that the rs methods re-rank."
 CUT_HELP = "Allow only tokens with this share of the top token's probability."
+NO_REPEAT_HELP = "Never repeat a run of this many tokens; 0 allows it."
+CAP_HELP = "bounded-is: the evidence, in nats, beyond which only fluency counts."
+ALPHA_HELP = "rsa and issue: weight of the listener; 0 is literal."
+BETA_HELP = "issue: weight of saying nothing else, 0 to 1; 0.4 was published."
+NoRepeat = Annotated[int | None, search(NO_REPEAT_HELP)]
+Cap = Annotated[float | None, search(CAP_HELP)]
+Alpha = Annotated[float | None, search(ALPHA_HELP)]
+Beta = Annotated[float | None, search(BETA_HELP)]
+ResetPrior = Annotated[
+    bool | None,
+    search("rsa: the listener forgets its belief at every token.", "--reset-prior/--carry-prior"),
+]
 Lambda = Annotated[float | None, search(LAMBDA_HELP, "--lambda")]
 Beam = Annotated[int | None, search(BEAM_HELP)]
 Samples = Annotated[int | None, search(SAMPLES_HELP)]
@@ -67,13 +80,18 @@ Cut = Annotated[float | None, search(CUT_HELP)]
 MaxLength = Annotated[int | None, search("Length limit, in tokens.")]
 
 
-def listed(option: str, values: list[str] | None, kind: Callable[[str], T]) -> list[T]:
+def listed(option: str, values: Values, kind: Callable[[str], T]) -> list[T]:
     """The values of an option that may be repeated, or list several with commas."""
-    parts = [part for value in values or [] for part in value.replace(",", " ").split()]
+    parts = [part.strip() for value in values or [] for part in value.split(",") if part.strip()]
     try:
         return [kind(part) for part in parts]
     except ValueError:
         raise UserError(f"{option} can't read '{','.join(parts)}'; see --help.") from None
+
+
+def named_number(text: str) -> tuple[str, float]:
+    name, value = text.rsplit("=", 1)
+    return name.strip(), float(value)
 
 
 def record(kind: Callable[..., T], context: Context) -> T:

@@ -18,6 +18,7 @@ _TITLES = {
     "rouge_l": "ROUGE-L",
     "meteor": "METEOR",
     "spice": "SPICE",
+    "issue_f1": "issue F1",
     "log_prob": "nats/token",
 }
 _PROXY_NOTE = (

@@ -21,12 +21,22 @@ def describe(
     distractors: Annotated[
         int, Option(help="Look-alikes a photo is set against, in a folder or with --all.")
     ] = 2,
+    question: Annotated[
+        str | None, Option(help="Steer the captions to this, by how the photos' answers differ.")
+    ] = None,
     out: Annotated[Path | None, Option(help="Write to this .csv or .jsonl file.")] = None,
-    method: Annotated[str | None, o.search("The method. Default: tuned for English.")] = None,
+    method: Annotated[
+        str | None, o.search("bounded-is (the default), is, rsa, rs or literal.")
+    ] = None,
     lam: o.Lambda = None,
     beam: o.Beam = None,
     samples: o.Samples = None,
     cut: o.Cut = None,
+    no_repeat: o.NoRepeat = None,
+    cap: o.Cap = None,
+    alpha: o.Alpha = None,
+    beta: o.Beta = None,
+    reset_prior: o.ResetPrior = None,
     max_length: o.MaxLength = None,
     speaker: o.Speaker = None,
     prompt: o.Prompt = None,
@@ -50,7 +60,10 @@ def describe(
         if json:
             print_json(asdict(description))
         elif out is None:
-            print(f"{description.image}\n  literal:   {description.literal}")
+            print(description.image)
+            if description.answer is not None:
+                print(f"  answer:    {description.answer}")
+            print(f"  literal:   {description.literal}")
             ellipsis = " …" if description.truncated else ""
             print(f"  distinct:  {description.caption}{ellipsis}", flush=True)
 
@@ -58,6 +71,7 @@ def describe(
         photos,
         every=every,
         distractors=distractors,
+        question=question,
         method=method,
         speaker=speaker,
         prompt=prompt,

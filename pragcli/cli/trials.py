@@ -91,3 +91,58 @@ def mine_pairs(
         line += " from {pairs} pairs" if "pairs" in facts else ""
         line += ", of which {identical} have identical captions" if "identical" in facts else ""
         print(line.format(**facts) + ".")
+
+
+def build_issues(
+    context: Context,
+    table: Annotated[
+        Path | None, Option(help="CSV or JSONL: a row a photo, and a column an issue.")
+    ] = None,
+    vqa: Annotated[
+        tuple[Path, Path] | None, Option(help="VQA 2.0's files of questions and of annotations.")
+    ] = None,
+    question: Annotated[
+        o.Values, Option(help="Put this to a pretrained model; repeatable.")
+    ] = None,
+    only: Annotated[o.Values, Option(help="Keep only this issue; repeatable.")] = None,
+    side: Annotated[int, Option(help="Photos from the target's cell, and from outside it.")] = 40,
+    size: Annotated[int, Option(help="Trials in a split, at most.")] = 1000,
+    name: Name = "issues",
+    speaker: Annotated[str | None, o.models("The Hugging Face model that answers.")] = None,
+    trust_remote_code: o.TrustRemoteCode = False,
+    run: o.RunDir = o.DEFAULT_RUN,
+    device: o.Device = "cpu",
+    batch_size: o.BatchSize = None,
+    seed: o.Seed = 0,
+    force: o.Force = False,
+    json: o.Json = False,
+) -> None:
+    """Make trials that steer a caption to an issue, such as the colour of the wings.
+
+    With no source named, the issues are CUB's attributes.
+
+    Example: `pragcap build-issues --question "What colour is the sky?"`
+    """
+    from pragcli.steps.build_issues import build_issues
+    from pragcli.steps.captioning import Casting
+
+    facts = build_issues(
+        run=run,
+        table=table,
+        vqa=vqa,
+        questions=question or (),
+        only=only or (),
+        side=side,
+        size=size,
+        name=name,
+        casting=o.record(Casting, context),
+        seed=seed,
+        force=force,
+    )
+    if json:
+        return print_json(facts)
+    print(
+        "{name}: {val} val and {test} test trials on {issues} issues, from {source}.".format(
+            **facts
+        )
+    )

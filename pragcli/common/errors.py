@@ -16,9 +16,12 @@ def some(names: Iterable[object], most: int = 5) -> str:
 
 def one_of(option: str, value: str, choices: Iterable[str]) -> str:
     """Return the choice that `value` names, in whatever letter case it was typed."""
-    known = {choice.lower(): choice for choice in choices}
+    listed = list(choices)
+    known = {choice.lower(): choice for choice in listed}
+    if value in listed:
+        return value
     if value.strip().lower() not in known:
-        raise UserError(f"{option} must be one of {', '.join(known.values())}, not '{value}'.")
+        raise UserError(f"{option} must be one of {some(listed, 30)}, not '{value}'.")
     return known[value.strip().lower()]
 
 

@@ -16,7 +16,7 @@ class HubModel:
 
     @staticmethod
     def could_be(name: str) -> bool:
-        return "/" in name or Path(name, "config.json").is_file()
+        return "/" in name or (bool(name) and Path(name, "config.json").is_file())
 
     @cached_property
     def identity(self) -> str:

@@ -28,11 +28,12 @@ def words(text: str) -> list[str]:
 @dataclass(frozen=True)
 class Vocabulary:
     symbols: tuple[str, ...]
+    unit: str = "word"  # or "char"
 
     @classmethod
-    def build(cls, captions: Iterable[str], min_count: int) -> "Vocabulary":
-        counts = Counter(symbol for caption in captions for symbol in words(caption))
-        return cls(_SPECIALS + tuple(sorted(s for s, n in counts.items() if n >= min_count)))
+    def build(cls, captions: Iterable[str], min_count: int, unit: str = "word") -> "Vocabulary":
+        counts = Counter(symbol for caption in captions for symbol in _split(caption, unit))
+        return cls(_SPECIALS + tuple(sorted(s for s, n in counts.items() if n >= min_count)), unit)
 
     @cached_property
     def _numbers(self) -> dict[str, int]:
@@ -47,7 +48,17 @@ class Vocabulary:
 
     def encode(self, text: str) -> list[int]:
         """The text's tokens, and the end token."""
-        return [self._numbers.get(symbol, UNKNOWN) for symbol in words(text)] + [END]
+        return [self._numbers.get(symbol, UNKNOWN) for symbol in _split(text, self.unit)] + [END]
 
     def decode(self, tokens: Sequence[int]) -> str:
-        return " ".join(self.symbols[token] for token in tokens if token != END)
+        symbols = (self.symbols[token] for token in tokens if token != END)
+        return ("" if self.unit == "char" else " ").join(symbols)
+
+    @property
+    def max_length(self) -> int:
+        """The usual length limit of a caption, in tokens."""
+        return 120 if self.unit == "char" else 25
+
+
+def _split(text: str, unit: str) -> Sequence[str]:
+    return " ".join(words(text)) if unit == "char" else words(text)

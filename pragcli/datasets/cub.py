@@ -36,7 +36,7 @@ class CubFolder:
         paths = (base / name for name in names for base in (self.root, self.root.parent))
         return next((path for path in paths if path.exists()), None)
 
-    def listing(self, name: str) -> dict[str, str]:
+    def listing(self, name: str | Path) -> dict[str, str]:
         """One of CUB's `id value` files."""
         path, entries = self.root / name, {}
         for number, line in enumerate(read_text(path).split("\n"), 1):

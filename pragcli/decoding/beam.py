@@ -27,7 +27,8 @@ class Beam:
 
     def choose(self, frontier: Frontier) -> Move:
         ends, trials = self._rules.ends, frontier.trials
-        scores = self._rules.apply(frontier, self._objective(frontier.prefix, frontier.step))
+        scores = self._objective(frontier.score, frontier.prefix, frontier.step)
+        scores = self._rules.apply(frontier, scores)
         empty = frontier.score.isneginf()[..., None]
         ending = scores[..., ends].masked_fill(empty, -math.inf).flatten(1)
         scores.index_fill_(-1, ends, -math.inf)
@@ -40,7 +41,9 @@ class Beam:
         score, place = ending.max(dim=1, keepdim=True)
         self._offer(frontier, place // len(ends), ends[place % len(ends)], score)
         if frontier.length + 1 == self._rules.max_length:
-            self._offer(frontier, parents[:, :1], tokens[:, :1], going[:, :1])
+            barred = (self._ended[trials, None] > 0) & self._objective.must_end
+            score = going[:, :1].masked_fill(barred, -math.inf)
+            self._offer(frontier, parents[:, :1], tokens[:, :1], score)
 
         settled = self.sentences.score[trials, 0] >= going[:, 0]
         done = going[:, 0].isneginf() | (settled & (self._ended[trials] >= self._enough))

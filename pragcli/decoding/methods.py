@@ -30,6 +30,10 @@ class Game(Protocol):
     def candidates(self) -> Sequence[Hashable]:
         """The target, then the distractors."""
 
+    @property
+    def mates(self) -> Sequence[Hashable]:
+        """The others in the target's cell. Only `issue` reads them."""
+
 
 # Each sentence's log-score for each of its candidates.
 Listen = Callable[[Sequence[str], Sequence[Sequence[Any]]], Sequence[Sequence[float]]]
@@ -63,7 +67,7 @@ def decode(
     """Caption every trial under each of one method's settings, encoding each batch only once."""
     method, rows = grid[0].method, max(settings.rows for settings in grid)
     found: list[dict[str, Caption]] = [{} for _ in grid]
-    for alike in grouped(trials, lambda trial: len(trial.candidates)).values():
+    for alike in grouped(trials, lambda trial: (len(trial.candidates), len(trial.mates))).values():
         contexts = sum(len(contexts[0]) for _, contexts in _streams(method, players, alike[:1]))
         fitting = max(1, players.speaker.rows_at_once // (contexts * rows))
         for batch in batched(alike, batch_size or fitting):
@@ -71,15 +75,15 @@ def decode(
             pools: dict[Hashable, _Pool] = {}
             for settings, captions in zip(grid, found, strict=True):
                 max_length = settings.max_length or players.speaker.max_length
-                rules = Rules(players.speaker, start, max_length, settings.cut)
+                rules = Rules(players.speaker, start, max_length, settings.cut, settings.no_repeat)
                 if settings.is_sampled:
-                    key = (settings.seed, max_length, settings.cut)
+                    key = (settings.seed, max_length, settings.cut, settings.no_repeat)
                     if key not in pools:
                         pools[key] = _Pool(players, batch, start, rules, rows, settings.seed)
                     sentences, scores = pools[key].samples, pools[key].scores(settings)
                 else:
-                    beam = Beam(start, _objective(settings, players), rules, settings.beam)
-                    sentences = search(start, beam)
+                    objective = _objective(settings, players, cell=1 + len(batch[0].mates))
+                    sentences = search(start, Beam(start, objective, rules, settings.beam))
                     scores = sentences.score
                 best = _best(players.speaker, sentences, scores)
                 captions.update(zip((trial.id for trial in batch), best, strict=True))
@@ -91,16 +95,34 @@ def _streams(method: str, players: Players, trials: Sequence[Game]) -> list[Stre
     emitter = (players.speaker, [candidates[:1] for candidates in everything])
     if method in ("literal", "rs-listener", "rs-random"):
         return [emitter]
+    if method == "issue":
+        cells = [(t.candidates[0], *t.mates, *t.candidates[1:]) for t in trials]
+        return [(players.speaker, cells)]
     if players.blind is not None:
         return [emitter, (players.blind, everything)]
     return [(players.speaker, everything)]
 
 
-def _objective(settings: Settings, players: Players) -> Objective:
-    if settings.method == "literal":
-        return Objective(objectives.literal, only_falls=True)
-    function = objectives.introspective if players.blind is None else objectives.semi_blind
-    return Objective(partial(function, lam=settings.lam), only_falls=settings.lam == 1)
+def _objective(settings: Settings, players: Players, cell: int = 1) -> Objective:
+    lam, alpha = settings.lam, settings.alpha
+    match settings.method:
+        case "literal":
+            return Objective(objectives.literal, only_falls=True)
+        case "bounded-is":
+            import os
+
+            function = partial(objectives.bounded, lam=lam, cap=settings.cap)
+            return Objective(function, only_falls=lam == 1, must_end=not os.environ.get("NOEND"))
+        case "rsa":
+            reset = settings.reset_prior
+            function = partial(objectives.incremental_rsa, alpha=alpha, reset_prior=reset)
+            return Objective(function, only_falls=True, per_token=True)
+        case "issue":
+            beta = settings.beta
+            function = partial(objectives.issue_sensitive, alpha=alpha, beta=beta, cell=cell)
+            return Objective(function, only_falls=True, per_token=True)
+    contrast = objectives.introspective if players.blind is None else objectives.semi_blind
+    return Objective(partial(contrast, lam=lam), only_falls=lam == 1)
 
 
 class _Pool:

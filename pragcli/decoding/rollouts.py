@@ -1,12 +1,14 @@
 """Policies whose rows don't compete: drawing samples, and following given sentences."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import torch
 from torch import Tensor
 
+from pragcli.common.sequences import batched, grouped
 from pragcli.decoding.frontier import Frontier, Move, Stream
+from pragcli.decoding.protocol import Speaker
 from pragcli.decoding.search import Rules, Sentences, search
 
 
@@ -67,3 +69,16 @@ def likelihoods(streams: Sequence[Stream], sentences: Sequence[Sequence[int]]) -
     start = Frontier.start(streams)
     rules = Rules(streams[0][0], start, max(map(len, sentences)))
     return search(start, _Follower(start, rules, sentences)).likelihoods[..., 0]
+
+
+def by_bayes(
+    speaker: Speaker, sentences: Sequence[str], candidates: Sequence[Sequence[Hashable]]
+) -> list[list[float]]:
+    """A speaker as a listener: a candidate scores the log-likelihood that it gives the sentence."""
+    scores: dict[int, list[float]] = {}
+    for count, alike in grouped(range(len(sentences)), lambda n: len(candidates[n])).items():
+        for batch in batched(alike, max(1, speaker.rows_at_once // count)):
+            stream = (speaker, [candidates[n] for n in batch])
+            heard = likelihoods([stream], [speaker.tokens(sentences[n]) for n in batch])
+            scores.update(zip(batch, heard.tolist(), strict=True))
+    return [scores[n] for n in range(len(sentences))]

@@ -78,8 +78,10 @@ def _steps_between_syncs(frontier: Frontier) -> int:
 class Rules:
     """Which tokens may come next. They apply after the objective, so they never upset it."""
 
-    def __init__(self, speaker: Speaker, start: Frontier, max_length: int, cut: float = 0) -> None:
-        self.max_length, self._cut = max_length, cut
+    def __init__(
+        self, speaker: Speaker, start: Frontier, max_length: int, cut: float = 0, no_repeat: int = 0
+    ) -> None:
+        self.max_length, self._cut, self._no_repeat = max_length, cut, no_repeat
         self.ends = start.tokens.new_tensor(speaker.end_tokens)
         self._banned = self._bias(start, speaker.banned_tokens)
         self._banned_first = self._banned + self._bias(start, speaker.end_tokens)
@@ -87,6 +89,8 @@ class Rules:
     def apply(self, frontier: Frontier, scores: Tensor) -> Tensor:
         """Set the forbidden continuations in `scores` [T, W, V] to minus infinity, in place."""
         banned = self._banned if frontier.length else self._banned_first
+        if 0 < self._no_repeat <= frontier.length:
+            banned = banned + self._repeats(frontier.tokens, scores)
         scores += banned
         if self._cut:
             emitter = frontier.step[:, 0] + banned
@@ -96,6 +100,13 @@ class Rules:
 
     def is_end(self, tokens: Tensor) -> Tensor:
         return (tokens[..., None] == self.ends).any(dim=-1)
+
+    def _repeats(self, tokens: Tensor, scores: Tensor) -> Tensor:
+        """Minus infinity for each token that would complete a run of tokens said before."""
+        runs = tokens.unfold(-1, self._no_repeat, 1)
+        begun = (runs[..., :-1] == runs[:, :, -1:, 1:]).all(dim=-1)
+        penalties = torch.where(begun, -math.inf, 0.0)
+        return torch.zeros_like(scores).scatter_add_(-1, runs[..., -1], penalties)
 
     @staticmethod
     def _bias(start: Frontier, tokens: Sequence[int]) -> Tensor:

@@ -8,7 +8,7 @@ from pragcli.common import limits
 from pragcli.common.errors import UserError, one_of, within
 from pragcli.common.progress import log
 
-_COMMON = ("max_length", "cut")
+_COMMON = ("max_length", "cut", "no_repeat")
 _BEAM = ("beam", *_COMMON)
 _SAMPLED = ("samples", "seed", *_COMMON)
 
@@ -20,6 +20,9 @@ READS: dict[str, tuple[str, ...]] = {
     "rs": ("lam", *_SAMPLED),
     "rs-listener": ("lam", *_SAMPLED),
     "rs-random": _SAMPLED,
+    "bounded-is": ("lam", "cap", *_BEAM),
+    "rsa": ("alpha", "reset_prior", *_BEAM),
+    "issue": ("alpha", "beta", *_BEAM),
 }
 
 
@@ -36,6 +39,11 @@ class Settings:
     max_length: int | None = None  # None is the speaker's own
     cut: float = 0.0
     seed: int = 0
+    no_repeat: int = 0
+    cap: float = 4.0
+    alpha: float = 1.0
+    beta: float = 0.0
+    reset_prior: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "method", one_of("--method", self.method, READS))
@@ -45,6 +53,10 @@ class Settings:
             ("samples", 1, limits.SAMPLES),
             ("max_length", 1, limits.CAPTION_TOKENS),
             ("cut", 0, 1),
+            ("no_repeat", 0, limits.CAPTION_TOKENS),
+            ("cap", 0, limits.COUNT),
+            ("alpha", 0, limits.ALPHA),
+            ("beta", 0, 1),
         ):
             within(flag(setting), getattr(self, setting), low, high)
 
@@ -74,8 +86,8 @@ class Settings:
 
 def describe_settings(settings: Settings) -> str:
     used = settings.used()
-    shown = [name for name in READS[settings.method] if used[name] or name == "lam"]
-    return " ".join(f"{flag(name)} {used[name]}" for name in shown)
+    shown = [name for name in READS[settings.method] if used[name] or name in ("lam", "alpha")]
+    return " ".join(f"{flag(name)} {used[name]}".removesuffix(" True") for name in shown)
 
 
 def warn_of_unread(methods: Sequence[str], given: Iterable[str]) -> None:

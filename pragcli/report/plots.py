@@ -1,4 +1,4 @@
-"""The plots of a sweep: the paper's figures 3 and 11."""
+"""The plots of a sweep: the paper's figures 3 and 11, and accuracy against caption quality."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,7 +17,9 @@ _TITLES = {
     "cider_d": "CIDEr-D",
     "accuracy": "listener accuracy (%)",
     "log_prob": "log-probability per token",
+    "issue_f1": "issue alignment F1",
     "lam": "λ",
+    "alpha": "α",
     "samples": "samples",
 }
 
@@ -25,10 +27,12 @@ _TITLES = {
 def draw_sweeps(sweeps: Sequence[Sweep], folder: Path, stem: str) -> list[Path]:
     measured = sweeps[0]["best"]["metrics"]
     metrics = ["cider_d" if "cider_d" in measured else "log_prob"]
-    metrics += ["accuracy"] if "accuracy" in measured else []
+    metrics += [name for name in ("accuracy", "issue_f1") if name in measured]
     figures = {
         "lambda": _against("lam", sweeps, metrics),
+        "alpha": _against("alpha", sweeps, metrics),
         "samples": _against_samples(sweeps, metrics),
+        "tradeoff": _tradeoff(sweeps, metrics[1]) if len(metrics) > 1 else None,
     }
     paths = []
     for name, figure in figures.items():
@@ -73,13 +77,29 @@ def _against_samples(sweeps: Sequence[Sweep], metrics: Sequence[str]) -> Figure 
     return _panels("samples", curves, metrics)
 
 
+def _tradeoff(sweeps: Sequence[Sweep], success: str) -> Figure:
+    qualities = [name for name in ("cider_d", "log_prob") if name in sweeps[0]["best"]["metrics"]]
+    figure, panels = _figure(len(qualities))
+    for axes, quality in zip(panels, qualities, strict=True):
+        for sweep in sweeps:
+            points = _through_best(sweep, "lam", "alpha")
+            across = [point["metrics"][quality]["value"] for point in points]
+            _curve(axes, sweep["method"], across, points, success)
+        axes.set(xlabel=_TITLES[quality], ylabel=_TITLES[success])
+    panels[-1].legend(fontsize=8)
+    return figure
+
+
+def _figure(count: int) -> tuple[Figure, list[Axes]]:
+    figure = Figure(figsize=(4.8 * count, 3.8), layout="constrained")
+    return figure, list(figure.subplots(1, count, squeeze=False)[0])
+
+
 def _panels(setting: str, curves: dict[str, list[Point]], metrics: Sequence[str]) -> Figure | None:
     if not curves:
         return None
-    figure = Figure(figsize=(4.8 * len(metrics), 3.8), layout="constrained")
-    for axes, metric in zip(
-        figure.subplots(1, len(metrics), squeeze=False)[0], metrics, strict=True
-    ):
+    figure, panels = _figure(len(metrics))
+    for axes, metric in zip(panels, metrics, strict=True):
         for label, points in curves.items():
             _curve(axes, label, [point["settings"][setting] for point in points], points, metric)
         axes.set(xlabel=_TITLES[setting], ylabel=_TITLES[metric])

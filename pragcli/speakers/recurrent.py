@@ -73,7 +73,10 @@ class RecurrentSpeaker:
 
     end_tokens = (END,)
     banned_tokens = (PAD, START, UNKNOWN)
-    max_length = 25
+
+    @property
+    def max_length(self) -> int:
+        return self.net.config.vocabulary.max_length
 
     @property
     def rows_at_once(self) -> int:

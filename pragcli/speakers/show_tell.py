@@ -1,4 +1,8 @@
-"""Show and Tell (Vinyals et al.): an LSTM that reads the photo as its first word."""
+"""Show and Tell (Vinyals et al.): an LSTM that reads the photo as its first word.
+
+With `reminded`, the photo also joins every later input and output. That is not the published
+model, but it learns to use the photo far sooner, and characters make sentences too long without it.
+"""
 
 from torch import Tensor, nn
 from torch.nn import functional
@@ -6,6 +10,8 @@ from torch.nn import functional
 from pragcli.speakers.recurrent import Fixed, Memory, RecurrentNet, lstm_update
 from pragcli.store.checkpoints import ModelConfig
 from pragcli.store.inputs import Inputs
+
+_LOUDNESS = 0.2  # of the features; at full scale they swamp the words and saturate the gates
 
 
 class ShowTellNet(RecurrentNet):
@@ -17,6 +23,8 @@ class ShowTellNet(RecurrentNet):
         self.lstm = nn.LSTM(config.embedding, config.hidden, batch_first=True)
         self.dropout = nn.Dropout(config.dropout)
         self.output = nn.Linear(config.hidden, len(config.symbols))
+        if config.reminded:
+            self.photo_output = nn.Linear(config.channels, config.hidden)
         nn.init.normal_(self.words.weight, std=0.3)
         # An open forget gate carries the photo to the end of the sentence from the first step on.
         nn.init.constant_(self.lstm.bias_hh_l0[config.hidden : 2 * config.hidden], 1)
@@ -32,18 +40,28 @@ class ShowTellNet(RecurrentNet):
         assert features is not None
         if self.encoder is not None and features.ndim == 4:
             features = self.encoder(features)["pooled"]
-        features = functional.layer_norm(features, features.shape[1:])[inputs.items]
-        _, memory = self.lstm(self.photo(self.dropout(features))[:, None])
-        return {}, tuple(part.transpose(0, 1) for part in memory)
+        features = functional.layer_norm(features, features.shape[1:])[inputs.items, None]
+        features = _LOUDNESS * self.dropout(features)
+        photo = self.photo(features)
+        memory = tuple(part.transpose(0, 1) for part in self.lstm(photo)[1])
+        if not self.config.reminded:
+            return {}, memory
+        return {"input": photo, "output": self.photo_output(features)}, memory
 
     def step(self, fixed: Fixed, memory: Memory, tokens: Tensor) -> tuple[Tensor, Memory]:
         lstm, (hidden, cell) = self.lstm, memory
-        gates = functional.linear(self.words(tokens), lstm.weight_ih_l0, lstm.bias_ih_l0)
+        gates = functional.linear(self._read(fixed, tokens), lstm.weight_ih_l0, lstm.bias_ih_l0)
         gates += functional.linear(hidden, lstm.weight_hh_l0, lstm.bias_hh_l0)
         hidden, cell = lstm_update(gates, cell)
-        return self.output(hidden), (hidden, cell)
+        return self._logits(fixed, hidden), (hidden, cell)
 
     def forward(self, inputs: Inputs, tokens: Tensor) -> Tensor:
-        memory = tuple(part.transpose(0, 1).contiguous() for part in self.begin(inputs)[1])
-        hidden, _ = self.lstm(self.dropout(self.words(tokens)), memory)
-        return self.output(self.dropout(hidden))
+        fixed, memory = self.begin(inputs)
+        memory = tuple(part.transpose(0, 1).contiguous() for part in memory)
+        return self._logits(fixed, self.lstm(self._read(fixed, tokens), memory)[0])
+
+    def _read(self, fixed: Fixed, tokens: Tensor) -> Tensor:
+        return self.dropout(self.words(tokens)) + fixed.get("input", 0)
+
+    def _logits(self, fixed: Fixed, hidden: Tensor) -> Tensor:
+        return self.output(self.dropout(hidden) + fixed.get("output", 0))

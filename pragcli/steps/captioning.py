@@ -55,7 +55,12 @@ class Captioner:
 
     @property
     def defaults(self) -> Settings:
-        """The paper's settings for this kind of trial."""
+        """The published settings for this method and kind of trial."""
+        if self.method == "issue":
+            return Settings("issue", alpha=10, beam=1)
+        if self.method == "rsa":
+            spells = (trained := self.cast["speaker"].artifact) and trained.options.get("char")
+            return Settings("rsa", alpha=5, beam=10) if spells else Settings("rsa", alpha=1, beam=1)
         return Settings(self.method) if self._of_classes else Settings(self.method, lam=0.3, beam=2)
 
     @property

@@ -10,7 +10,7 @@ POINTS = "points.json"
 
 Point = dict[str, Any]  # settings, metrics, and the name of the captions' artifact
 
-_MOST_TRUNCATED = 5  # percent, when choosing by accuracy, which a babbling speaker also reaches
+_MOST_TRUNCATED = 5  # percent, when choosing by a metric that babbling also raises
 
 
 def best_point(points: Sequence[Point], by: str, at_least: Mapping[str, float]) -> Point:
@@ -19,7 +19,7 @@ def best_point(points: Sequence[Point], by: str, at_least: Mapping[str, float]) 
     def rank(point: Point) -> tuple[float, ...]:
         values = {name: figure["value"] for name, figure in point["metrics"].items()}
         shortfall = sum(max(0, floor - values[name]) for name, floor in at_least.items())
-        babbles = by == "accuracy" and values["truncated"] > _MOST_TRUNCATED
+        babbles = by in ("accuracy", "issue_f1") and values["truncated"] > _MOST_TRUNCATED
         return -shortfall, not babbles, values[by], values["log_prob"]
 
     return max(points, key=rank)

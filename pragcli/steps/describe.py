@@ -16,11 +16,13 @@ from pragcli.decoding.settings import Settings, warn_of_unread
 from pragcli.steps.captioning import Casting
 from pragcli.steps.loose_photos import LoosePhotos
 from pragcli.steps.models import Models, Named
-from pragcli.steps.presets import DEFAULT_SPEAKER, DESCRIBE
+from pragcli.steps.presets import DEFAULT_SPEAKER, DESCRIBE, DESCRIBE_BY_METHOD, DESCRIBE_METHOD
+from pragcli.steps.questions import ask
 from pragcli.steps.workspace import Workspace
 from pragcli.store.files import write_text
-from pragcli.store.records import Context, Trial
+from pragcli.store.records import Context, Item, Trial
 from pragcli.store.tables import table_text
+from pragcli.trials.issues import issue_trials
 from pragcli.trials.neighbours import nearest
 
 _PHOTOS_AT_ONCE = 8
@@ -34,6 +36,7 @@ class Description:
     literal: str  # what the speaker says of the photo alone
     distractors: list[str]
     truncated: bool
+    answer: str | None = None  # the model's, to the question
 
 
 def describe(
@@ -41,6 +44,7 @@ def describe(
     *,
     every: bool = False,
     distractors: int = 2,
+    question: str | None = None,
     method: str | None = None,
     speaker: str | None = None,
     prompt: str | None = None,
@@ -56,14 +60,19 @@ def describe(
     """Describe the first photo against the others.
 
     Given a folder, or with `every`, describe each photo against its nearest `distractors`.
+    With a `question`, set each against photos that answer it otherwise.
     `run` is only read, and only if `speaker` names a model trained in it.
     """
     paths = [Path(photos)] if isinstance(photos, Path | str) else list(map(Path, photos))
-    chosen = _settings(method, settings)
+    chosen = _settings(method or ("issue" if question else None), settings)
+    if chosen.method == "issue" and question is None:
+        raise UserError("--method issue needs --question.")
     within("--distractors", distractors, 1, limits.DISTRACTORS)
     if not every and len(paths) - 1 > limits.DISTRACTORS:
         raise UserError(f"A photo takes up to {limits.DISTRACTORS} distractors; try --all.")
-    casting = Casting(device=device, batch_size=batch_size, trust_remote_code=trust_remote_code)
+    casting = Casting(
+        speaker=speaker, device=device, batch_size=batch_size, trust_remote_code=trust_remote_code
+    )
     if out is not None and Path(out).exists() and not force:
         raise UserError(f"{out} exists. Pass --force to replace it.")
 
@@ -73,10 +82,16 @@ def describe(
         models = casting.models(Workspace(run), album)
         named = models.speaker(speaker or DEFAULT_SPEAKER, prompt)
         _match_encoder(album, models, named)
-        trials = _trials(album, models, distractors if every or album.is_folder else None)
+        every, answers = every or album.is_folder, {}
+        if question is None:
+            trials = _trials(album, models, distractors if every else None)
+        else:
+            answers = ask(models, casting, question, list(album.content))
+            trials = _issue_trials(question, answers, distractors, chosen.seed)
+            trials = trials if every else trials[:1]
         chunks = batched(trials, batch_size or _PHOTOS_AT_ONCE)
         for chunk in progress(chunks, "Describing", len(chunks)):
-            new = _describe(Players(named.model), chunk, chosen, batch_size)
+            new = _describe(Players(named.model), chunk, chosen, batch_size, answers)
             described += new
             if out is not None:  # after every chunk, so that an interruption keeps what is done
                 write_text(Path(out), table_text(Path(out), list(map(asdict, described))))
@@ -86,7 +101,8 @@ def describe(
 
 
 def _settings(method: str | None, given: dict[str, Any]) -> Settings:
-    chosen = Settings(**DESCRIBE).given(method=method, **given)
+    method = Settings(method or DESCRIBE_METHOD).method
+    chosen = Settings(method, **DESCRIBE | DESCRIBE_BY_METHOD.get(method, {})).given(**given)
     if chosen.method in _NEED_CLASSES:
         raise UserError(f"--method {chosen.method} works on a run's trials; use `pragcap decode`.")
     warn_of_unread([chosen.method], (name for name, value in given.items() if value is not None))
@@ -124,8 +140,23 @@ def _trials(album: LoosePhotos, models: Models, look_alikes: int | None) -> list
     ]
 
 
+def _issue_trials(
+    question: str, answers: dict[str, frozenset[str]], side: int, seed: int
+) -> list[Trial]:
+    items = {id_: Item(id=id_, split="test", image=id_) for id_ in answers}
+    found = {t.target.item: t for t in issue_trials({question: answers}, items, side, seed)}
+    if not found:
+        log.warning("Every photo gives the same answer, so the captions are literal.")
+    alone = {id_: Trial(id=id_, target=Context(id_)) for id_ in items}
+    return [trial.model_copy(update={"id": id_}) for id_, trial in (alone | found).items()]
+
+
 def _describe(
-    players: Players, trials: Sequence[Trial], settings: Settings, batch_size: int | None
+    players: Players,
+    trials: Sequence[Trial],
+    settings: Settings,
+    batch_size: int | None,
+    answers: dict[str, frozenset[str]],
 ) -> list[Description]:
     def captions(chosen: Sequence[Trial], how: Settings) -> dict[str, Any]:
         [decoded] = decode(players, chosen, [how], batch_size)
@@ -141,6 +172,7 @@ def _describe(
             literal=literal[trial.id].text,
             distractors=[context.item for context in trial.distractors],
             truncated=distinct[trial.id].truncated,
+            answer=min(answers.get(trial.id, ()), default=None),
         )
         for trial in trials
     ]

@@ -1,6 +1,6 @@
 """Measuring captions against their trials, for `score` and `sweep-lambda` alike."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 
@@ -11,6 +11,7 @@ from pragcli.datasets.results import Result
 from pragcli.listeners.image_text import DEFAULT_LISTENER
 from pragcli.listeners.protocol import Listener
 from pragcli.metrics.accuracy import accuracy
+from pragcli.metrics.alignment import issue_f1
 from pragcli.metrics.scorer import ReferenceScorer
 from pragcli.metrics.uncertainty import Measure
 from pragcli.steps.models import NGRAM, Models, Named
@@ -22,6 +23,8 @@ def choose_listener(
 ) -> Named[Listener] | None:
     """The listener that judges, which must have had no part in decoding."""
     if name == "none" or not all(trial.distractors for trial in trials):
+        return None
+    if name is None and trials[0].issue:  # these captions are to find a cell, not a photo
         return None
     of_classes = all(trial.contrasts_classes for trial in trials)
     listener = models.listener(name or (NGRAM if of_classes else DEFAULT_LISTENER))
@@ -42,6 +45,7 @@ class Judge:
     scorer: ReferenceScorer
     listener: Named[Listener] | None
     references: str  # their kind
+    issues: Mapping[str, Sequence[str]]
 
     @property
     def signature(self) -> str:
@@ -62,6 +66,8 @@ class Judge:
         if self.listener is not None:
             heard = self.listener.model(captions, [trial.candidates for trial in trials])
             measures["accuracy"] = accuracy(heard)
+        if self.issues:
+            measures["issue_f1"] = issue_f1(captions, [str(t.issue) for t in trials], self.issues)
         if all(result.truncated is not None for result in results):
             measures["truncated"] = Measure.mean_of([bool(r.truncated) for r in results])
         if all(result.log_prob is not None and result.tokens for result in results):

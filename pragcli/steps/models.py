@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -13,6 +13,7 @@ from pragcli.common.devices import resolve_device
 from pragcli.common.errors import UserError
 from pragcli.common.hub import HubModel
 from pragcli.decoding.protocol import Speaker
+from pragcli.decoding.rollouts import by_bayes
 from pragcli.listeners.image_text import ImageTextListener
 from pragcli.listeners.protocol import Listener
 from pragcli.listeners.trained import ListenerNet, TrainedListener
@@ -111,6 +112,9 @@ class Models:
             from pragcli.listeners.ngram import NgramListener
 
             return Named(NGRAM, lambda: NgramListener(self.space.split("train")))
+        if name in self._trained_of((*_SEEING_SPEAKERS, "blind")):
+            speaker = self.speaker(name)
+            return Named(speaker.name, lambda: partial(by_bayes, speaker.model), speaker.artifact)
         if name is None or not self._is_pretrained(name):
             return self._trained("--listener", name, ("listener",), TrainedListener)
         hub = HubModel(name, self._trust)

@@ -5,7 +5,9 @@ from typing import Any
 PRESETS = ("small", "paper")
 
 DEFAULT_SPEAKER = "HuggingFaceTB/SmolVLM-256M-Instruct"
-DESCRIBE: dict[str, Any] = {"method": "is", "lam": 0.5, "beam": 3, "cut": 0.1}
+DESCRIBE_METHOD = "bounded-is"
+DESCRIBE: dict[str, Any] = {"lam": 0.5, "beam": 3, "cut": 0.1}
+DESCRIBE_BY_METHOD: dict[str, dict[str, Any]] = {"issue": {"alpha": 5}}
 
 ENCODERS = {"small": "resnet18.a1_in1k", "paper": "vgg16.tv_in1k"}
 
@@ -17,7 +19,7 @@ SIZES: dict[tuple[str, str], dict[str, Any]] = {
     ("paper", "blind"): _PAPER_SIZES,
     ("paper", "listener"): {"embedding": 512, "hidden": 512, "dropout": 0.5},
     ("paper", "show-tell"): {"embedding": 512, "hidden": 512, "dropout": 0.5},
-    ("small", "show-tell"): {"embedding": 256, "hidden": 256, "dropout": 0.3},
+    ("small", "show-tell"): {"embedding": 256, "hidden": 256, "dropout": 0.3, "reminded": True},
     ("small", "attend"): _SMALL_SIZES,
     ("small", "blind"): _SMALL_SIZES,
     ("small", "listener"): {"embedding": 64, "hidden": 192, "dropout": 0.2},
@@ -46,8 +48,14 @@ SCHEDULES: dict[tuple[str, str], dict[str, Any]] = {
     ("paper", "blind"): _PAPER_SCHEDULE,
     ("paper", "listener"): _PAPER_SCHEDULE,
     ("paper", "show-tell"): _PAPER_SCHEDULE | {"optimizer": "adam", "learning_rate": 4e-4},
-    ("small", "show-tell"): _SMALL_SCHEDULE | {"epochs": 7},
+    ("small", "show-tell"): _SMALL_SCHEDULE | {"epochs": 6},
     ("small", "attend"): _SMALL_SCHEDULE,
     ("small", "blind"): _SMALL_SCHEDULE | {"epochs": 3},
     ("small", "listener"): _SMALL_SCHEDULE | {"epochs": 3},
 }
+
+
+def sizes(preset: str, model: str, unit: str) -> dict[str, Any]:
+    return SIZES[preset, model] | (
+        {"embedding": 96, "dropout": 0.1, "reminded": True} if unit == "char" else {}
+    )

@@ -12,7 +12,7 @@ from pragcli.metrics.scorer import ReferenceScorer
 from pragcli.metrics.uncertainty import paired_bootstrap
 from pragcli.steps.judging import Judge, choose_listener
 from pragcli.steps.models import Models
-from pragcli.steps.workspace import Workspace
+from pragcli.steps.workspace import TrialSet, Workspace
 from pragcli.store.files import read_json, write_json
 from pragcli.store.records import Context, Trial
 from pragcli.store.run import Artifact, Facts, Run
@@ -53,13 +53,15 @@ def score(
         if sources:
             trials, split = sources[0].options["trials"], sources[0].options["split"]
         if references is None or trials or split or listener not in (None, "none"):
-            games, kind = _trials_in_run(space, file, ids, trials, split)
+            games, trial_set = _trials_in_run(space, file, ids, trials, split)
+            kind, issues = trial_set.references, trial_set.issues
         else:
+            issues = {}
             games = [Trial(id=id_, target=Context(id_)) for id_ in ids]
         if references is not None:
             games, kind = _with_references(games, file, Path(references))
         guides = [name for source in sources for name in source.options["guides"].values()]
-        judge = Judge(scorer, choose_listener(models, games, listener, guides), kind)
+        judge = Judge(scorer, choose_listener(models, games, listener, guides), kind, issues)
         measures, *others = (judge.measure(one, games) for one in results)
 
     if "cider_d" not in measures:
@@ -95,7 +97,7 @@ def _sources(run: Run, results: Sequence[Result], needed: bool) -> list[Artifact
 
 def _trials_in_run(
     space: Workspace, file: Path | str, ids: Sequence[str], name: str | None, split: str | None
-) -> tuple[list[Trial], str]:
+) -> tuple[list[Trial], TrialSet]:
     if space.run.find("data") is None:
         raise UserError(f"{space.run.path} holds no run. Pass --references FILE, or --run DIR.")
     trial_set = space.trial_set(name, split)
@@ -108,7 +110,7 @@ def _trials_in_run(
             f"{file} has ids that the {trial_set.split} trials '{trial_set.name}' lack: "
             f"{some(unknown)}. Check --trials and --split, or pass --references FILE."
         )
-    return [known[id_] for id_ in ids], trial_set.references
+    return [known[id_] for id_ in ids], trial_set
 
 
 def _with_references(

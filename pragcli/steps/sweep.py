@@ -21,7 +21,10 @@ from pragcli.store.files import read_json, write_json
 from pragcli.store.run import Artifact, Facts, Recipe, Run
 from pragcli.store.tables import canonical_id
 
-_USUAL_VALUES = {"lam": [tenths / 10 for tenths in range(11)]}
+_USUAL_VALUES = {
+    "lam": [tenths / 10 for tenths in range(11)],
+    "alpha": [0, 0.5, 1, 2, 3, 5, 10, 20],
+}
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ def sweep_lambda(
     captioners = [Captioner(models, trial_set, method, casting) for method in methods]
     guides = [name for captioner in captioners for name in captioner.guides.values()]
     judging = choose_listener(models, trial_set.trials, listener, guides)
-    judge = Judge(ReferenceScorer(), judging, trial_set.references)
+    judge = Judge(ReferenceScorer(), judging, trial_set.references, trial_set.issues)
     rule = _rule(trial_set, judge, choose_by, at_least or {})
     if trial_set.split != "val":
         log.warning("This sweep is not on val, so `decode` will not take its settings.")
@@ -92,8 +95,8 @@ def _rule(
     trial_set: TrialSet, judge: Judge, by: str | None, at_least: Mapping[str, float]
 ) -> Facts:
     referenced = all(trial.references for trial in trial_set.trials)
-    measured = ["accuracy"] * bool(judge.listener) + ["cider_d", "bleu4", "rouge_l"] * referenced
-    measured.append("log_prob")
+    measured = ["issue_f1"] * bool(judge.issues) + ["accuracy"] * bool(judge.listener)
+    measured += ["cider_d", "bleu4", "rouge_l"] * referenced + ["log_prob"]
     # Ordinary captions reward the literal speaker, so only justifications choose by CIDEr-D.
     usual = "cider_d" if referenced and trial_set.references != "captions" else measured[0]
     return {

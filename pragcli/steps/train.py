@@ -19,7 +19,7 @@ from pragcli.metrics.accuracy import accuracy
 from pragcli.metrics.scorer import ReferenceScorer
 from pragcli.speakers.recurrent import RecurrentSpeaker
 from pragcli.steps.models import NETS, NGRAM, Models
-from pragcli.steps.presets import PRESETS, SCHEDULES, SIZES
+from pragcli.steps.presets import PRESETS, SCHEDULES, sizes
 from pragcli.steps.workspace import Workspace, plain_name
 from pragcli.store.checkpoints import BEST, ModelConfig, save_checkpoint
 from pragcli.store.files import fingerprint, write_jsonl
@@ -42,6 +42,8 @@ def train(
     name: str | None = None,
     use_class: bool = True,
     finetune_encoder: bool = False,
+    unit: str = "word",
+    half: int | None = None,
     preset: str | None = None,
     epochs: int | None = None,
     batch_size: int | None = None,
@@ -55,6 +57,8 @@ def train(
     model = one_of("--model", model, NETS)
     if finetune_encoder and model != "show-tell":
         raise UserError("--finetune-encoder is for --model show-tell.")
+    unit = one_of("--unit", unit, ("word", "char"))
+    within("--half", half, 1, 2)
     name = plain_name(name or model)
     if name in (NGRAM, "none"):
         raise UserError(f"--name {name} already means something to --listener; choose another.")
@@ -71,9 +75,11 @@ def train(
     photos = [item for item in space.split("train") if item.captions]
     if not photos:
         raise UserError(f"{space.run.path} has no training photos with captions.")
-    config = _configure(space, model, preset, photos, use_class)
+    config = _configure(space, model, preset, photos, use_class, unit)
     if finetune_encoder:
         config = config.model_copy(update={"encoder": space.encoding.options["encoder"]})
+    if half:  # whatever the seed, so that the two halves never overlap
+        photos = shuffled(photos, "halves")[half - 1 :: 2]
     photos = shuffled(photos, seed)[:limit]
 
     def build(folder: Path) -> Facts:
@@ -93,14 +99,15 @@ def train(
         }
 
     options = {"model": model, "class": bool(config.classes), "preset": preset, "limit": limit}
-    options |= asdict(schedule) | {"sizes": SIZES[preset, model]}
-    options |= {"finetune_encoder": True} if finetune_encoder else {}
+    options |= asdict(schedule) | {"sizes": sizes(preset, model, unit)}
+    unusual = {"finetune_encoder": finetune_encoder, "half": half, "char": unit == "char"}
+    options |= {option: value for option, value in unusual.items() if value}
     recipe = Recipe(f"models/{name}", f"train --model {model} --name {name}", options, [space.data])
     return {"name": name} | space.run.make(recipe, build, force).facts
 
 
 def _configure(
-    space: Workspace, model: str, preset: str, photos: Sequence[Item], use_class: bool
+    space: Workspace, model: str, preset: str, photos: Sequence[Item], use_class: bool, unit: str
 ) -> ModelConfig:
     use_class &= model != "show-tell"
     classes = sorted({item.label for item in space.items.values() if item.label and use_class})
@@ -115,16 +122,17 @@ def _configure(
     if reads and reads not in shapes:
         raise UserError(f"--model {model} needs the grid. Prepare again with --grid --force.")
     captions = [caption for photo in photos for caption in photo.captions]
-    vocabulary = Vocabulary.build(captions, _RARE_BELOW if len(captions) >= _FEW else 1)
+    vocabulary = Vocabulary.build(captions, _RARE_BELOW if len(captions) >= _FEW else 1, unit)
     if vocabulary.is_empty:
         raise UserError("The training captions have no words to learn.")
     return ModelConfig(
         model=model,
         symbols=vocabulary.symbols,
+        unit=unit,
         classes=tuple(classes),
         reads=reads,
         channels=shapes[reads][-1] if reads else 0,
-        **SIZES[preset, model],
+        **sizes(preset, model, unit),
     )
 
 
@@ -136,7 +144,7 @@ def _task(
     read = models.inputs(net)
     # An encoder is fine-tuned only in the second half, once the decoder's gradients mean something.
     readers = [models.inputs(net, cached=epoch < epochs // 2) for epoch in range(epochs)]
-    longest = _LONGEST_EXAMPLE * RecurrentSpeaker.max_length
+    longest = _LONGEST_EXAMPLE * config.vocabulary.max_length
     val = shuffled((item for item in models.space.split("val") if item.captions), 0)[:_VAL_PHOTOS]
     task = Task(
         model=net,

@@ -31,6 +31,11 @@ class TrialSet:
         """The kind of references: captions, proxy, or given in a file."""
         return str(self.artifact.facts.get("references", "captions"))
 
+    @property
+    def issues(self) -> dict[str, list[str]]:
+        """Each issue of the set, with its answers."""
+        return dict(self.artifact.facts.get("issues", {}))
+
     def sample(self, limit: int | None) -> list[Trial]:
         """A fixed random sample, since the first trials of a set are much alike."""
         within("--limit", limit, 1, limits.COUNT)

@@ -20,6 +20,7 @@ class ModelConfig(BaseModel):
 
     model: str
     symbols: tuple[str, ...]
+    unit: str = "word"
     classes: tuple[str, ...] = ()  # empty if the model is not told the class
     reads: str | None = None  # the kind of features; None if the model sees no photo
     channels: int = 0  # of those features
@@ -28,11 +29,12 @@ class ModelConfig(BaseModel):
     hidden: int
     attention: int = 0
     bottleneck: int | None = None
+    reminded: bool = False
     dropout: float = 0.0
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        return Vocabulary(self.symbols)
+        return Vocabulary(self.symbols, self.unit)
 
 
 def save_checkpoint(path: Path, config: ModelConfig, model: nn.Module) -> None:

@@ -11,6 +11,7 @@ from pragcli.store.files import write_jsonl
 SPLITS = ("train", "val", "test")
 
 Box = tuple[float, float, float, float]  # x, y, width, height
+Answers = dict[str, dict[str, frozenset[str]]]  # by issue and then item; some have several values
 
 
 class Record(BaseModel):
@@ -43,6 +44,8 @@ class Trial(Record):
     id: str
     target: Context
     distractors: tuple[Context, ...] = ()
+    mates: tuple[Context, ...] = ()  # others in the target's cell, under an issue
+    issue: str | None = None
     references: tuple[str, ...] = ()
 
     @property

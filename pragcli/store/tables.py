@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import islice, product, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from pragcli.store.files import json_lines, read_json, read_text
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 30  # lines
+_LONGEST_HEADER = 100_000  # characters
 _LAST_LINE = "end"  # added to every file: an unclosed quote swallows it
 
 Columns = Mapping[str, Sequence[str]]  # our name for a column, and the headers that mean it
@@ -106,12 +107,18 @@ def _inert(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and re.match(r"\s*[=+\-@]", value) else value
 
 
-def read_grid(path: Path, text: str, is_header: Callable[[list[str]], bool]) -> Grid:
-    """The non-empty rows from the header on, split by the separator that the header uses."""
+def read_grid(path: Path, text: str, is_header: Callable[[list[str], list[str]], bool]) -> Grid:
+    """The non-empty rows from the header on, split by the separator that the header uses.
+
+    `is_header` is shown a row and the one below it.
+    """
     lines = text.split("\n")
-    for (above, line), separator in product(enumerate(lines[:_HEADER_WITHIN]), _SEPARATORS):
+    filled = (number for number, line in enumerate(lines) if line.strip(f"{_SEPARATORS} "))
+    top = list(islice(filled, _HEADER_WITHIN))
+    for (above, below), separator in product(zip_longest(top, top[1:]), _SEPARATORS):
         dialect: dict[str, Any] = {"delimiter": separator, "skipinitialspace": True}
-        if not is_header(next(csv.reader([line[: limits.CAPTION_CHARACTERS]], **dialect), [])):
+        pair = (lines[above], "" if below is None else lines[below])
+        if not is_header(*(next(csv.reader([s[:_LONGEST_HEADER]], **dialect)) for s in pair)):
             continue
         reader = csv.reader((f"{line}\n" for line in [*lines[above:], _LAST_LINE]), **dialect)
         try:
@@ -142,7 +149,7 @@ _Found = Iterator[tuple[str, tuple[str, ...], list[Any]]]
 
 def _csv_rows(path: Path, text: str, required: Columns) -> _Found:
     wanted = [{plain(alias) for alias in aliases} for aliases in required.values()]
-    grid = read_grid(path, text, lambda row: all(w & set(map(plain, row)) for w in wanted))
+    grid = read_grid(path, text, lambda row, _: all(w & set(map(plain, row)) for w in wanted))
     if not grid:
         raise UserError(f"{path} needs a header row with the columns {', '.join(required)}.")
     header = grid[0][1]

@@ -1,0 +1,100 @@
+"""What each photo answers to each issue: from CUB's attributes, a table, or VQA 2.0."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from pragcli.common.errors import UserError, first_line, some
+from pragcli.common.progress import log
+from pragcli.common.text import tidy, words
+from pragcli.datasets.cub import CubFolder, species_name
+from pragcli.datasets.folder import IMAGE_HEADERS, PhotoIndex
+from pragcli.store.records import Answers, Item
+from pragcli.store.tables import canonical_id, read_table
+
+_GUESSING = 2  # CUB's certainties: not visible, guessing, probably, definitely
+_NOT_GIVEN = ("", "n a", "na", "nan", "null")
+_BINARY = {"1": "yes", "true": "yes", "0": "no", "false": "no"}
+
+
+def plain_answer(text: str) -> str:
+    return " ".join(words(canonical_id(text)))
+
+
+def read_cub_attributes(cub: CubFolder, items: Sequence[Item]) -> tuple[Answers, str]:
+    """Each photo's own attributes where that file exists, or else its species' likeliest."""
+    if (listing := cub.beside("attributes.txt", "attributes/attributes.txt")) is None:
+        raise UserError(f"There is no attributes.txt in or beside {cub.root}.")
+    named = {int(id_): name.partition("::")[::2] for id_, name in cub.listing(listing).items()}
+    answers: Answers = {issue: {} for issue, _ in named.values()}
+    if (path := cub.root / "attributes/image_attribute_labels.txt").is_file():
+        # Some rows have a stray sixth field, but their first four are right.
+        rows = _numbers(path, usecols=range(4), dtype=int)
+        for image, attribute, _, _ in rows[(rows[:, 2] == 1) & (rows[:, 3] > _GUESSING)].tolist():
+            issue, value = named[attribute]
+            answers[issue][str(image)] = answers[issue].get(str(image), frozenset()) | {value}
+        return answers, "CUB's attributes, per photo"
+    shares = _numbers(cub.root / "attributes/class_attribute_labels_continuous.txt")
+    species = {species_name(name): int(n) - 1 for n, name in cub.listing("classes.txt").items()}
+    for issue, answered in answers.items():
+        values = {value: shares[:, n - 1] for n, (of, value) in named.items() if of == issue}
+        likeliest = [list(values)[n] for n in np.argmax(list(values.values()), axis=0)]
+        answered |= {item.id: frozenset([likeliest[species[str(item.label)]]]) for item in items}
+    return answers, "CUB's attributes, per species"
+
+
+def _numbers(path: Path, **options: object) -> np.ndarray:
+    try:
+        return np.loadtxt(path, ndmin=2, encoding="utf-8-sig", **options)  # type: ignore[call-overload]
+    except (OSError, ValueError) as error:
+        raise UserError(f"{path} can't be read: {first_line(error)}") from None
+
+
+def read_answer_table(path: Path, items: Sequence[Item]) -> Answers:
+    """A row a photo and a column an issue; or else rows of photo, issue and answer."""
+    long_form = {"issue": ("issue", "question"), "answer": ("answer", "value")}
+    index, ids = PhotoIndex(item.image for item in items), {item.image: item.id for item in items}
+    known, absent = {canonical_id(item.id): item.id for item in items}, []
+    answers: Answers = {}
+    for row in read_table(path, {"image": IMAGE_HEADERS}, long_form):
+        name = row.required("image")
+        if not (id_ := known.get(canonical_id(name)) or ids.get(index.find(name, row.place) or "")):
+            absent.append(name)
+            continue
+        columns = {tidy(c): c for c in row.cells if c and c != "image" and not c.startswith("_")}
+        if long_form.keys() <= row.cells.keys():
+            columns = {row.required("issue"): "answer"}
+        for issue, column in columns.items():
+            if (answer := plain_answer(row.text(column))) not in _NOT_GIVEN:
+                answered = answers.setdefault(issue, {})
+                answered[id_] = answered.get(id_, frozenset()) | {answer}
+    if absent:
+        log.warning(
+            "%d rows of %s are for no photo of the run: %s.", len(absent), path, some(absent)
+        )
+    return {issue: _as_yes_or_no(answered) for issue, answered in answers.items()}
+
+
+def _as_yes_or_no(answered: dict[str, frozenset[str]]) -> dict[str, frozenset[str]]:
+    if not all(values <= _BINARY.keys() for values in answered.values()):
+        return answered
+    return {id_: frozenset(_BINARY[v] for v in values) for id_, values in answered.items()}
+
+
+def read_vqa(questions: Path, annotations: Path) -> Answers:
+    """Photos that were asked the same question, by the answer that most people gave."""
+    columns = {"id": ("question_id",), "question": ("question",)}
+    asked = {
+        canonical_id(row.required("id")): " ".join(words(row.required("question"))) + "?"
+        for row in read_table(questions, columns, json_key="questions")
+    }
+    columns = {"id": ("question_id",), "image": ("image_id",)}
+    columns["answer"] = ("multiple_choice_answer", "answer")
+    answers: Answers = {}
+    for row in read_table(annotations, columns, json_key="annotations"):
+        if (question := asked.get(canonical_id(row.required("id")))) is None:
+            raise UserError(f"{row.place}: {questions} has no question {row.text('id')}.")
+        answer = frozenset([plain_answer(row.text("answer"))])
+        answers.setdefault(question, {})[canonical_id(row.required("image"))] = answer
+    return answers

@@ -1,0 +1,1 @@
+"""The Rational Speech Acts model on tables. Nothing here imports torch."""

@@ -1,0 +1,82 @@
+"""Exact RSA. Every table is log-probabilities, [..., messages, states]."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+Table = np.ndarray
+MESSAGES, STATES = -2, -1
+
+
+def normalized(table: Table, axis: int) -> Table:
+    return table - np.logaddexp.reduce(table, axis=axis, keepdims=True)
+
+
+def scaled(table: Table, weight: float) -> Table:
+    """What is impossible stays so, even at a weight of zero."""
+    return np.multiply(weight, table, out=np.full_like(table, -np.inf), where=np.isfinite(table))
+
+
+@dataclass(frozen=True)
+class Game:
+    prior: Table  # [states]
+    costs: np.ndarray  # [messages]
+    alpha: float = 1.0
+
+    def listener(self, speaker: Table) -> Table:
+        """L(state | message) ∝ S(message | state) P(state); a lexicon gives the literal one."""
+        return normalized(speaker + self.prior, STATES)
+
+    def speaker(self, listener: Table) -> Table:
+        """S(message | state) ∝ exp(α (log L(state | message) - cost)); likewise."""
+        return normalized(scaled(listener - self.costs[:, None], self.alpha), MESSAGES)
+
+    def joint_listener(self, speakers: Table, lexicon_prior: Table) -> Table:
+        """L(lexicon, state | message), from one speaker a lexicon: [lexicons, messages, states]."""
+        joint = speakers + self.prior + lexicon_prior[:, None, None]
+        return joint - np.logaddexp.reduce(np.logaddexp.reduce(joint), STATES, keepdims=True)
+
+    def issue_speaker(
+        self, listener: Table, cells: np.ndarray, beta: float, base: Table | None
+    ) -> Table:
+        """The speaker who wants the listener to find the cell. `cells` numbers each state's.
+
+        The literal speaker `base` keeps it truthful and carries the costs.
+        """
+        utility = np.empty_like(listener)
+        for cell in np.unique(cells):
+            inside = listener[:, cells == cell]
+            mass = np.logaddexp.reduce(inside, axis=STATES, keepdims=True)
+            within = np.exp(inside - np.where(np.isfinite(mass), mass, 0))
+            entropy = -(within * np.log(np.where(within > 0, within, 1))).sum(STATES, keepdims=True)
+            utility[:, cells == cell] = scaled(mass, 1 - beta) + beta * entropy
+        if base is None:
+            return self.speaker(utility)
+        return normalized(scaled(utility, self.alpha) + base, MESSAGES)
+
+
+def recurse(
+    game: Game, lexicons: Table, lexicon_prior: Table, depth: int, speaker_first: bool
+) -> dict[str, Table]:
+    """Every agent up to `depth`, in order of reasoning.
+
+    With several lexicons, the agents below L1 have one table for each. L1 infers the lexicon with
+    the state, and those above it reason about its belief in the state alone.
+    """
+    agents = {}
+    if speaker_first:
+        agents["S0"] = speakers = game.speaker(lexicons)
+    else:
+        agents["L0"] = game.listener(lexicons)
+        agents["S1"] = speakers = game.speaker(agents["L0"])
+    joint = game.joint_listener(speakers, lexicon_prior)
+    if len(lexicons) > 1:
+        agents["L1_joint"] = joint
+    else:
+        agents = {name: tables[0] for name, tables in agents.items()}
+    agents["L1"] = listener = np.logaddexp.reduce(joint)
+    for level in range(1 if speaker_first else 2, depth + 1):
+        agents[f"S{level}"] = speaker = game.speaker(listener)
+        if (above := level + speaker_first) <= depth:
+            agents[f"L{above}"] = listener = game.listener(speaker)
+    return agents

@@ -1,0 +1,98 @@
+"""A lexicon as a table: a row for each message, and a column for each state."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from pragcli.common import limits
+from pragcli.common.errors import UserError, some
+from pragcli.common.text import tidy
+from pragcli.store.files import read_text
+from pragcli.store.tables import plain, read_grid
+
+_WORDS = {"": 0.0, "true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+_BYTES_A_CELL = 30
+
+
+@dataclass(frozen=True)
+class Lexicon:
+    path: Path
+    messages: list[str]
+    states: list[str]
+    truth: np.ndarray  # [messages, states]
+    prior: dict[str, float]  # from a row called `prior`
+    costs: dict[str, float]  # from a column called `cost`
+
+    def ordered_as(self, other: "Lexicon") -> np.ndarray:
+        if odd := {*self.messages} ^ {*other.messages} | {*self.states} ^ {*other.states}:
+            raise UserError(f"{other.path} and {self.path} don't both have {some(sorted(odd))}.")
+        rows = [self.messages.index(message) for message in other.messages]
+        return self.truth[rows][:, [self.states.index(state) for state in other.states]]
+
+
+def read_lexicon(path: Path) -> Lexicon:
+    too_large = UserError(f"{path} is too large: a lexicon has up to {limits.LEXICON:,} cells.")
+    if path.is_file() and path.stat().st_size > _BYTES_A_CELL * limits.LEXICON:
+        raise too_large
+    grid = read_grid(path, read_text(path), _is_header)
+    if len(grid) < 2:
+        raise UserError(f"{path} needs a header of states, then rows of a message and its numbers.")
+    names = _without_padding(grid[0][1])[1:]
+    if len(names) * (len(grid) - 1) > limits.LEXICON:
+        raise too_large
+    _refuse_repeats(path, "state", names)
+    _refuse_repeats(path, "message", [cells[0] for _, cells in grid[1:]])
+    rows = {tidy(cells[0]): _numbers(f"{path}, line {n}", cells, names) for n, cells in grid[1:]}
+    prior = next((rows.pop(name) for name in list(rows) if plain(name) in ("prior", "priors")), {})
+    cost = next((name for name in names if plain(name) in ("cost", "costs")), None)
+    states = [name for name in names if name != cost]
+    truth = np.array([[row[state] for state in states] for row in rows.values()], ndmin=2)
+    if unfit := [state for n, state in enumerate(states) if not truth[:, n : n + 1].any()]:
+        raise UserError(f"{path}: no message fits the state {some(unfit)}, so nothing can be said.")
+    if false := [message for message, row in zip(rows, truth, strict=True) if not row.any()]:
+        raise UserError(f"{path}: the message {some(false)} fits no state, so it means nothing.")
+    costs = {message: row[cost] for message, row in rows.items()} if cost else {}
+    return Lexicon(path, list(rows), states, truth, {s: prior[s] for s in states if prior}, costs)
+
+
+def _is_header(row: list[str], below: list[str]) -> bool:
+    """A title has no names after its first cell, or no numbers under them."""
+    names = _without_padding(row)[1:]
+    numbers = [cell for cell in below[1:] if cell.strip() and _number(cell) is not None]
+    return bool(names and numbers) and len(row) >= len(_without_padding(below)) - 1
+
+
+def _without_padding(cells: Sequence[str]) -> list[str]:
+    filled = [place for place, cell in enumerate(cells) if cell.strip()]
+    return [tidy(cell) for cell in cells[: max(filled, default=-1) + 1]]
+
+
+def _refuse_repeats(path: Path, kind: str, names: Sequence[str]) -> None:
+    if not all(names):
+        raise UserError(f"{path}: a {kind} has no name.")
+    if repeated := [name for name, count in Counter(map(tidy, names)).items() if count > 1]:
+        raise UserError(f"{path} has the {kind} {some(repeated)} twice.")
+
+
+def _numbers(place: str, cells: list[str], names: list[str]) -> dict[str, float]:
+    is_prior = plain(cells[0]) in ("prior", "priors")
+    if len(_without_padding(cells)) - 1 > len(names) or len(cells) - 1 < len(names) - is_prior:
+        raise UserError(f"{place}: {len(cells) - 1} values, for {len(names)} columns.")
+    numbers = {}
+    for name, cell in zip(names, [*cells[1:], ""], strict=False):
+        if (number := _number(cell)) is None or not 0 <= number < math.inf:
+            raise UserError(f"{place}: '{cell}' under {name} is not a number of 0 or more.")
+        numbers[name] = number
+    return numbers
+
+
+def _number(cell: str) -> float | None:
+    text = cell.strip().lower().replace(",", ".")  # a comma within a cell is a decimal one
+    try:
+        return _WORDS[text] if text in _WORDS else float(text)
+    except ValueError:
+        return None

@@ -1,0 +1,78 @@
+"""The `build-issues` command."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from pragcli.common import limits
+from pragcli.common.errors import UserError, one_of, within
+from pragcli.common.progress import log
+from pragcli.datasets import answers as readers
+from pragcli.datasets.cub import CubFolder
+from pragcli.steps.captioning import Casting
+from pragcli.steps.questions import ask
+from pragcli.steps.workspace import Workspace, write_trials
+from pragcli.store.files import fingerprint
+from pragcli.store.records import Answers
+from pragcli.store.run import Facts
+from pragcli.trials.issues import issue_trials
+
+
+def build_issues(
+    *,
+    run: Path | str | None = None,
+    table: Path | str | None = None,
+    vqa: tuple[Path | str, Path | str] | None = None,
+    questions: Sequence[str] = (),
+    only: Sequence[str] = (),
+    side: int = 40,
+    size: int = 1000,
+    name: str = "issues",
+    casting: Casting | None = None,
+    seed: int = 0,
+    force: bool = False,
+) -> Facts:
+    """Partition the val and test photos by their answers; with no source, by CUB's attributes."""
+    within("--side", side, 1, limits.DISTRACTORS)
+    within("--size", size, 1, limits.COUNT)
+    if sum(map(bool, (table, vqa, questions))) > 1:
+        raise UserError("Choose one of --table, --vqa and --question.")
+    space = Workspace(run)
+    items, held_out = list(space.items.values()), space.split("val") + space.split("test")
+    if table:
+        answers, source = readers.read_answer_table(Path(table), items), Path(table).name
+    elif vqa:
+        answers, source = readers.read_vqa(*map(Path, vqa)), "VQA"
+    elif questions:
+        casting = casting or Casting()
+        models, ids = casting.models(space), [item.id for item in held_out]
+        answers = {question: ask(models, casting, question, ids) for question in questions}
+        source = "a model's answers"
+    elif space.data.manifest.command == "prep-cub":
+        answers, source = readers.read_cub_attributes(CubFolder.find(space.photos.parent), items)
+    else:
+        raise UserError("Say where the issues come from: --table, --vqa or --question.")
+    if only:
+        answers = {i: answers[i] for i in (one_of("--only", issue, answers) for issue in only)}
+
+    counts, issues = {}, set()
+    for split in ("val", "test"):
+        photos = {item.id: item for item in space.split(split)}
+        trials = issue_trials(answers, photos, side, seed, size, skip_no=bool(table))
+        asked = _listed(answers, {str(trial.issue) for trial in trials})
+        content = fingerprint([asked, [trial.model_dump() for trial in trials]])
+        options = {"side": side, "size": size, "seed": seed, "answers": content}
+        if trials:
+            write = partial(write_trials, trials=trials, issues=asked, source=source)
+            space.run.make(space.trials_recipe("build-issues", name, split, options), write, force)
+        counts[split] = len(trials)
+        issues |= asked.keys()
+    if not issues:
+        raise UserError("No issue has different answers for two photos of val, or two of test.")
+    if idle := len(answers) - len(issues):
+        log.info("%d issues give no trial: they don't divide the photos, or weren't drawn.", idle)
+    return {"name": name, "source": source, "issues": len(issues)} | counts
+
+
+def _listed(answers: Answers, issues: set[str]) -> dict[str, list[str]]:
+    return {issue: sorted(frozenset().union(*answers[issue].values())) for issue in sorted(issues)}
