@@ -41,6 +41,8 @@ define row
 endef
 
 PREP = --preset $(PRESET) $(if $(ENCODER),--encoder $(ENCODER))
+# Settings are chosen by CIDEr-D among those with this val accuracy. FLOOR=0 is the paper's rule.
+FLOOR ?= 95
 CUB_METHODS := literal is semi-blind-is blind-is rs rs-listener rs-random
 
 reproduce-cub: $(INSTALLED)
@@ -49,7 +51,7 @@ reproduce-cub: $(INSTALLED)
 	$(PRAGCAP) train --model attend
 	$(PRAGCAP) train --model blind
 	$(PRAGCAP) train --model listener
-	$(PRAGCAP) sweep-lambda --method is,semi-blind-is,blind-is,rs,rs-listener
+	$(PRAGCAP) sweep-lambda --method is,semi-blind-is,blind-is,rs,rs-listener --at-least accuracy=$(FLOOR)
 	$(foreach method,$(CUB_METHODS),$(call row,$(method),--method $(method)))
 	$(PRAGCAP) status
 

@@ -8,10 +8,10 @@ from PIL import Image
 from torch.utils.data import DataLoader
 
 from pragcli.datasets.cub import CubFolder, read_cub, species_name
-from pragcli.encoders import extraction
 from pragcli.encoders.timm_encoder import TimmEncoder
+from pragcli.steps import prep
 from pragcli.steps.workspace import Workspace
-from pragcli.store.features import FeatureCache, chunk_path, write_chunk
+from pragcli.store.features import FeatureCache, write_chunk
 from pragcli.store.photos import open_photo
 from pragcli.trials.justify import families
 from tests.conftest import TINY_ENCODER, real_data
@@ -77,7 +77,7 @@ def test_other_kinds_of_encoder_give_a_grid(name, places):
 
 
 def test_a_corrupt_photo_is_named_and_the_work_is_kept(pragcap, own_birds, monkeypatch):
-    monkeypatch.setattr(extraction, "CHUNK_PHOTOS", 50)
+    monkeypatch.setattr(prep, "CHUNK_PHOTOS", 50)
     broken = sorted((own_birds / "CUB_200_2011/images").glob("*/*"))[120]
     broken.write_bytes(broken.read_bytes()[:300])
     assert broken.name in pragcap.error("prep-cub", own_birds, *TINY_ENCODER)
@@ -107,7 +107,7 @@ def test_cached_features_are_those_of_the_cropped_photo(pragcap, birds):
 def test_the_cache_reads_in_any_order_and_in_workers(tmp_path, memory):
     for number, ids in enumerate(["abc", "de"]):
         rows = np.array([[ord(id_)] * 2 for id_ in ids])
-        write_chunk(chunk_path(tmp_path, number), list(ids), {"pooled": rows})
+        write_chunk(tmp_path / f"{number}.h5", list(ids), {"pooled": rows})
     cache = FeatureCache(tmp_path, memory)
 
     def read(ids):

@@ -136,7 +136,7 @@ def test_nothing_from_an_old_speaker_passes_as_current(trained, tmp_path):
 
 
 def test_new_features_outdate_what_was_made_from_them(trained, birds):
-    assert "Reusing" in trained("prep-cub", birds, *TINY_ENCODER).stderr
+    assert "reusing 1 finished" in trained("prep-cub", birds, *TINY_ENCODER).stderr
     assert "--force" in trained.error("prep-cub", birds, *TINY_ENCODER, "--crop")
     trained("prep-cub", birds, *TINY_ENCODER, "--crop", "--force")
     assert "pragcap build-justify --force" in trained.error("decode")

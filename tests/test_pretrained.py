@@ -12,7 +12,7 @@ from pragcli.common.hub import HubModel
 from pragcli.decoding.methods import Players, decode
 from pragcli.decoding.settings import Settings
 from pragcli.listeners.image_text import ImageTextListener
-from pragcli.speakers.pretrained import decoder_only
+from pragcli.speakers.pretrained.decoder_only import DEFAULT_PROMPT
 from pragcli.speakers.pretrained.speaker import PretrainedSpeaker
 from pragcli.steps.presets import DEFAULT_SPEAKER
 from pragcli.store.memo import PhotoMemo
@@ -58,7 +58,9 @@ def test_greedy_decoding_equals_generate(tiny, tmp_path, bird_photos, family, pr
             inputs["decoder_input_ids"] = torch.tensor([[4, 5, 12, 13][:opening]])
         else:
             text = (
-                prompt if family == "blip" else f"<image> {prompt or decoder_only.DEFAULT_PROMPT}"
+                prompt
+                if family == "blip"
+                else f"<image> {prompt or DEFAULT_PROMPT.replace('|', '')}"
             )
             processor = hf.AutoProcessor.from_pretrained(tiny / family)
             inputs = processor(images=image, text=text, return_tensors="pt")
@@ -89,11 +91,13 @@ def test_smolvlm_equals_generate(tmp_path, bird_photos):
         HubModel(DEFAULT_SPEAKER).identity  # noqa: B018
     except UserError:
         pytest.skip(f"{DEFAULT_SPEAKER} can't be downloaded")
-    found = greedy(load(DEFAULT_SPEAKER, tmp_path), bird_photos[:1], 16)
+    found = greedy(
+        load(DEFAULT_SPEAKER, tmp_path, "Caption this. | A photo of"), bird_photos[:1], 16
+    )
     processor = hf.AutoProcessor.from_pretrained(DEFAULT_SPEAKER)
     processor.image_processor.do_image_splitting = False
     model = hf.AutoModelForImageTextToText.from_pretrained(DEFAULT_SPEAKER, dtype=torch.float32)
-    text = f"<|im_start|>User:<image>{decoder_only.DEFAULT_PROMPT}<end_of_utterance>\nAssistant:"
+    text = "<|im_start|>User:<image>Caption this.<end_of_utterance>\nAssistant: A photo of"
     inputs = processor(text=text, images=[open_photo(bird_photos[0])], return_tensors="pt")
     generated = model.generate(**inputs, max_new_tokens=16, do_sample=False)
     assert found == generated[:, inputs["input_ids"].shape[1] :].tolist()

@@ -7,6 +7,7 @@ import typer
 
 from pragcli.cli import experiment, prep, rsa, start, trials
 from pragcli.cli.failures import PlainFailures, show_messages
+from pragcli.common.allocator import reuse_freed_memory
 
 app = typer.Typer(
     cls=PlainFailures,
@@ -53,4 +54,5 @@ def pragcap(
 
 
 def main() -> None:
+    reuse_freed_memory()
     app(prog_name="pragcap")

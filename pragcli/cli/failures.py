@@ -1,6 +1,7 @@
 """Turning what goes wrong into one message on stderr."""
 
 import logging
+import os
 import sys
 from typing import Any, NoReturn
 
@@ -9,6 +10,7 @@ from typer.core import TyperGroup
 
 from pragcli.common.errors import UserError, first_line
 from pragcli.common.progress import log, stderr
+from pragcli.common.team import ShareDone
 
 
 class PlainFailures(TyperGroup):
@@ -17,6 +19,9 @@ class PlainFailures(TyperGroup):
             return super().invoke(ctx)
         except (UserError, FloatingPointError) as error:
             _fail(str(error))
+        except ShareDone as note:
+            if note.args:
+                log.info("%s", note)
         except KeyboardInterrupt:
             _fail("Interrupted. The same command goes on from where it stopped.", code=130)
         except BrokenPipeError:
@@ -43,4 +48,5 @@ class _Messages(logging.Handler):
 
 def show_messages() -> None:
     log.handlers = [_Messages()]
-    log.setLevel(logging.INFO)
+    # Under torchrun, one worker speaks for all.
+    log.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.WARNING)

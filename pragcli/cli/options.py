@@ -28,6 +28,8 @@ running, features, search, models = map(_in, ("Running", "Features", "Search", "
 
 RunDir = Annotated[Path, running("The run directory.", "--run", envvar="PRAGCAP_RUN")]
 Device = Annotated[str, running("cpu, cuda, cuda:N, mps or auto.", envvar="PRAGCAP_DEVICE")]
+MixedPrecision = Annotated[bool, running("Use bfloat16 where it is safe.", "--mixed-precision")]
+Shard = Annotated[str | None, running("I/N: do share I of N, from 0. The last to end merges.")]
 Seed = Annotated[int, running("Seed of every random choice.")]
 BatchSize = Annotated[int | None, running("How many to compute at once.")]
 Force = Annotated[bool, running("Replace finished work.", "--force")]
@@ -49,7 +51,7 @@ Split = Annotated[str | None, Option(help="val or test. Default: test, if there 
 Speaker = Annotated[
     str | None, models("A speaker trained in this run, a Hugging Face id or a folder.")
 ]
-Prompt = Annotated[str | None, models("What a pretrained speaker is asked, or its opening words.")]
+Prompt = Annotated[str | None, models("For a pretrained speaker: 'instruction | opening words'.")]
 TrustRemoteCode = Annotated[bool, models("Let a model run its own code.", "--trust-remote-code")]
 Blind = Annotated[str | None, models("The blind speaker, if the run has several.")]
 RERANKER_HELP = "The listener that guides rs-listener."

@@ -1,12 +1,17 @@
-"""Choosing the device that computes."""
+"""The device that computes: choosing it, feeding it, and fitting into its memory."""
 
+import os
 import re
+from collections.abc import Callable
 from functools import cache
+from typing import TypeVar
 
 import torch
 
 from pragcli.common.errors import UserError
 from pragcli.common.progress import log
+
+T = TypeVar("T")
 
 
 @cache
@@ -17,6 +22,8 @@ def resolve_device(name: str) -> torch.device:
         name = gpu or "cpu"
     if not re.fullmatch(r"cpu|mps|cuda(:(0|[1-9]\d?))?", name):
         raise UserError(f"--device must be cpu, cuda, cuda:N, mps or auto, not '{name}'.")
+    if name == "cuda" and "LOCAL_RANK" in os.environ:  # torchrun: a GPU for each worker
+        name = f"cuda:{os.environ['LOCAL_RANK']}"
     device = torch.device(name)
     if device.type == "cpu":
         if gpu:
@@ -26,3 +33,26 @@ def resolve_device(name: str) -> torch.device:
     elif device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise UserError(f"--device {name}: the last GPU is cuda:{torch.cuda.device_count() - 1}.")
     return device
+
+
+def precision(device: torch.device, mixed: bool) -> torch.autocast:
+    """bfloat16 has float32's range, so training with it needs no loss scaling."""
+    return torch.autocast(device.type, torch.bfloat16, enabled=mixed)
+
+
+def sent(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
+    """Copy through pinned memory, so that the host prepares the next batch while a GPU works."""
+    if device.type == "cuda":
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
+
+
+def fitting(work: Callable[[int], T], chosen: int | None, usual: int) -> T:
+    """Do `work` at the batch size that the user chose, or else at one that fits the GPU."""
+    while chosen is None and usual > 1:
+        try:
+            return work(usual)
+        except torch.OutOfMemoryError:
+            usual //= 2
+            log.info("The GPU's memory is full; trying batches of %d.", usual)
+    return work(chosen or 1)

@@ -1,7 +1,7 @@
 """Each method as streams and an objective, and the decoding of a batch of trials."""
 
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol
@@ -9,6 +9,7 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor
 
+from pragcli.common.devices import fitting
 from pragcli.common.sequences import batched, grouped, seed_from
 from pragcli.decoding import objectives
 from pragcli.decoding.beam import Beam
@@ -65,29 +66,41 @@ def decode(
     batch_size: int | None = None,
 ) -> list[list[Caption]]:
     """Caption every trial under each of one method's settings, encoding each batch only once."""
-    method, rows = grid[0].method, max(settings.rows for settings in grid)
-    found: list[dict[str, Caption]] = [{} for _ in grid]
+    found: dict[str, tuple[Caption, ...]] = {}
+    rows = max(settings.rows for settings in grid)
     for alike in grouped(trials, lambda trial: (len(trial.candidates), len(trial.mates))).values():
-        contexts = sum(len(contexts[0]) for _, contexts in _streams(method, players, alike[:1]))
-        fitting = max(1, players.speaker.rows_at_once // (contexts * rows))
-        for batch in batched(alike, batch_size or fitting):
-            start = Frontier.start(_streams(method, players, batch))
-            pools: dict[Hashable, _Pool] = {}
-            for settings, captions in zip(grid, found, strict=True):
-                max_length = settings.max_length or players.speaker.max_length
-                rules = Rules(players.speaker, start, max_length, settings.cut, settings.no_repeat)
-                if settings.is_sampled:
-                    key = (settings.seed, max_length, settings.cut, settings.no_repeat)
-                    if key not in pools:
-                        pools[key] = _Pool(players, batch, start, rules, rows, settings.seed)
-                    sentences, scores = pools[key].samples, pools[key].scores(settings)
-                else:
-                    objective = _objective(settings, players, cell=1 + len(batch[0].mates))
-                    sentences = search(start, Beam(start, objective, rules, settings.beam))
-                    scores = sentences.score
-                best = _best(players.speaker, sentences, scores)
-                captions.update(zip((trial.id for trial in batch), best, strict=True))
-    return [[captions[trial.id] for trial in trials] for captions in found]
+        contexts = sum(len(each[0]) for _, each in _streams(grid[0].method, players, alike[:1]))
+        usual = players.speaker.rows_at_once // (contexts * rows)
+        decoded = fitting(partial(_decode_alike, players, alike, grid), batch_size, usual)
+        found.update(zip((trial.id for trial in alike), decoded, strict=True))
+    return [[found[trial.id][place] for trial in trials] for place in range(len(grid))]
+
+
+def _decode_alike(
+    players: Players, trials: Sequence[Game], grid: Sequence[Settings], size: int
+) -> list[tuple[Caption, ...]]:
+    """Each trial's caption under each setting, for trials with equally many contexts."""
+    batches = (_decode_batch(players, batch, grid) for batch in batched(trials, size))
+    return [captions for by_setting in batches for captions in zip(*by_setting, strict=True)]
+
+
+def _decode_batch(
+    players: Players, trials: Sequence[Game], grid: Sequence[Settings]
+) -> Iterator[list[Caption]]:
+    speaker, start = players.speaker, Frontier.start(_streams(grid[0].method, players, trials))
+    pools: dict[Settings, _Pool] = {}
+    for settings in grid:
+        max_length = settings.max_length or speaker.max_length
+        rules = Rules(speaker, start, max_length, settings.cut, settings.no_repeat)
+        if settings.is_sampled:
+            draw = settings.given(lam=1, samples=max(each.samples for each in grid))
+            if draw not in pools:
+                pools[draw] = _Pool(players, trials, start, rules, draw.samples, draw.seed)
+            yield _best(speaker, pools[draw].samples, pools[draw].scores(settings))
+        else:
+            objective = _objective(settings, players, cell=1 + len(trials[0].mates))
+            sentences = search(start, Beam(start, objective, rules, settings.beam))
+            yield _best(speaker, sentences, sentences.score)
 
 
 def _streams(method: str, players: Players, trials: Sequence[Game]) -> list[Stream]:

@@ -3,13 +3,18 @@
 Without classes it is the model of Xu et al.; without a photo it is the blind speaker.
 """
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from pragcli.speakers.recurrent import Fixed, Memory, RecurrentNet, lstm_update
+from pragcli.speakers.recurrent_linear import RecurrentLinear
 from pragcli.store.checkpoints import ModelConfig
 from pragcli.store.inputs import Inputs
+
+_CACHED_NUMBERS = 2**20  # a block of attention this large stays in a CPU's cache
 
 
 class Attention(nn.Module):
@@ -25,12 +30,20 @@ class Attention(nn.Module):
     def prepare(self, features: Tensor) -> Fixed:
         # Encoders differ a hundredfold in scale; this lets one learning rate suit them all.
         grid = self.narrow(functional.layer_norm(features, features.shape[1:]))
-        return {"grid": grid, "keys": self.keys(grid)}
+        return {"grid": grid, "keys": 2 * self.keys(grid)}
 
     def weights(self, fixed: Fixed, hidden: Tensor) -> Tensor:
         """Where each row looks, [contexts, rows, places]. The rows share their context's grid."""
-        mixed = (fixed["keys"][:, None] + self.query(hidden)[:, :, None]).tanh_()
-        return self.relevance(mixed).squeeze(-1).softmax(dim=-1)
+        keys, queries = fixed["keys"][:, None], 2 * self.query(hidden)[:, :, None]
+        size = len(keys)
+        if keys.is_cpu and not self.training:
+            size = max(1, _CACHED_NUMBERS // (keys[0].numel() * hidden.shape[1]))
+        # tanh(x) is 2 sigmoid(2x) - 1; softmax ignores the 1, and a CPU's sigmoid is far faster.
+        scores = [
+            (key + query).sigmoid_() @ (2 * self.relevance.weight[0])
+            for key, query in zip(keys.split(size), queries.split(size), strict=True)
+        ]
+        return torch.cat(scores).softmax(dim=-1)
 
     def forward(self, fixed: Fixed, hidden: Tensor) -> Tensor:
         return self.gate(hidden).sigmoid() * (self.weights(fixed, hidden) @ fixed["grid"])
@@ -72,14 +85,16 @@ class AttendNet(RecurrentNet):
 
     def step(self, fixed: Fixed, memory: Memory, tokens: Tensor) -> tuple[Tensor, Memory]:
         words = self.words(tokens)
-        state, memory = self._recur(fixed, memory, self._input_gates(fixed, words))
+        gates = self._input_gates(fixed, words)
+        state, memory = self._recur(fixed, memory, gates, self.state_gates)
         return self._logits(fixed, words, state), memory
 
     def forward(self, inputs: Inputs, tokens: Tensor) -> Tensor:
         fixed, memory = self.begin(inputs)
         words, states = self.words(tokens), []
-        for gates in self._input_gates(fixed, words).split(1, dim=1):
-            state, memory = self._recur(fixed, memory, gates)
+        state_gates = RecurrentLinear(self.state_gates.weight)
+        for gates in state_gates.summands(self._input_gates(fixed, words)).split(1, dim=1):
+            state, memory = self._recur(fixed, memory, gates, state_gates)
             states.append(state)
         return self._logits(fixed, words, torch.cat(states, dim=1))
 
@@ -87,11 +102,13 @@ class AttendNet(RecurrentNet):
         gates = self.word_gates(words)
         return gates.add_(fixed["gates"]) if self.config.classes else gates
 
-    def _recur(self, fixed: Fixed, memory: Memory, gates: Tensor) -> tuple[Tensor, Memory]:
+    def _recur(
+        self, fixed: Fixed, memory: Memory, gates: Tensor, state_gates: Callable[[Tensor], Tensor]
+    ) -> tuple[Tensor, Memory]:
         """Give the new hidden state joined to what was seen, and the new memory."""
         hidden, cell = memory
         seen = [self.attention(fixed, hidden)] if self.attention is not None else []
-        gates = self.state_gates(torch.cat([hidden, *seen], dim=-1)).add_(gates)
+        gates = state_gates(torch.cat([hidden, *seen], dim=-1)).add_(gates)
         hidden, cell = lstm_update(gates, cell)
         return torch.cat([hidden, *seen], dim=-1), (hidden, cell)
 

@@ -4,18 +4,20 @@ Each setting's captions are an artifact of their own, so a sweep and a decode re
 """
 
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
 from pragcli.common import limits
+from pragcli.common.devices import precision, resolve_device
 from pragcli.common.errors import UserError, within
-from pragcli.common.progress import log, progress
 from pragcli.common.sequences import batched
+from pragcli.common.team import Team
 from pragcli.decoding.methods import Caption, Players, decode
 from pragcli.decoding.settings import Settings
 from pragcli.steps.models import Album, Models, Named
 from pragcli.steps.workspace import TrialSet, Workspace
+from pragcli.store.chunks import ChunkedWork, merging
 from pragcli.store.files import write_jsonl, write_text
 from pragcli.store.records import Trial
 from pragcli.store.run import Artifact, Facts, Recipe
@@ -35,9 +37,14 @@ class Casting:
     reranker: str | None = None
     batch_size: int | None = None
     device: str = "cpu"
+    mixed_precision: bool = False
+    shard: str | None = None
 
     def __post_init__(self) -> None:
         within("--batch-size", self.batch_size, 1, limits.COUNT)
+
+    def precision(self) -> AbstractContextManager:
+        return precision(resolve_device(self.device), self.mixed_precision)
 
     def models(self, space: Workspace, album: Album | None = None) -> Models:
         return Models(space, self.device, self.trust_remote_code, album)
@@ -48,7 +55,7 @@ class Captioner:
 
     def __init__(self, models: Models, trials: TrialSet, method: str, casting: Casting) -> None:
         self._run, self._set, self.method = models.space.run, trials, method
-        self._batch_size = casting.batch_size
+        self._casting, self.team = casting, Team.join(casting.shard)
         self._of_classes = all(trial.contrasts_classes for trial in trials.trials)
         self.cast = self._choose_models(models, casting)
         self._check_models()
@@ -75,30 +82,28 @@ class Captioner:
         return {"method": self.method, "guides": self.guides, "identities": identities}
 
     def caption(self, grid: Sequence[Settings], limit: int | None, force: bool) -> list[Artifact]:
+        work = self.share(grid, limit, force)
+        with merging(self._run, self.team):
+            return work.finish(merge_captions)
+
+    def share(self, grid: Sequence[Settings], limit: int | None, force: bool) -> ChunkedWork:
+        """Decode this process's share of the trials under every setting."""
         trials = self._set.sample(limit)
+        chunks = batched(trials, _CHUNK_TRIALS)
         recipes = [self._recipe(settings, len(trials)) for settings in grid]
-        made = {r.name: found for r in recipes if (found := self._run.reusable(r, force))}
-        todo = {r.name: (r, s) for r, s in zip(recipes, grid, strict=True) if r.name not in made}
-        if made:
-            log.info("%s: reusing the captions of %d setting(s).", self.method, len(made))
-        with ExitStack() as stack:
-            drafts = [
-                _Draft(recipe, settings, stack.enter_context(self._run.draft(recipe)))
-                for recipe, settings in todo.values()
-            ]
-            chunks = batched(trials, _CHUNK_TRIALS)
-            for number, chunk in enumerate(
-                progress(chunks, f"Decoding {self.method}", len(chunks))
-            ):
-                if lacking := [draft for draft in drafts if not draft.has(number)]:
-                    settings = [draft.settings for draft in lacking]
-                    decoded = decode(self._players(), chunk, settings, self._batch_size)
-                    for draft, captions in zip(lacking, decoded, strict=True):
-                        draft.write(number, chunk, captions)
-            for draft in drafts:
-                draft.merge(len(chunks))
-                made[draft.recipe.name] = self._run.finish(draft.recipe, {"trials": len(trials)})
-        return [made[recipe.name] for recipe in recipes]
+
+        def write(number: int, paths: dict[int, Path]) -> None:
+            chunk, settings = chunks[number], [grid[place] for place in paths]
+            with self._casting.precision():
+                decoded = decode(self._players(), chunk, settings, self._casting.batch_size)
+            for (place, path), captions in zip(paths.items(), decoded, strict=True):
+                source = recipes[place].name
+                pairs = zip(chunk, captions, strict=True)
+                write_jsonl(path, (_line(trial, caption, source) for trial, caption in pairs))
+
+        work = ChunkedWork(self._run, recipes, len(chunks), ".jsonl", self.team)
+        work.fill(f"Decoding {self.method}", write, force)
+        return work
 
     def _choose_models(self, models: Models, casting: Casting) -> dict[str, Named]:
         method = self.method
@@ -141,43 +146,26 @@ class Captioner:
             "split": trials.split,
             "count": count,
         } | self.speakers
+        options |= {"mixed_precision": True} if self._casting.mixed_precision else {}
         needs = [trials.artifact, *(m.artifact for m in self.cast.values() if m.artifact)]
         name = f"captions/{self.method}-{trials.split}"
         return Recipe(name, f"decode --method {self.method}", options, needs).named_by_key()
 
 
-@dataclass(frozen=True)
-class _Draft:
-    recipe: Recipe
-    settings: Settings
-    folder: Path
-
-    def has(self, number: int) -> bool:
-        return self._chunk(number).exists() or (self.folder / CAPTIONS).exists()
-
-    def write(self, number: int, trials: Sequence[Trial], captions: Sequence[Caption]) -> None:
-        lines = (
-            {"id": trial.id} | caption_fields(caption) | {"source": self.recipe.name}
-            for trial, caption in zip(trials, captions, strict=True)
-        )
-        write_jsonl(self._chunk(number), lines)
-
-    def merge(self, count: int) -> None:
-        chunks = [self._chunk(number) for number in range(count)]
-        if not (self.folder / CAPTIONS).exists():
-            write_text(self.folder / CAPTIONS, "".join(c.read_text("utf-8") for c in chunks))
-        for chunk in chunks:
-            chunk.unlink(missing_ok=True)
-
-    def _chunk(self, number: int) -> Path:
-        return self.folder / f"{number:06d}.jsonl"
+def merge_captions(folder: Path, chunks: list[Path]) -> Facts:
+    write_text(folder / CAPTIONS, "".join(chunk.read_text("utf-8") for chunk in chunks))
+    for chunk in chunks:
+        chunk.unlink()
+    return {}
 
 
-def caption_fields(caption: Caption) -> Facts:
+def _line(trial: Trial, caption: Caption, source: str) -> Facts:
     return {
+        "id": trial.id,
         "caption": caption.text,
         "score": round(caption.score, 4),
         "truncated": caption.truncated,
         "log_prob": round(caption.log_prob, 4),
         "tokens": len(caption.tokens),
+        "source": source,
     }

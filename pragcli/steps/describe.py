@@ -51,6 +51,7 @@ def describe(
     trust_remote_code: bool = False,
     run: Path | str | None = None,
     device: str = "cpu",
+    mixed_precision: bool = False,
     batch_size: int | None = None,
     out: Path | str | None = None,
     force: bool = False,
@@ -71,13 +72,17 @@ def describe(
     if not every and len(paths) - 1 > limits.DISTRACTORS:
         raise UserError(f"A photo takes up to {limits.DISTRACTORS} distractors; try --all.")
     casting = Casting(
-        speaker=speaker, device=device, batch_size=batch_size, trust_remote_code=trust_remote_code
+        speaker=speaker,
+        device=device,
+        mixed_precision=mixed_precision,
+        batch_size=batch_size,
+        trust_remote_code=trust_remote_code,
     )
     if out is not None and Path(out).exists() and not force:
         raise UserError(f"{out} exists. Pass --force to replace it.")
 
     described: list[Description] = []
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, casting.precision():
         album = LoosePhotos(paths, Path(scratch), device)
         models = casting.models(Workspace(run), album)
         named = models.speaker(speaker or DEFAULT_SPEAKER, prompt)

@@ -9,10 +9,10 @@ import numpy as np
 from pragcli.common.devices import resolve_device
 from pragcli.common.errors import UserError, some
 from pragcli.common.progress import log, progress
-from pragcli.common.sequences import grouped
+from pragcli.common.sequences import batched, grouped
 from pragcli.datasets.folder import list_photos
 from pragcli.steps.presets import ENCODERS
-from pragcli.store.features import FeatureCache
+from pragcli.store.features import CHUNK_PHOTOS, SUFFIX, FeatureCache
 from pragcli.store.photos import BadPhoto, Photo, open_photo, pixel_fingerprint
 from pragcli.store.records import Context, Item
 from pragcli.store.run import Facts
@@ -59,5 +59,7 @@ class LoosePhotos:
         name, pretrained, seed = (self.encoding[key] for key in ("encoder", "pretrained", "seed"))
         encoder = TimmEncoder(name, pretrained, seed or 0).to(resolve_device(self._device))
         items = [Item(id=path, split="test", image=path) for path in self.content]
-        Extractor(encoder, Path(), self.kinds).fill(self.memos / "features", items)
-        return FeatureCache(self.memos / "features")
+        extractor, chunks = Extractor(encoder, Path(), self.kinds), batched(items, CHUNK_PHOTOS)
+        for number, chunk in enumerate(progress(chunks, "Encoding photos", len(chunks))):
+            extractor.write(self.memos / f"{number}{SUFFIX}", chunk)
+        return FeatureCache(self.memos)

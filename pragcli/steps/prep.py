@@ -3,12 +3,15 @@
 import os
 from collections import Counter
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from pragcli.common import limits
 from pragcli.common.devices import resolve_device
 from pragcli.common.errors import UserError, one_of, some, within
 from pragcli.common.progress import log
+from pragcli.common.sequences import batched
+from pragcli.common.team import Team
 from pragcli.datasets.coco import read_coco
 from pragcli.datasets.cub import CubFolder, read_cub
 from pragcli.datasets.folder import read_folder
@@ -16,10 +19,11 @@ from pragcli.datasets.splits import assign_splits
 from pragcli.encoders.extraction import Extractor
 from pragcli.encoders.timm_encoder import TimmEncoder
 from pragcli.steps.presets import ENCODERS, PRESETS
-from pragcli.store.features import FeatureCache
+from pragcli.store.chunks import ChunkedWork, merging
+from pragcli.store.features import CHUNK_PHOTOS, SUFFIX, FeatureCache
 from pragcli.store.files import file_fingerprint, fingerprint, write_json
 from pragcli.store.records import SPLITS, Item, write_records
-from pragcli.store.run import Facts, Recipe, Run
+from pragcli.store.run import Artifact, Facts, Recipe, Run
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,11 +37,14 @@ class Encoding:
     skip_bad: bool = False
     batch_size: int | None = None
     device: str = "cpu"
+    mixed_precision: bool = False
+    shard: str | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "preset", one_of("--preset", self.preset, PRESETS))
         within("--batch-size", self.batch_size, 1, limits.COUNT)
         resolve_device(self.device)
+        Team.join(self.shard)
 
 
 def prep_cub(
@@ -108,20 +115,32 @@ def _store(
     silent = [item.image for item in items if not item.captions]
     if 0 < len(silent) < len(items):
         log.warning("%d of %d photos have no captions: %s.", len(silent), len(items), some(silent))
-    name = encoding.encoder or ENCODERS[encoding.preset]
-    kinds = ("grid", "pooled") if encoding.grid else ("pooled",)
+    team = Team.join(encoding.shard)
+    work = _extract(run, source, items, encoding, seed, team, force)
 
-    def extract(folder: Path) -> Facts:
-        encoder = TimmEncoder(name, not encoding.random_weights, seed).to(
-            resolve_device(encoding.device)
-        )
-        Extractor(encoder, source.photos, kinds, encoding.batch_size, encoding.skip_bad).fill(
-            folder, items
-        )
+    def summarize(folder: Path, _: list[Path]) -> Facts:
         if not (shapes := FeatureCache(folder).shapes):
             raise UserError(f"None of the photos in {source.photos} can be read.")
-        return {"encoder": name, "shapes": shapes}
+        return {"encoder": work.recipes[0].options["encoder"], "shapes": shapes}
 
+    with merging(run, team):
+        [features] = work.finish(summarize)
+        options = {"preset": encoding.preset, "seed": seed}
+        data = _store_items(run, source, items, features, options, force)
+        _remember_photos(run, source.photos)
+    return data.facts | features.facts
+
+
+def _extract(
+    run: Run,
+    source: _Source,
+    items: list[Item],
+    encoding: Encoding,
+    seed: int,
+    team: Team,
+    force: bool,
+) -> ChunkedWork:
+    name = encoding.encoder or ENCODERS[encoding.preset]
     photos = [(item.id, item.box, _content(source.photos / item.image)) for item in items]
     options = {
         "encoder": name,
@@ -129,14 +148,38 @@ def _store(
         "seed": seed if encoding.random_weights else None,
         "grid": encoding.grid,
         "photos": fingerprint(photos),
-    }
-    recipe = Recipe("features", source.command, options)
+    } | ({"mixed_precision": True} if encoding.mixed_precision else {})
+    recipe, chunks = Recipe("features", source.command, options), batched(items, CHUNK_PHOTOS)
+    work = ChunkedWork(run, [recipe], len(chunks), SUFFIX, team)
+
+    @cache
+    def extractor() -> Extractor:
+        return Extractor(
+            TimmEncoder(name, not encoding.random_weights, seed).to(
+                resolve_device(encoding.device)
+            ),
+            source.photos,
+            ("grid", "pooled") if encoding.grid else ("pooled",),
+            encoding.batch_size,
+            encoding.skip_bad,
+            encoding.mixed_precision,
+        )
+
+    def write(number: int, paths: dict[int, Path]) -> None:
+        extractor().write(paths[0], chunks[number])
+
     # New captions or splits need --force, which should not cost the features too.
     old = run.find("features")
     intact = old is not None and old.manifest.recipe == recipe.key and not run.fault(old)
-    features = run.make(recipe, extract, force and not intact)
-    cache = FeatureCache(features.path)
-    kept = [item for item in items if item.id in cache]
+    work.fill("Encoding photos", write, force and not intact)
+    return work
+
+
+def _store_items(
+    run: Run, source: _Source, items: list[Item], features: Artifact, options: Facts, force: bool
+) -> Artifact:
+    cached = FeatureCache(features.path)
+    kept = [item for item in items if item.id in cached]
 
     def write(folder: Path) -> Facts:
         write_records(folder / "items.jsonl", kept)
@@ -146,14 +189,12 @@ def _store(
             "photos": {split: counts[split] for split in SPLITS},
             "captions": sum(len(item.captions) for item in kept),
             "classes": len({item.label for item in kept if item.label}),
-            "skipped": [item.image for item in items if item.id not in cache],
+            "skipped": [item.image for item in items if item.id not in cached],
         }
 
     content = fingerprint([item.model_dump(exclude_defaults=True) for item in kept])
-    options = {"captions or splits": content, "preset": encoding.preset, "seed": seed}
-    data = run.make(Recipe("data", source.command, options, [features]), write, force)
-    _remember_photos(run, source.photos)
-    return data.facts | features.facts
+    options = {"captions or splits": content} | options
+    return run.make(Recipe("data", source.command, options, [features]), write, force)
 
 
 def _content(photo: Path) -> str | None:

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from filelock import FileLock
-
 from pragcli.common.errors import UserError, some
 from pragcli.common.progress import log
 from pragcli.datasets.results import Result, read_references, read_results
@@ -131,6 +129,5 @@ def _with_references(
 
 def _save(run: Run, row: str, scores: Facts) -> None:
     path = run.path / RESULTS
-    (run.path / "locks").mkdir(parents=True, exist_ok=True)
-    with FileLock(run.path / "locks" / RESULTS):
+    with run.lock(RESULTS):
         write_json(path, (read_json(path) if path.exists() else {}) | {row: scores})

@@ -13,10 +13,11 @@ from pragcli.datasets.results import read_results
 from pragcli.decoding.settings import READS, Settings, warn_of_unread
 from pragcli.metrics.scorer import ReferenceScorer
 from pragcli.report import plots
-from pragcli.steps.captioning import CAPTIONS, Captioner, Casting
+from pragcli.steps.captioning import CAPTIONS, Captioner, Casting, merge_captions
 from pragcli.steps.choice import POINTS, Point, best_point, current_sweeps
 from pragcli.steps.judging import Judge, choose_listener
 from pragcli.steps.workspace import TrialSet, Workspace
+from pragcli.store.chunks import merging
 from pragcli.store.files import read_json, write_json
 from pragcli.store.run import Artifact, Facts, Recipe, Run
 from pragcli.store.tables import canonical_id
@@ -63,15 +64,16 @@ def sweep_lambda(
     if trial_set.split != "val":
         log.warning("This sweep is not on val, so `decode` will not take its settings.")
 
-    sweeps = []
-    for captioner in captioners:
-        captions = captioner.caption(_grid(captioner.defaults, given), limit, force)
-        sweep = _scored(space.run, trial_set, captions, judge, rule, force)
-        sweeps.append(summarize(sweep))
-        best = sweeps[-1]["best"]["metrics"]
+    works = [each.share(_grid(each.defaults, given), limit, force) for each in captioners]
+    with merging(space.run, captioners[0].team):
+        merged = [work.finish(merge_captions) for work in works]
+        made = [_scored(space.run, trial_set, captions, judge, rule, force) for captions in merged]
+        swept = Swept(list(map(summarize, made)), _plot(space.run, made[-1]))
+    for sweep in swept.sweeps:
+        best = sweep["best"]["metrics"]
         if any(best[name]["value"] < floor for name, floor in rule["at_least"].items()):
-            log.warning("No setting of %s reaches --at-least; the closest wins.", captioner.method)
-    return Swept(sweeps, _plot(space.run, sweep))
+            log.warning("No setting of %s reaches --at-least; the closest wins.", sweep["method"])
+    return swept
 
 
 def summarize(sweep: Artifact) -> Facts:

@@ -11,6 +11,7 @@ from pragcli.common import limits
 from pragcli.common.errors import UserError, one_of, within
 from pragcli.common.progress import log
 from pragcli.common.sequences import shuffled
+from pragcli.common.team import ShareDone, Team
 from pragcli.common.text import Vocabulary
 from pragcli.decoding.methods import Players, decode
 from pragcli.decoding.settings import Settings
@@ -50,6 +51,7 @@ def train(
     learning_rate: float | None = None,
     limit: int | None = None,
     device: str = "cpu",
+    mixed_precision: bool = False,
     seed: int = 0,
     force: bool = False,
 ) -> Facts:
@@ -65,7 +67,7 @@ def train(
     for option, value in (("--epochs", epochs), ("--batch-size", batch_size), ("--limit", limit)):
         within(option, value, 1, limits.COUNT)
     within("--learning-rate", learning_rate, 1e-9, 1)
-    space = Workspace(run)
+    space, team = Workspace(run), Team.join()
     models = Models(space, device)
     preset = one_of("--preset", preset or space.data.options["preset"], PRESETS)
     given: Facts = {"epochs": epochs, "batch_size": batch_size, "learning_rate": learning_rate}
@@ -86,7 +88,9 @@ def train(
         torch.manual_seed(seed)
         task = _task(models, config, photos, schedule.epochs, folder)
         log.info("Training %s on %d captions of %d photos.", name, len(task.examples), len(photos))
-        history = fit(task, schedule, folder)
+        history = fit(replace(task, mixed_precision=mixed_precision), schedule, folder, team)
+        if not team.leads:
+            raise ShareDone
         write_jsonl(folder / "history.jsonl", history)
         best = [epoch for epoch in history if epoch["kept"]][-1]
         return {
@@ -100,10 +104,19 @@ def train(
 
     options = {"model": model, "class": bool(config.classes), "preset": preset, "limit": limit}
     options |= asdict(schedule) | {"sizes": sizes(preset, model, unit)}
-    unusual = {"finetune_encoder": finetune_encoder, "half": half, "char": unit == "char"}
+    unusual = {
+        "finetune_encoder": finetune_encoder,
+        "half": half,
+        "mixed_precision": mixed_precision,
+        "char": unit == "char",
+    }
     options |= {option: value for option, value in unusual.items() if value}
     recipe = Recipe(f"models/{name}", f"train --model {model} --name {name}", options, [space.data])
-    return {"name": name} | space.run.make(recipe, build, force).facts
+    if team.leads:
+        return {"name": name} | space.run.make(recipe, build, force).facts
+    if not space.run.reusable(recipe, force):
+        build(space.run.draft_path(recipe))
+    raise ShareDone
 
 
 def _configure(
@@ -165,6 +178,7 @@ def _task(
             losses=[partial(losses.choice_loss, net, read)] * epochs,
             validate=partial(_pair_accuracy, TrainedListener(net, read), val),
             measure="accuracy",
+            divisible=False,
         )
     if len(val) < 2:
         log.warning("There are too few val photos with captions, so the last epoch is kept.")

@@ -11,12 +11,9 @@ import numpy as np
 from pragcli.store.files import atomic
 
 CHUNK_PHOTOS = 256
-_FITS_EASILY = 2**30  # bytes
+SUFFIX = ".h5"
+_FITS_EASILY = 2**29  # bytes
 _OPEN_FILES = 128
-
-
-def chunk_path(folder: Path, number: int) -> Path:
-    return folder / f"{number:06d}.h5"
 
 
 def write_chunk(path: Path, ids: Sequence[str], arrays: dict[str, np.ndarray]) -> None:
@@ -37,7 +34,7 @@ class FeatureCache:
         self._loaded: dict[tuple[Path, str], np.ndarray] = {}
         self._rows: dict[str, tuple[Path, int]] = {}
         self.shapes: dict[str, tuple[int, ...]] = {}
-        for path in sorted(folder.glob("[0-9]*.h5")):
+        for path in sorted(folder.glob(f"[0-9]*{SUFFIX}")):
             with h5py.File(path, "r", locking=False) as file:
                 self._rows |= {id_: (path, row) for row, id_ in enumerate(file["ids"].asstr()[:])}
                 self.shapes |= {kind: file[kind].shape[1:] for kind in file if kind != "ids"}

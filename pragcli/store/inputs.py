@@ -7,6 +7,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from pragcli.common.devices import sent
 from pragcli.common.sequences import distinct
 from pragcli.common.text import PAD
 from pragcli.store.records import Context
@@ -33,12 +34,12 @@ class InputReader:
         ids, items = distinct([context.item for context in contexts])
         labels = [self._numbers[context.label] for context in contexts] if self.classes else None
         return Inputs(
-            features=self.read(ids).to(self.device).float() if self.read else None,
-            items=torch.tensor(items, device=self.device),
-            labels=torch.tensor(labels, device=self.device) if labels else None,
+            features=sent(self.read(ids), self.device).float() if self.read else None,
+            items=sent(torch.tensor(items), self.device),
+            labels=sent(torch.tensor(labels), self.device) if labels else None,
         )
 
 
 def padded(sentences: Sequence[Sequence[int]], device: torch.device) -> Tensor:
     length = max(map(len, sentences))
-    return torch.tensor([[*s, *[PAD] * (length - len(s))] for s in sentences], device=device)
+    return sent(torch.tensor([[*s, *[PAD] * (length - len(s))] for s in sentences]), device)

@@ -24,7 +24,9 @@ class PhotoMemo:
     def encoded(self, photo: Photo, encode: Callable[[Image.Image], torch.Tensor]) -> torch.Tensor:
         if not photo.path.is_file():
             raise BadPhoto(f"There is no photo {photo.path}. If the photos have moved, prep again.")
-        path = self.folder / f"{fingerprint([file_fingerprint(photo.path), photo.box])}.safetensors"
+        key = [file_fingerprint(photo.path), photo.box]
+        key += ["mixed precision"] * torch.is_autocast_enabled(self.device.type)
+        path = self.folder / f"{fingerprint(key)}.safetensors"
         with suppress(FileNotFoundError, SafetensorError):
             return load_file(path)["encoded"].to(self.device)
         encoded = encode(photo.open())

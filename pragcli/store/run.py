@@ -15,11 +15,12 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
 from pragcli.common.errors import UserError
 from pragcli.common.progress import log
+from pragcli.common.team import ALONE, Team
 from pragcli.store.files import PARTIAL, file_fingerprint, fingerprint, read_json, write_json
 
 FORMAT = 1
@@ -152,12 +153,16 @@ class Run:
             )
         return self.trusted(existing)
 
+    def lock(self, name: str, timeout: float = -1) -> BaseFileLock:
+        (self.path / "locks").mkdir(parents=True, exist_ok=True)
+        return FileLock(self.path / "locks" / name.replace("/", "+"), timeout=timeout)
+
     @contextmanager
-    def draft(self, recipe: Recipe) -> Iterator[Path]:
-        """Hold the folder in which a recipe is built, with whatever an earlier try left."""
-        folder = self._draft_path(recipe)
-        lock = FileLock(self.path / "locks" / recipe.name.replace("/", "+"), timeout=0)
-        Path(lock.lock_file).parent.mkdir(parents=True, exist_ok=True)
+    def draft(self, recipe: Recipe, team: Team = ALONE) -> Iterator[Path]:
+        """Hold this process's share of the folder in which a recipe is built."""
+        folder = self.draft_path(recipe)
+        share = f".{team.rank}-of-{team.size}" if team.size > 1 else ""
+        lock = self.lock(recipe.name + share, timeout=0)
         try:
             lock.acquire()
         except Timeout:
@@ -165,16 +170,13 @@ class Run:
                 f"Another command is making {self.path / recipe.name}. Wait for it to end."
             ) from None
         try:
-            folder.mkdir(parents=True, exist_ok=True)
             yield folder
         finally:
-            if folder.is_dir() and not any(folder.iterdir()):
-                folder.rmdir()
             lock.release()
 
     def finish(self, recipe: Recipe, facts: Facts) -> Artifact:
         """Move a draft into place, replacing what stood there."""
-        folder, final = self._draft_path(recipe), self.path / recipe.name
+        folder, final = self.draft_path(recipe), self.path / recipe.name
         for leftover in [*folder.glob(f"{PARTIAL}*"), folder / MANIFEST]:
             leftover.unlink(missing_ok=True)
         files = sorted(folder.iterdir())
@@ -216,7 +218,7 @@ class Run:
         manifest = artifact.manifest.model_dump() | {"finished_at": time.time()}
         write_json(artifact.path / MANIFEST, manifest)
 
-    def _draft_path(self, recipe: Recipe) -> Path:
+    def draft_path(self, recipe: Recipe) -> Path:
         return self.path / "unfinished" / f"{recipe.name.replace('/', '+')}@{recipe.key}"
 
 

@@ -5,25 +5,25 @@ import pickle
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from pragcli.common.devices import precision
 from pragcli.common.errors import UserError
 from pragcli.common.progress import log, progress
 from pragcli.common.sequences import seed_from
+from pragcli.common.team import ALONE, Team
 from pragcli.store.files import atomic
 from pragcli.training.examples import Example, epoch_batches
+from pragcli.training.parallel import Loss, shared_backward
 
 LAST = "last.pt"
 _SECONDS_BETWEEN_SAVES = 60
 _LARGEST_GRADIENT = 5.0
 _PRETRAINED_RATE = 0.025
-
-Loss = Callable[[Sequence[Example]], Tensor]
 
 
 @dataclass(frozen=True)
@@ -51,19 +51,25 @@ class Task:
     measure: str  # what `validate` gives
     save_best: Callable[[], None]
     pretrained: nn.Module | None = None  # a part of the model that learns more slowly
+    divisible: bool = True  # false if examples of a batch bear on each other's loss
+    mixed_precision: bool = False
 
 
 @dataclass
 class _Position:
     history: list[dict[str, Any]] = field(default_factory=list)  # one entry a finished epoch
     batches_done: int = 0
-    loss_sum: float = 0.0
+    loss_sum: Tensor | float = 0.0
 
 
-def fit(task: Task, schedule: Schedule, folder: Path) -> list[dict[str, Any]]:
-    """Train, going on from the last checkpoint in `folder`, and give each epoch's figures."""
-    optimizer = _optimizer(task, schedule)
+def fit(task: Task, schedule: Schedule, folder: Path, team: Team = ALONE) -> list[dict[str, Any]]:
+    """Train, going on from the last checkpoint in `folder`, and give each epoch's figures.
+
+    Every worker of a team holds the same weights; its leader validates and saves them.
+    """
+    optimizer = make_optimizer(task, schedule)
     at = _resume(folder / LAST, task.model, optimizer)
+    team.wait()
     saved = time.monotonic()
     for epoch in range(len(at.history), schedule.epochs):
         task.model.train()
@@ -73,38 +79,51 @@ def fit(task: Task, schedule: Schedule, folder: Path) -> list[dict[str, Any]]:
             # Seeded by place, so that dropout doesn't depend on where training was resumed.
             torch.manual_seed(seed_from(schedule.seed, epoch, at.batches_done))
             rate = schedule.learning_rate * schedule.factor(epoch + at.batches_done / len(batches))
-            at.loss_sum += take_step(
-                task.model, partial(task.losses[epoch], batch), optimizer, rate
-            )
-            at.batches_done += 1
-            if time.monotonic() - saved > _SECONDS_BETWEEN_SAVES:
+            loss = take_step(task, task.losses[epoch], batch, optimizer, rate, team)
+            at.loss_sum, at.batches_done = at.loss_sum + loss, at.batches_done + 1
+            if team.leads and time.monotonic() - saved > _SECONDS_BETWEEN_SAVES:
                 saved = _save(folder / LAST, task.model, optimizer, at)
-        task.model.eval()
-        figures = {"epoch": epoch + 1, "loss": at.loss_sum / len(batches)}
-        figures |= _validate(task, at.history)
-        tested = f", val {task.measure} {figures['val']:.1f}" if task.validate else ""
-        log.info("%s: loss %.2f%s", label, figures["loss"], tested)
+        figures = {"epoch": epoch + 1, "loss": _checked(at.loss_sum) / len(batches)}
         at = _Position([*at.history, figures])
-        saved = _save(folder / LAST, task.model, optimizer, at)
+        if team.leads:
+            task.model.eval()
+            figures |= _validate(task, at.history[:-1])
+            tested = f", val {task.measure} {figures['val']:.1f}" if task.validate else ""
+            log.info("%s: loss %.2f%s", label, figures["loss"], tested)
+            saved = _save(folder / LAST, task.model, optimizer, at)
     return at.history
 
 
 def take_step(
-    model: nn.Module,
-    compute_loss: Callable[[], Tensor],
+    task: Task,
+    loss: Loss,
+    batch: Sequence[Example],
     optimizer: torch.optim.Optimizer,
     rate: float,
-) -> float:
+    team: Team = ALONE,
+) -> Tensor:
+    """The loss comes back as a tensor: reading it would make the host wait for a GPU."""
+
+    def forward(examples: Sequence[Example]) -> Tensor:
+        with precision(next(task.model.parameters()).device, task.mixed_precision):
+            return loss(examples)
+
     for group in optimizer.param_groups:
         group["lr"] = rate * group["share"]
     optimizer.zero_grad()
-    loss = compute_loss()
-    loss.backward()
-    nn.utils.clip_grad_norm_(model.parameters(), _LARGEST_GRADIENT)
+    if team.connected and task.divisible:
+        value = shared_backward(task.model, forward, batch, team)
+    else:
+        (value := forward(batch)).backward()
+    nn.utils.clip_grad_norm_(task.model.parameters(), _LARGEST_GRADIENT)
     optimizer.step()
-    if not math.isfinite(value := loss.item()):
+    return value.detach()
+
+
+def _checked(loss: Tensor | float) -> float:
+    if not math.isfinite(loss):
         raise UserError("Training diverged: the loss is not a number. Lower --learning-rate.")
-    return value
+    return float(loss)
 
 
 def _validate(task: Task, history: list[dict[str, Any]]) -> dict[str, Any]:
@@ -120,7 +139,7 @@ def _validate(task: Task, history: list[dict[str, Any]]) -> dict[str, Any]:
     return {"val": figure.get("value"), "sem": figure.get("sem"), "kept": kept}
 
 
-def _optimizer(task: Task, schedule: Schedule) -> torch.optim.Optimizer:
+def make_optimizer(task: Task, schedule: Schedule) -> torch.optim.Optimizer:
     slow = dict.fromkeys(task.pretrained.parameters() if task.pretrained else ())
     groups: list[dict[str, Any]] = [
         {"params": [p for p in task.model.parameters() if p not in slow], "share": 1},
@@ -132,6 +151,7 @@ def _optimizer(task: Task, schedule: Schedule) -> torch.optim.Optimizer:
 
 
 def _save(path: Path, model: nn.Module, optimizer: torch.optim.Optimizer, at: _Position) -> float:
+    at.loss_sum = _checked(at.loss_sum)
     state = {"model": model.state_dict(), "optimizer": optimizer.state_dict(), "at": asdict(at)}
     with atomic(path) as new, new.open("wb") as file:
         torch.save(state, file)

@@ -15,7 +15,8 @@ from pragcli.speakers.pretrained.caches import forked
 from pragcli.store.memo import PhotoMemo
 from pragcli.store.photos import Photo
 
-DEFAULT_PROMPT = "Describe this photo in one short sentence."
+# Left to open the answer itself, SmolVLM often starts "In the first image".
+DEFAULT_PROMPT = "Write a short caption for this photo. | A photo of"
 
 
 @dataclass(frozen=True)
@@ -59,14 +60,18 @@ class TreeState:
 
 
 class DecoderOnly:
-    opening = ""
+    """A prompt is an instruction; after a `|`, it gives the answer's opening words."""
 
     def __init__(self, model: Any, processor: Any, prompt: str | None, memo: PhotoMemo) -> None:
         self._model, self._processor, self._memo = model, processor, memo
-        content = [{"type": "image"}, {"type": "text", "text": prompt or DEFAULT_PROMPT}]
+        instruction, _, opening = (prompt or DEFAULT_PROMPT).partition("|")
+        self.opening = opening.strip()
+        content = [{"type": "image"}, {"type": "text", "text": instruction.strip()}]
         self._chat = processor.apply_chat_template(
             [{"role": "user", "content": content}], add_generation_prompt=True
         )
+        if self.opening:
+            self._chat += self.opening if self._chat[-1].isspace() else f" {self.opening}"
         if hasattr(processor.image_processor, "do_image_splitting"):
             processor.image_processor.do_image_splitting = False  # or a photo is up to 17 tiles
         self.end_token = model.generation_config.eos_token_id

@@ -7,6 +7,7 @@ from pathlib import Path
 import torch
 from PIL import Image
 
+from pragcli.common.devices import precision
 from pragcli.common.errors import UserError, first_line
 from pragcli.common.hub import HubModel
 from pragcli.common.text import tidy
@@ -21,7 +22,7 @@ _TOLERANCE = 0.02  # nats; a wrong position or mask moves log-probabilities by 2
 
 
 class PretrainedSpeaker:
-    max_length = 40
+    max_length = 30
 
     def __init__(
         self, hub: HubModel, prompt: str | None, locate: Callable[[Context], Photo], memo: PhotoMemo
@@ -39,7 +40,8 @@ class PretrainedSpeaker:
             else:
                 self.family = DecoderOnly(model, hub.load("AutoProcessor"), prompt, memo)
             if kind not in _TESTED:
-                self._check_cached_steps(memo.device)
+                with precision(memo.device, mixed=False):
+                    self._check_cached_steps(memo.device)
         except (TypeError, ValueError, AttributeError, RuntimeError, IndexError) as error:
             raise UserError(
                 f"{hub.name} ({kind}) can't be decoded step by step here: {first_line(error)}. "

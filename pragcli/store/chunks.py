@@ -1,0 +1,77 @@
+"""Long work as numbered chunks, which gives both resuming and sharing out."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from pragcli.common.progress import log, progress
+from pragcli.common.team import ShareDone, Team
+from pragcli.store.run import Artifact, Facts, Recipe, Run
+
+
+@dataclass(frozen=True)
+class ChunkedWork:
+    """Artifacts that are made together, chunk by chunk. Chunks don't depend on the team's size."""
+
+    run: Run
+    recipes: Sequence[Recipe]
+    count: int
+    suffix: str
+    team: Team
+
+    def fill(self, label: str, write: Callable[[int, dict[int, Path]], None], force: bool) -> None:
+        """Do this process's share. `write` gets a chunk's number, and the paths that lack it.
+
+        The paths are keyed by their recipe's place.
+        """
+        with ExitStack() as stack:
+            folders = {
+                place: stack.enter_context(self.run.draft(recipe, self.team))
+                for place, recipe in enumerate(self.recipes)
+                if not self.run.reusable(recipe, force)
+            }
+            if reused := len(self.recipes) - len(folders):
+                log.info("%s: reusing %d finished of %d.", label, reused, len(self.recipes))
+            mine = list(filter(self.team.owns, range(self.count)))
+            for number in progress(mine, label, len(mine)):
+                paths = {place: self._path(folder, number) for place, folder in folders.items()}
+                if lacking := {place: path for place, path in paths.items() if not path.exists()}:
+                    write(number, lacking)
+
+    def finish(self, merge: Callable[[Path, list[Path]], Facts]) -> list[Artifact]:
+        """`merge` gets an artifact's folder and chunks. Call this within `merging`."""
+        return [self._finish(recipe, merge) for recipe in self.recipes]
+
+    def _finish(self, recipe: Recipe, merge: Callable[[Path, list[Path]], Facts]) -> Artifact:
+        folder = self.run.draft_path(recipe)
+        chunks = [self._path(folder, number) for number in range(self.count)]
+        done = sum(chunk.exists() for chunk in chunks)
+        if done == self.count:
+            with self.run.draft(recipe):
+                return self.run.finish(recipe, merge(folder, chunks))
+        finished = self.run.find(recipe.name)
+        if (
+            finished
+            and finished.manifest.recipe == recipe.key
+            and not (done and self.team.size > 1)
+        ):
+            return finished
+        raise ShareDone(
+            f"{done} of {self.count} chunks are done; the last shard to end merges them."
+        )
+
+    def _path(self, folder: Path, number: int) -> Path:
+        return folder / f"{number:06d}{self.suffix}"
+
+
+@contextmanager
+def merging(run: Run, team: Team) -> Iterator[None]:
+    """After the shares: torchrun's first worker goes on alone, and shards go on one at a time."""
+    team.wait()
+    if not team.leads:
+        raise ShareDone
+    with ExitStack() as stack:
+        if team.size > 1:
+            stack.enter_context(run.lock("merging"))
+        yield

@@ -1,0 +1,59 @@
+"""Data parallelism: each worker takes part of a batch, and the step equals one process's."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+
+import torch
+from torch import Tensor, distributed, nn
+
+from pragcli.common.team import Team
+from pragcli.common.text import PAD
+from pragcli.training.examples import Example
+
+Loss = Callable[[Sequence[Example]], Tensor]
+
+
+def shared_backward(model: nn.Module, loss: Loss, batch: Sequence[Example], team: Team) -> Tensor:
+    """Leave the whole batch's gradient in every worker's model, and give the batch's loss."""
+    longest = max(len(example.tokens) for example in batch)
+    mine = [
+        example._replace(tokens=[*example.tokens, *[PAD] * (longest - len(example.tokens))])
+        for example in batch[team.rank :: team.size]
+    ]
+    parameters = list(model.parameters())
+    value = parameters[0].new_zeros(())
+    if mine:
+        with ExitStack() as hooks:
+            for dropout in (m for m in model.modules() if isinstance(m, nn.Dropout)):
+                _drop_as_in_the_whole_batch(dropout, len(batch), team, hooks)
+            value = loss(mine) * (len(mine) / len(batch))
+        value.backward()
+
+    gradients = [torch.zeros_like(p) if p.grad is None else p.grad for p in parameters]
+    used = value.new_tensor([p.grad is not None for p in parameters])
+    joined = torch.cat([value.detach()[None], used, *(g.flatten() for g in gradients)])
+    distributed.all_reduce(joined)
+    value, used, *sums = joined.split([1, len(used), *(p.numel() for p in parameters)])
+    for parameter, gradient, summed, is_used in zip(
+        parameters, gradients, sums, used.tolist(), strict=True
+    ):
+        parameter.grad = gradient.copy_(summed.view(parameter.shape)) if is_used else None
+    return value[0]
+
+
+def _drop_as_in_the_whole_batch(
+    dropout: nn.Module, size: int, team: Team, hooks: ExitStack
+) -> None:
+    """Random masks depend on their shape, so draw the whole batch's and use this worker's rows."""
+    mine = slice(team.rank, None, team.size)
+
+    def widen(_: nn.Module, arguments: tuple[Tensor, ...]) -> Tensor:
+        [rows] = arguments
+        whole = torch.empty_permuted(
+            (size, *rows.shape[1:]), rows.dim_order(), dtype=rows.dtype, device=rows.device
+        ).zero_()
+        whole[mine] = rows
+        return whole
+
+    hooks.enter_context(dropout.register_forward_pre_hook(widen))
+    hooks.enter_context(dropout.register_forward_hook(lambda _, __, whole: whole[mine]))
