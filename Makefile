@@ -8,7 +8,7 @@ BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 PRAGCAP := $(BIN)/pragcap
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint bench
 
 install: $(INSTALLED)
 
@@ -29,6 +29,11 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+bench: $(INSTALLED)
+	$(BIN)/pip install --quiet --editable ".[bench]"
+	$(BIN)/python -m tests.benchmarks --device $(DEVICE)
+	$(BIN)/python -m tests.benchmarks.growth
+
 # Each experiment runs into runs/NAME. Run again, it reuses what is finished and resumes the rest.
 reproduce-%: export PRAGCAP_RUN = runs/$(@:reproduce-%=%)
 reproduce-%: export PRAGCAP_DEVICE = $(DEVICE)
@@ -43,7 +48,7 @@ endef
 PREP = --preset $(PRESET) $(if $(ENCODER),--encoder $(ENCODER))
 # Settings are chosen by CIDEr-D among those with this val accuracy. FLOOR=0 is the paper's rule.
 FLOOR ?= 95
-CUB_METHODS := literal is semi-blind-is blind-is rs rs-listener rs-random
+CUB_METHODS := literal is semi-blind-is blind-is rs rs-listener rs-random bounded-is
 
 reproduce-cub: $(INSTALLED)
 	$(PRAGCAP) prep-cub "$(DATA)/cub" $(PREP)
@@ -52,6 +57,7 @@ reproduce-cub: $(INSTALLED)
 	$(PRAGCAP) train --model blind
 	$(PRAGCAP) train --model listener
 	$(PRAGCAP) sweep-lambda --method is,semi-blind-is,blind-is,rs,rs-listener --at-least accuracy=$(FLOOR)
+	$(PRAGCAP) sweep-lambda --method bounded-is --lambda 0.2,0.35,0.5,0.7,1 --cap 4,8 --cut 0,0.2,0.5 --at-least accuracy=99
 	$(foreach method,$(CUB_METHODS),$(call row,$(method),--method $(method)))
 	$(PRAGCAP) status
 

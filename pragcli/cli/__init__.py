@@ -1,5 +1,6 @@
 """The `pragcap` command line: declarations and output. A step is imported only when it runs."""
 
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Annotated
 
@@ -17,7 +18,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-_PANELS = {
+_PANELS: dict[str, tuple[Callable[..., None], ...]] = {
     "Start here": (start.describe, start.demo, start.status),
     "1. Prepare data": (prep.prep_cub, prep.prep_coco, prep.prep_images),
     "2. Make trials": (trials.build_justify, trials.mine_pairs, trials.build_issues),

@@ -89,8 +89,11 @@ def read_vqa(questions: Path, annotations: Path) -> Answers:
         canonical_id(row.required("id")): " ".join(words(row.required("question"))) + "?"
         for row in read_table(questions, columns, json_key="questions")
     }
-    columns = {"id": ("question_id",), "image": ("image_id",)}
-    columns["answer"] = ("multiple_choice_answer", "answer")
+    columns = {
+        "id": ("question_id",),
+        "image": ("image_id",),
+        "answer": ("multiple_choice_answer",),
+    }
     answers: Answers = {}
     for row in read_table(annotations, columns, json_key="annotations"):
         if (question := asked.get(canonical_id(row.required("id")))) is None:

@@ -40,7 +40,7 @@ class Settings:
     cut: float = 0.0
     seed: int = 0
     no_repeat: int = 0
-    cap: float = 4.0
+    cap: float = 8.0
     alpha: float = 1.0
     beta: float = 0.0
     reset_prior: bool = False

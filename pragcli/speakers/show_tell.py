@@ -4,6 +4,8 @@ With `reminded`, the photo also joins every later input and output. That is not 
 model, but it learns to use the photo far sooner, and characters make sentences too long without it.
 """
 
+from typing import Any
+
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -20,7 +22,7 @@ class ShowTellNet(RecurrentNet):
         self.encoder: nn.Module | None = None  # its own, when that is fine-tuned
         self.photo = nn.Linear(config.channels, config.embedding)
         self.words = nn.Embedding(len(config.symbols), config.embedding)
-        self.lstm = nn.LSTM(config.embedding, config.hidden, batch_first=True)
+        self.lstm: Any = nn.LSTM(config.embedding, config.hidden, batch_first=True)
         self.dropout = nn.Dropout(config.dropout)
         self.output = nn.Linear(config.hidden, len(config.symbols))
         if config.reminded:

@@ -55,7 +55,8 @@ def build_issues(
     if only:
         answers = {i: answers[i] for i in (one_of("--only", issue, answers) for issue in only)}
 
-    counts, issues = {}, set()
+    counts = {}
+    issues: set[str] = set()
     for split in ("val", "test"):
         photos = {item.id: item for item in space.split(split)}
         trials = issue_trials(answers, photos, side, seed, size, skip_no=bool(table))

@@ -26,7 +26,8 @@ def ask(
     # A speaker trained in a run takes no questions, so the default model answers for it.
     name = casting.speaker if HubModel.could_be(casting.speaker or "") else DEFAULT_SPEAKER
     players = Players(models.speaker(name, f"{question} Answer in one word.").model)
-    chunks, answers = batched(ids, casting.batch_size or _PHOTOS_AT_ONCE), {}
+    chunks = batched(ids, casting.batch_size or _PHOTOS_AT_ONCE)
+    answers: dict[str, frozenset[str]] = {}
     for chunk in progress(chunks, "Asking", len(chunks)):
         trials = [Trial(id=id_, target=Context(id_)) for id_ in chunk]
         [said] = decode(players, trials, [_ANSWERING], casting.batch_size)

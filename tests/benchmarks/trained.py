@@ -1,0 +1,87 @@
+"""The paper-size attention speaker, with random weights and features."""
+
+from functools import partial
+
+import torch
+
+from pragcli.decoding.methods import Players, decode
+from pragcli.decoding.settings import Settings
+from pragcli.speakers.attend import AttendNet
+from pragcli.speakers.recurrent import RecurrentSpeaker
+from pragcli.steps.presets import SCHEDULES, SIZES
+from pragcli.store.checkpoints import ModelConfig
+from pragcli.store.inputs import InputReader
+from pragcli.store.records import Context, Trial
+from pragcli.training import loop
+from pragcli.training.examples import Example
+from pragcli.training.losses import likelihood_loss
+from tests.benchmarks.timing import Row
+
+PLACES, CHANNELS, WORDS, LENGTH, BEAM, TRIALS = 196, 512, 2000, 15, 10, 32
+CLASSES = tuple(map(str, range(200)))
+
+
+def speaker_and_trials(device):
+    torch.manual_seed(0)
+    sizes = SIZES["paper", "attend"] | {"symbols": tuple(map(str, range(WORDS)))}
+    config = ModelConfig(model="attend", classes=CLASSES, reads="grid", channels=CHANNELS, **sizes)
+    grids, net = torch.randn(128, PLACES, CHANNELS).half(), AttendNet(config).to(device).eval()
+    net.output.bias.data[2] = -50  # no caption ends early, so the work is known
+    read = InputReader(lambda ids: grids[list(map(int, ids))], CLASSES, device)
+    trials = [
+        Trial(id=name, target=Context(name, name), distractors=(Context(name, "199"),))
+        for name in CLASSES[:TRIALS]
+    ]
+    return RecurrentSpeaker(net, read), trials
+
+
+def operations(config):
+    """Multiplications and additions that are needed: once a photo, a token read, and a row."""
+    hidden, embedding, attention = config.hidden, config.embedding, config.attention
+    recurrence = (hidden + CHANNELS) * (4 * hidden + embedding)
+    looking = hidden * attention + PLACES * (attention + CHANNELS)
+    row = recurrence + looking + embedding * WORDS
+    return 2 * PLACES * CHANNELS * attention, 2 * embedding * 4 * hidden, 2 * row
+
+
+def texts(decoded):
+    return [[caption.text for caption in captions] for captions in decoded]
+
+
+def search(bench):
+    speaker, trials = speaker_and_trials(bench.device)
+    run = partial(decode, Players(speaker), trials, [Settings("is", 0.5, BEAM, max_length=LENGTH)])
+    (batched, alone), results = bench.race(run, partial(run, batch_size=1))
+    assert texts(results[0]) == texts(results[1])
+    photo, token, row = operations(speaker.net.config)
+    needed = TRIALS * (photo + (1 + BEAM * (LENGTH - 1)) * (token + 2 * row))
+    work = f"`is`, paper size, beam {BEAM}, {TRIALS} trials"
+    yield Row(work, batched, "one trial at a time", alone, 1 / 2.5)
+    yield Row("the same", batched, "its matrix products", needed / bench.best_rate(), 1 / 0.7)
+
+
+def reranking(bench):
+    speaker, trials = speaker_and_trials(bench.device)
+    run = partial(decode, Players(speaker), trials[:4])
+    grid = [Settings("rs", tenths / 10, max_length=LENGTH) for tenths in range(11)]
+    seconds, results = bench.race(partial(run, grid), lambda: [run([one])[0] for one in grid])
+    assert texts(results[0]) == texts(results[1])
+    yield Row("11-point sweep of `rs`, 4 trials", seconds[0], "11 decodes", seconds[1], 0.15)
+
+
+def training(bench):
+    speaker, _ = speaker_and_trials(bench.device)
+    net, loss = speaker.net.train(), partial(likelihood_loss, speaker.net, speaker.inputs)
+    task = loop.Task(net, [], [loss], None, "", lambda: None)
+    optimizer = loop.make_optimizer(task, loop.Schedule(**SCHEDULES["paper", "attend"]))
+    photo, token, row = operations(net.config)
+    for size in (32, 128):
+        sentences = torch.randint(4, WORDS, (size, LENGTH)).tolist()
+        batch = [Example(Context(str(n), str(n)), tokens) for n, tokens in enumerate(sentences)]
+        step = partial(loop.take_step, task, loss, batch, optimizer, 1e-5)
+        step()
+        [seconds], _ = bench.race(step)
+        # Backward takes two products for each forward one, but features need no gradient.
+        limit = size * (2 * photo + 3 * LENGTH * (token + row)) / bench.best_rate()
+        work = f"a training step, paper size, batch {size}"
+        yield Row(work, seconds, "its matrix products", limit, 1 / 0.6)
