@@ -117,3 +117,13 @@ reproduce-issues: $(INSTALLED)
 	$(call row,issue,--method issue --beta 0)
 	$(call row,issue-entropy,--method issue --beta 0.4)
 	$(PRAGCAP) status
+
+# A pretrained speaker on the hardest Flickr8k pairs. The last row has the defaults of `describe`.
+SMOLVLM := --trials hard --speaker HuggingFaceTB/SmolVLM-256M-Instruct --beam 3
+SMOLVLM_PAIRS ?= $(if $(filter paper,$(PRESET)),1000,60)
+
+reproduce-smolvlm: $(INSTALLED)
+	$(PRAGCAP) prep-coco $(FLICKR8K) $(PREP)
+	$(PRAGCAP) train --model show-tell
+	$(PRAGCAP) mine-pairs --split test --size $(SMOLVLM_PAIRS)
+	$(call row,literal,$(SMOLVLM) --method literal)

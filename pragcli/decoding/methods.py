@@ -122,10 +122,8 @@ def _objective(settings: Settings, players: Players, cell: int = 1) -> Objective
         case "literal":
             return Objective(objectives.literal, only_falls=True)
         case "bounded-is":
-            import os
-
             function = partial(objectives.bounded, lam=lam, cap=settings.cap)
-            return Objective(function, only_falls=lam == 1, must_end=not os.environ.get("NOEND"))
+            return Objective(function, only_falls=lam == 1, must_end=True)
         case "rsa":
             reset = settings.reset_prior
             function = partial(objectives.incremental_rsa, alpha=alpha, reset_prior=reset)
