@@ -67,7 +67,7 @@ FINETUNE := $(if $(filter paper,$(PRESET)),--finetune-encoder)
 
 define table2
 	$(PRAGCAP) train --model show-tell $(FINETUNE)
-	$(call row,speaker,--method literal --trials photos)
+	$(call row,speaker,--method literal --trials alone)
 	$(PRAGCAP) mine-pairs --split val --size $(PAIRS)
 	$(PRAGCAP) mine-pairs --split test --size $(PAIRS)
 	$(PRAGCAP) sweep-lambda --method is --trials hard --lambda 0.1,0.2,0.3,0.5 --limit $(PAIRS)
@@ -119,7 +119,9 @@ reproduce-issues: $(INSTALLED)
 	$(PRAGCAP) status
 
 # A pretrained speaker on the hardest Flickr8k pairs. The last row has the defaults of `describe`.
-SMOLVLM := --trials hard --speaker HuggingFaceTB/SmolVLM-256M-Instruct --beam 3
+SMOLVLM_SPEAKER := --speaker HuggingFaceTB/SmolVLM-256M-Instruct --beam 3
+SMOLVLM := --trials hard $(SMOLVLM_SPEAKER)
+DESCRIBE := --method bounded-is --lambda 0.35 --cap 20 --cut 0.12 --no-repeat 3
 SMOLVLM_PAIRS ?= $(if $(filter paper,$(PRESET)),1000,60)
 
 reproduce-smolvlm: $(INSTALLED)
@@ -127,3 +129,71 @@ reproduce-smolvlm: $(INSTALLED)
 	$(PRAGCAP) train --model show-tell
 	$(PRAGCAP) mine-pairs --split test --size $(SMOLVLM_PAIRS)
 	$(call row,literal,$(SMOLVLM) --method literal)
+	$(call row,is,$(SMOLVLM) --method is --lambda 0.3)
+	$(call row,describe,$(SMOLVLM) $(DESCRIBE))
+	$(PRAGCAP) status
+
+# Every row starts from one speaker and takes the same number of further steps.
+FINE_TUNING := --start-from attend $(if $(filter small,$(PRESET)),--limit 2000)
+OBJECTIVES := likelihood vis-exp mmi mmi-margin
+
+define objective
+	$(PRAGCAP) train --objective $(1) $(FINE_TUNING)
+	$(call row,$(1),--method literal --speaker $(1) --beam 1)
+endef
+
+reproduce-training: $(INSTALLED)
+	$(PRAGCAP) prep-cub "$(DATA)/cub" $(PREP)
+	$(PRAGCAP) build-justify $(if $(REFERENCES),--references "$(REFERENCES)")
+	$(PRAGCAP) train --model attend
+	$(PRAGCAP) train --model listener
+	$(foreach name,$(OBJECTIVES),$(call objective,$(name)))
+	$(PRAGCAP) sweep-lambda --method is --speaker vis-exp --beam 1 --at-least accuracy=$(FLOOR)
+	$(call row,vis-exp-is,--method is --speaker vis-exp --beam 1)
+	$(PRAGCAP) status
+
+# A pretrained speaker on COCO's own boxes, each against the others of its category.
+reproduce-regions: $(INSTALLED)
+	$(PRAGCAP) prep-regions "$(DATA)/coco/annotations/instances_val2017.json" --images "$(DATA)/coco" --split test --min-side 110 $(PREP)
+	$(call row,literal,$(SMOLVLM_SPEAKER) --method literal)
+	$(call row,describe,$(SMOLVLM_SPEAKER) $(DESCRIBE))
+	$(PRAGCAP) status
+
+# Listeners on people's own messages: $(call heard,NAME,listener,split)
+define heard
+	$(PRAGCAP) score --listener $(2) --split $(3) --save-as $(1)
+
+endef
+
+reproduce-colors: $(INSTALLED)
+	$(PRAGCAP) prep-colors "$(firstword $(wildcard $(DATA)/colors/english.csv) $(DATA)/colors/filteredCorpus.csv)" --preset $(PRESET)
+	$(PRAGCAP) train --model listener
+	$(PRAGCAP) train --model color
+	$(foreach name,l0 l1 l2 blend,$(call heard,$(name),$(name),val))
+	$(foreach name,l0 l1 l2 blend,$(call heard,$(name)-test,$(name),test))
+	$(PRAGCAP) status
+
+define learned
+	$(PRAGCAP) train --model learned-$(2) --trials $(1)
+	$(call row,$(1)-$(2),--method literal --trials $(1) --speaker $(1)-$(2))
+endef
+
+reproduce-tuna: $(INSTALLED)
+	$(PRAGCAP) prep-tuna "$(DATA)/tuna"
+	$(foreach domain,furniture people,$(foreach model,s0 s1,$(call learned,$(domain),$(model))))
+	$(PRAGCAP) status
+
+# Translations are scored against the literal ones. The news has no distractors until they are mined.
+TRANSLATE := --trials paraphrases --speaker google-t5/t5-small --prompt "translate English to German:"
+SUMMARISE := --trials easy --speaker google-t5/t5-small --prompt "summarize:" --no-repeat 3
+AGAINST_LITERAL = --references $(PRAGCAP_RUN)/translation-literal.jsonl
+
+reproduce-text: $(INSTALLED)
+	$(PRAGCAP) prep-text "$(DATA)/text/paraphrases.jsonl" "$(DATA)/text/news.jsonl" --both-ways
+	$(PRAGCAP) mine-pairs --split val
+	$(PRAGCAP) mine-pairs --split test
+	$(call row,translation-literal,$(TRANSLATE) --method literal)
+	$(call row,translation-pragmatic,$(TRANSLATE) $(TRANSLATION),$(AGAINST_LITERAL))
+	$(call row,summary-literal,$(SUMMARISE) --method literal)
+	$(call row,summary-pragmatic,$(SUMMARISE) $(SUMMARY))
+	$(PRAGCAP) status

@@ -50,7 +50,7 @@ def test_easy_and_hard_pairs(photo_run):
     easy, hard = photo_run.json("mine-pairs", "--split", "val", "--size", 4)["sets"]
     assert (easy["trials"], hard["trials"]) == (8, 8)
     assert ranks(photo_run, "easy")[::2] == ranks(photo_run, "hard")[::2] == [[1]] * 4
-    lines = photo_run.lines("decode", "--method", "literal", "--trials", "photos", "--split", "val")
+    lines = photo_run.lines("decode", "--method", "literal", "--trials", "alone", "--split", "val")
     said = {line["id"]: line["caption"] for line in lines}
 
     def overlaps(name):

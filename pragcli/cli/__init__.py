@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from pragcli.cli import experiment, prep, rsa, start, trials
+from pragcli.cli import experiment, people, prep, rsa, start, trials
 from pragcli.cli.failures import PlainFailures, show_messages
 from pragcli.common.allocator import reuse_freed_memory
 
@@ -19,8 +19,16 @@ app = typer.Typer(
 )
 
 _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
-    "Start here": (start.describe, start.demo, start.status),
-    "1. Prepare data": (prep.prep_cub, prep.prep_coco, prep.prep_images),
+    "Start here": (start.describe, start.pick, start.demo, start.status),
+    "1. Prepare data": (
+        prep.prep_cub,
+        prep.prep_coco,
+        prep.prep_images,
+        prep.prep_regions,
+        prep.prep_colors,
+        prep.prep_tuna,
+        prep.prep_text,
+    ),
     "2. Make trials": (trials.build_justify, trials.mine_pairs, trials.build_issues),
     "3. Train, decode and score": (
         experiment.train,
@@ -28,7 +36,8 @@ _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
         experiment.decode,
         experiment.score,
     ),
-    "Without photos": (rsa.rsa,),
+    "4. Show people": (people.report, people.study),
+    "Without a run": (rsa.rsa,),
 }
 for panel, commands in _PANELS.items():
     for command in commands:

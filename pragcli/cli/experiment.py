@@ -10,10 +10,31 @@ from pragcli.cli.output import print_json, print_scores, print_sweep, print_tabl
 
 _SHOWN_CAPTIONS = 8
 
+aim = o.panel("Objective")
+
 
 def train(
-    model: Annotated[str, Option(help="attend, show-tell, blind or listener.")] = "attend",
-    name: Annotated[str | None, Option(help="A name for it. Default: that of --model.")] = None,
+    model: Annotated[
+        str | None,
+        Option(
+            help="attend (the default on photos), show-tell, blind or listener; "
+            "on colours, color; on TUNA, learned-s1 or learned-s0."
+        ),
+    ] = None,
+    name: Annotated[
+        str | None, Option(help="A name for it. Default: that of --objective or --model.")
+    ] = None,
+    objective: Annotated[str, aim("likelihood, vis-exp, mmi or mmi-margin.")] = "likelihood",
+    lam: Annotated[
+        float | None, aim("Weight of the likelihood against the objective, 0 to 1.", "--lambda")
+    ] = None,
+    start_from: Annotated[
+        str | None, aim("A speaker to fine-tune. Default: the run's, but none for likelihood.")
+    ] = None,
+    listener: Annotated[str | None, aim("vis-exp: the trained listener that rewards.")] = None,
+    trials: Annotated[
+        str | None, aim("mmi: a set with a train split. Default: look-alikes. TUNA: the domain.")
+    ] = None,
     use_class: Annotated[
         bool, Option("--class/--no-class", help="Tell the model the class, if there are classes.")
     ] = True,
@@ -47,6 +68,11 @@ def train(
         run=run,
         model=model,
         name=name,
+        objective=objective,
+        lam=lam,
+        start_from=start_from,
+        listener=listener,
+        trials=trials,
         use_class=use_class,
         finetune_encoder=finetune_encoder,
         unit=unit,
@@ -94,6 +120,7 @@ def sweep_lambda(
     trust_remote_code: o.TrustRemoteCode = False,
     blind: o.Blind = None,
     reranker: Annotated[str | None, o.models(o.RERANKER_HELP)] = None,
+    reranker_prompt: o.RerankerPrompt = None,
     listener: o.Listener = None,
     run: o.RunDir = o.DEFAULT_RUN,
     device: o.Device = "cpu",
@@ -169,6 +196,7 @@ def decode(
     trust_remote_code: o.TrustRemoteCode = False,
     blind: o.Blind = None,
     reranker: Annotated[str | None, o.models(o.RERANKER_HELP, "--reranker", "--listener")] = None,
+    reranker_prompt: o.RerankerPrompt = None,
     run: o.RunDir = o.DEFAULT_RUN,
     device: o.Device = "cpu",
     mixed_precision: o.MixedPrecision = False,
@@ -212,7 +240,9 @@ def decode(
 
 
 def score(
-    file: Annotated[Path, Argument(help="Captions from decode, or COCO results.")],
+    file: Annotated[
+        Path | None, Argument(help="Captions from decode, COCO results, or a study's answers.")
+    ] = None,
     baseline: Annotated[
         Path | None, Argument(help="Captions to compare them with, by a paired bootstrap.")
     ] = None,
@@ -221,7 +251,9 @@ def score(
     ] = None,
     trials: o.Trials = None,
     split: o.Split = None,
-    tokenizer: Annotated[str, Option(help="nltk, or stanford, which needs Java.")] = "nltk",
+    tokenizer: Annotated[
+        str | None, Option(help="nltk; stanford, which needs Java; or sacrebleu, as on texts.")
+    ] = None,
     meteor: Annotated[bool, Option("--meteor", help="Add METEOR, which needs Java.")] = False,
     spice: Annotated[bool, Option("--spice", help="Add SPICE: Java and a download.")] = False,
     save_as: Annotated[
@@ -235,6 +267,8 @@ def score(
     json: o.Json = False,
 ) -> None:
     """Score captions: against references, and by whether a listener finds the target.
+
+    With no file, it scores the listener on the sentences that people said in the trials.
 
     Example: `pragcap score results.json --references captions_val2014.json --meteor`
     """

@@ -17,14 +17,14 @@ T = TypeVar("T")
 Values = list[str] | None
 
 
-def _in(panel: str) -> Callable[..., Any]:
+def panel(title: str) -> Callable[..., Any]:
     def option(text: str, *names: str, **more: Any) -> Any:
-        return Option(*names, help=text, rich_help_panel=panel, **more)
+        return Option(*names, help=text, rich_help_panel=title, **more)
 
     return option
 
 
-running, features, search, models = map(_in, ("Running", "Features", "Search", "Models"))
+running, features, search, models = map(panel, ("Running", "Features", "Search", "Models"))
 
 RunDir = Annotated[Path, running("The run directory.", "--run", envvar="PRAGCAP_RUN")]
 Device = Annotated[str, running("cpu, cuda, cuda:N, mps or auto.", envvar="PRAGCAP_DEVICE")]
@@ -45,6 +45,7 @@ RandomWeights = Annotated[
 Grid = Annotated[bool, features("Store the spatial grid, which attention needs.")]
 SkipBad = Annotated[bool, features("Go on without photos that can't be read.", "--skip-bad")]
 
+Boxes = Annotated[Values, Option("--box", help="X,Y,W,H in pixels, in one photo; repeatable.")]
 Trials = Annotated[str | None, Option(help="Which set of trials, if the run has several.")]
 Split = Annotated[str | None, Option(help="val or test. Default: test, if there is one.")]
 
@@ -54,9 +55,11 @@ Speaker = Annotated[
 Prompt = Annotated[str | None, models("For a pretrained speaker: 'instruction | opening words'.")]
 TrustRemoteCode = Annotated[bool, models("Let a model run its own code.", "--trust-remote-code")]
 Blind = Annotated[str | None, models("The blind speaker, if the run has several.")]
-RERANKER_HELP = "The listener that guides rs-listener."
+RERANKER_HELP = "The listener that guides rs-listener, or the back-translator of cyclic."
+RerankerPrompt = Annotated[str | None, models("The back-translator's prompt.")]
 Listener = Annotated[
-    str | None, models("The judge: ngram, a model of this run, a SigLIP or CLIP id, or none.")
+    str | None,
+    models("The judge: a model of this run, a Hugging Face id, ngram, l0, l1, l2, blend or none."),
 ]
 
 LAMBDA_HELP = "Weight of fluency against discrimination, 0 to 1; 1 is literal."
@@ -65,7 +68,7 @@ SAMPLES_HELP = "Samples that the rs methods re-rank."
 CUT_HELP = "Allow only tokens with this share of the top token's probability."
 NO_REPEAT_HELP = "Never repeat a run of this many tokens; 0 allows it."
 CAP_HELP = "bounded-is: the evidence, in nats, beyond which only fluency counts."
-ALPHA_HELP = "rsa and issue: weight of the listener; 0 is literal."
+ALPHA_HELP = "rsa, issue and cyclic: weight of the listener; 0 is literal."
 BETA_HELP = "issue: weight of saying nothing else, 0 to 1; 0.4 was published."
 NoRepeat = Annotated[int | None, search(NO_REPEAT_HELP)]
 Cap = Annotated[float | None, search(CAP_HELP)]
@@ -89,6 +92,10 @@ def listed(option: str, values: Values, kind: Callable[[str], T]) -> list[T]:
         return [kind(part) for part in parts]
     except ValueError:
         raise UserError(f"{option} can't read '{','.join(parts)}'; see --help.") from None
+
+
+def boxes(typed: Values) -> list[list[float]]:
+    return [listed("--box", [box], float) for box in typed or ()]
 
 
 def named_number(text: str) -> tuple[str, float]:

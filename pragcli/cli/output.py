@@ -7,61 +7,56 @@ from typing import Any
 from rich import box
 from rich.console import Console
 from rich.table import Table
+from rich.text import Text
 
 from pragcli.decoding.settings import flag
+from pragcli.report.tables import PROXY_NOTE, figures, results_table, title, with_error
 
 Facts = dict[str, Any]
 
-_TITLES = {
-    "cider_d": "CIDEr-D",
-    "bleu4": "BLEU-4",
-    "rouge_l": "ROUGE-L",
-    "meteor": "METEOR",
-    "spice": "SPICE",
-    "issue_f1": "issue F1",
-    "log_prob": "nats/token",
-}
-_PROXY_NOTE = (
-    "The references are proxies: human captions that a model picked. "
-    "These figures can't be compared with the paper's."
-)
+_TELLING = 0.5  # nats
 
 
 def print_json(value: object) -> None:
-    print(json.dumps(value, ensure_ascii=False))
+    print(json.dumps(value, ensure_ascii=False), flush=True)
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], above: str = "") -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for name in header:
         table.add_column(name, overflow="fold")
     for row in rows:
-        table.add_row(*map(str, row))
+        table.add_row(*(cell if isinstance(cell, Text) else str(cell) for cell in row))
     console = Console(markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
         console.width = 200
-    if title:
-        print(title)
+    if above:
+        print(above)
     console.print(table)
 
 
 def print_scores(scores: Facts) -> None:
     comparison, rows = scores.get("comparison", {}), []
-    for name, figure in _figures(scores).items():
-        rows.append([_TITLES.get(name, name), f"{figure['value']:.2f}", f"{figure['sem']:.2f}"])
+    for name, figure in figures(scores).items():
+        rows.append([title(name), f"{figure['value']:.2f}", f"{figure['sem']:.2f}"])
         if name in comparison:
             texts = ("{baseline:.2f}", "{difference:+.2f}", "{low:+.2f} to {high:+.2f}", "{p:.3f}")
             rows[-1] += [text.format(**comparison[name]) for text in texts]
     compared = ["baseline", "difference", "95% interval", "p"] if comparison else []
     print_table(["metric", "value", "standard error", *compared], rows)
+    if groups := scores.get("groups"):
+        header, rows = results_table(groups)
+        if all("low" in group["metrics"].get("accuracy", {}) for group in groups.values()):
+            header.append("95% interval")
+            for row, group in zip(rows, groups.values(), strict=True):
+                row.append("{low:.1f} to {high:.1f}".format(**group["metrics"]["accuracy"]))
+        print()
+        print_table(header, rows)
     _print_signature(scores["n"], scores["signature"])
 
 
 def print_results(results: dict[str, Facts]) -> None:
-    figures = {row: _figures(scores) for row, scores in results.items()}
-    names = list(dict.fromkeys(name for row in figures.values() for name in row))
-    rows = [[row, *(_figure(n, found.get(n)) for n in names)] for row, found in figures.items()]
-    print_table(["", *(_TITLES.get(name, name) for name in names)], rows)
+    print_table(*results_table(results))
     for count, signature in dict.fromkeys((s["n"], s["signature"]) for s in results.values()):
         _print_signature(count, signature)
 
@@ -73,29 +68,33 @@ def print_sweep(sweep: Facts) -> None:
     rows = [
         [
             *(point["settings"][name] for name in varied),
-            *(_figure(name, point["metrics"][name]) for name in names),
+            *(with_error(name, point["metrics"][name]) for name in names),
             "best" if point == best else "",
         ]
         for point in points
     ]
-    header = [*(flag(name)[2:] for name in varied), *(_TITLES.get(n, n) for n in names), ""]
-    title = f"{sweep['method']} on {sweep['trials']} {sweep['split']}, by {sweep['choose_by']}"
-    print_table(header, rows, title)
+    header = [*(flag(name)[2:] for name in varied), *map(title, names), ""]
+    above = f"{sweep['method']} on {sweep['trials']} {sweep['split']}, by {sweep['choose_by']}"
+    print_table(header, rows, above)
     _print_signature(sweep["count"], sweep["signature"])
     print()
 
 
-def _figures(scores: Facts) -> Facts:
-    fluency = scores.get("log_prob_per_token")
-    return scores["metrics"] | ({"log_prob": fluency} if fluency else {})
-
-
-def _figure(name: str, figure: Facts | None) -> str:
-    digits = 2 if name == "log_prob" else 1
-    return f"{figure['value']:.{digits}f} ±{figure['sem']:.{digits}f}" if figure else ""
+def print_words(words: Sequence[Any]) -> None:
+    """Green words favour the target, and red ones its distractors."""
+    rows = []
+    for word in words:
+        if word.evidence is not None:
+            colour = "" if abs(word.evidence) < _TELLING else ("red", "green")[word.evidence > 0]
+            bar = "+-"[word.evidence < 0] * min(10, round(abs(word.evidence) / _TELLING))
+            shaded = (Text(text, colour) for text in (word.text.strip(), bar))
+            rows.append([*shaded, f"{word.evidence:+.2f}", ", ".join(word.suppressed)])
+    print()
+    print_table(["word", "favours the target", "nats", "suppressed"], rows)
+    print()
 
 
 def _print_signature(count: int, signature: str) -> None:
     print(f"n={count}  {signature}")
     if "references:proxy" in signature:
-        print(_PROXY_NOTE)
+        print(PROXY_NOTE)

@@ -8,9 +8,7 @@ from typer import Argument, Context, Option
 from pragcli.cli import options as o
 from pragcli.cli.output import Facts, print_json
 
-WholeSplit = Annotated[
-    str | None, Option(help="Put every photo in this split: train, val or test.")
-]
+WholeSplit = Annotated[str | None, Option(help="Put everything in this split: train, val or test.")]
 
 
 def prep_cub(
@@ -111,12 +109,125 @@ def prep_images(
     _print_prepared(facts, json)
 
 
+def prep_regions(
+    context: Context,
+    file: Annotated[
+        Path, Argument(help="A RefCOCO pickle, a Google Refexp file, or COCO's instances alone.")
+    ],
+    images: Annotated[Path, Option(help="The folder that holds the photos.")],
+    instances: Annotated[
+        Path | None, Option(help="The boxes. Default: instances.json beside the file.")
+    ] = None,
+    min_side: Annotated[
+        int, Option(help="With instances alone, leave out narrower boxes; in pixels.")
+    ] = 32,
+    split: WholeSplit = None,
+    preset: o.Preset = "small",
+    encoder: o.Encoder = None,
+    random_weights: o.RandomWeights = False,
+    skip_bad: o.SkipBad = False,
+    run: o.RunDir = o.DEFAULT_RUN,
+    device: o.Device = "cpu",
+    mixed_precision: o.MixedPrecision = False,
+    shard: o.Shard = None,
+    batch_size: o.BatchSize = None,
+    seed: o.Seed = 0,
+    force: o.Force = False,
+    json: o.Json = False,
+) -> None:
+    """Read objects and their referring expressions; each faces the others of its category.
+
+    Example: `pragcap prep-regions "refcoco/refs(unc).p" --images coco/train2014`
+    """
+    from pragcli.steps.prep import Encoding, prep_regions
+
+    facts = prep_regions(
+        file,
+        images,
+        run=run,
+        instances=instances,
+        split=split,
+        min_side=min_side,
+        encoding=o.record(Encoding, context),
+        seed=seed,
+        force=force,
+    )
+    _print_prepared(facts, json)
+
+
+def prep_colors(
+    file: Annotated[Path, Argument(help="The corpus as CSV, in English or Chinese.")],
+    tune: Annotated[
+        bool, Option("--tune", help="Use the training games alone, with a fifth of them as val.")
+    ] = False,
+    preset: Annotated[
+        str, Option(help="small or paper: how much the listener l2 samples.")
+    ] = "small",
+    run: o.RunDir = o.DEFAULT_RUN,
+    seed: o.Seed = 0,
+    force: o.Force = False,
+    json: o.Json = False,
+) -> None:
+    """Read Colors in Context. Its dev split is called val.
+
+    Example: `pragcap prep-colors filteredCorpus.csv`
+    """
+    from pragcli.steps.prep_games import prep_colors
+
+    facts = prep_colors(file, run=run, tune=tune, preset=preset, seed=seed, force=force)
+    _print_prepared(facts, json)
+
+
+def prep_tuna(
+    folder: Annotated[Path, Argument(help="A folder of TUNA's XML files; sub-folders count too.")],
+    run: o.RunDir = o.DEFAULT_RUN,
+    seed: o.Seed = 0,
+    force: o.Force = False,
+    json: o.Json = False,
+) -> None:
+    """Read TUNA's singular trials, for five-fold cross-validation.
+
+    Example: `pragcap prep-tuna data/tuna`
+    """
+    from pragcli.steps.prep_games import prep_tuna
+
+    _print_prepared(prep_tuna(folder, run=run, seed=seed, force=force), json)
+
+
+def prep_text(
+    files: Annotated[
+        list[Path],
+        Argument(help="CSV or JSONL with source, and perhaps distractors and references."),
+    ],
+    both_ways: Annotated[
+        bool, Option("--both-ways", help="Make each distractor the target in turn.")
+    ] = False,
+    split: WholeSplit = None,
+    run: o.RunDir = o.DEFAULT_RUN,
+    seed: o.Seed = 0,
+    force: o.Force = False,
+    json: o.Json = False,
+) -> None:
+    """Read sentences to translate or articles to summarise.
+
+    Where a file has no distractors, `mine-pairs` finds them.
+
+    Example: `pragcap prep-text paraphrases.jsonl --both-ways`
+    """
+    from pragcli.steps.prep_games import prep_text
+
+    facts = prep_text(*files, run=run, split=split, both_ways=both_ways, seed=seed, force=force)
+    _print_prepared(facts, json)
+
+
 def _print_prepared(facts: Facts, json: bool) -> None:
     if json:
         return print_json(facts)
-    photos = ", ".join(f"{count} {split}" for split, count in facts["photos"].items())
-    classes = f" {facts['classes']} classes." if facts["classes"] else ""
-    print(f"Photos: {photos}. {facts['captions']} captions.{classes} Encoder: {facts['encoder']}.")
-    print(f"Split: {facts['split']}.")
-    if facts["skipped"]:
+    for name, counts in ((facts["kind"].title(), facts["items"]), ("Trials", facts.get("trials"))):
+        if counts:
+            print(f"{name}: {', '.join(f'{count} {part}' for part, count in counts.items())}.")
+    for name in ("captions", "classes", "encoder", "split"):
+        if facts.get(name):
+            print(f"{name.title()}: {facts[name]}.")
+    if facts.get("skipped"):
         print(f"Skipped {len(facts['skipped'])} unreadable photos; --json lists them.")

@@ -1,13 +1,12 @@
 """The commands to start with."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Context, Option
 
 from pragcli.cli import options as o
-from pragcli.cli.output import print_json, print_results, print_table
+from pragcli.cli.output import print_json, print_results, print_table, print_words
 
 
 def describe(
@@ -15,6 +14,7 @@ def describe(
     photos: Annotated[
         list[Path], Argument(help="A target photo and its distractors, or one folder.")
     ],
+    box: o.Boxes = None,
     every: Annotated[
         bool, Option("--all", help="Describe each listed photo against its look-alikes.")
     ] = False,
@@ -24,6 +24,9 @@ def describe(
     question: Annotated[
         str | None, Option(help="Steer the captions to this, by how the photos' answers differ.")
     ] = None,
+    explain: Annotated[
+        bool, Option("--explain", help="Show each word's evidence, and the words it displaced.")
+    ] = False,
     out: Annotated[Path | None, Option(help="Write to this .csv or .jsonl file.")] = None,
     method: Annotated[
         str | None, o.search("bounded-is (the default), is, rsa, rs or literal.")
@@ -51,7 +54,8 @@ def describe(
 ) -> None:
     """Say what sets a photo apart from others. Needs no run and no training.
 
-    The default speaker, SmolVLM-256M-Instruct, is a download of 500 MB.
+    With --box, it refers to the first box against the others. The default speaker,
+    SmolVLM-256M-Instruct, is a download of 500 MB.
 
     Example: `pragcap describe mine.jpg other.jpg`, or `pragcap describe photos --out alt.csv`
     """
@@ -59,7 +63,7 @@ def describe(
 
     def show(description: Any) -> None:
         if json:
-            print_json(asdict(description))
+            print_json(description.row())
         elif out is None:
             print(description.image)
             if description.answer is not None:
@@ -67,12 +71,16 @@ def describe(
             print(f"  literal:   {description.literal}")
             ellipsis = " …" if description.truncated else ""
             print(f"  distinct:  {description.caption}{ellipsis}", flush=True)
+            if description.words:
+                print_words(description.words)
 
     described = describe(
         photos,
+        boxes=o.boxes(box),
         every=every,
         distractors=distractors,
         question=question,
+        explain=explain,
         method=method,
         speaker=speaker,
         prompt=prompt,
@@ -88,6 +96,40 @@ def describe(
     )
     if out is not None and not json:
         print(f"{len(described)} captions are in {out}")
+
+
+def pick(
+    sentence: Annotated[str, Argument(help="A caption or a referring expression.")],
+    photos: Annotated[list[Path], Argument(help="The candidates: photos, or one folder.")],
+    box: o.Boxes = None,
+    listener: Annotated[
+        str | None, o.models("A SigLIP or CLIP id, or a model of --run. Default: SigLIP, 800 MB.")
+    ] = None,
+    trust_remote_code: o.TrustRemoteCode = False,
+    run: o.RunDir = o.DEFAULT_RUN,
+    device: o.Device = "cpu",
+    json: o.Json = False,
+) -> None:
+    """Say which photo, or which box, a sentence means. Needs no run.
+
+    Example: `pragcap pick "a brown cow lying down" a.jpg b.jpg`
+    """
+    from pragcli.steps.pick import pick
+
+    chances = pick(
+        sentence,
+        photos,
+        boxes=o.boxes(box),
+        listener=listener,
+        trust_remote_code=trust_remote_code,
+        run=run,
+        device=device,
+    )
+    for image, chance in chances.items():
+        if json:
+            print_json({"image": image, "probability": chance})
+        else:
+            print(f"{chance:.3f}  {image}" + "  <-" * (chance == max(chances.values())))
 
 
 def demo(
@@ -110,7 +152,8 @@ def demo(
     print()
     print_results(shown["results"])
     print("\nThese birds are drawn and their sentences generated: the figures show only that the")
-    print(f"method works, not how well it does on photos. The λ curve is in {shown['plot']}.")
+    print("method works, not how well it does on photos.")
+    print(f"\nOpen the report in a browser: {shown['report']}")
 
 
 def status(run: o.RunDir = o.DEFAULT_RUN, json: o.Json = False) -> None:

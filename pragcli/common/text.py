@@ -12,6 +12,10 @@ import regex
 _LETTERS = r"[\w--[\p{Han}\p{Hiragana}\p{Katakana}]]+"
 _WORD = regex.compile(rf"{_LETTERS}(?:['-]{_LETTERS})*|\w", regex.VERSION1)
 
+# In colour descriptions, endings and commas carry much of the meaning: "bluer, not greenish".
+_PIECE = regex.compile(rf"{_WORD.pattern}|[,.?!~]", regex.VERSION1)
+_ENDING = regex.compile(r"(?<=\w{3})(er|est|ish)$")
+
 PAD, START, END, UNKNOWN = range(4)
 _SPECIALS = ("<pad>", "<start>", "<end>", "<unknown>")
 
@@ -28,7 +32,7 @@ def words(text: str) -> list[str]:
 @dataclass(frozen=True)
 class Vocabulary:
     symbols: tuple[str, ...]
-    unit: str = "word"  # or "char"
+    unit: str = "word"  # or "char", "piece" or "attribute"
 
     @classmethod
     def build(cls, captions: Iterable[str], min_count: int, unit: str = "word") -> "Vocabulary":
@@ -52,7 +56,8 @@ class Vocabulary:
 
     def decode(self, tokens: Sequence[int]) -> str:
         symbols = (self.symbols[token] for token in tokens if token != END)
-        return ("" if self.unit == "char" else " ").join(symbols)
+        text = ("" if self.unit == "char" else " ").join(symbols)
+        return regex.sub(r" \+| (?=[,.?!])", "", text) if self.unit == "piece" else text
 
     @property
     def max_length(self) -> int:
@@ -61,4 +66,12 @@ class Vocabulary:
 
 
 def _split(text: str, unit: str) -> Sequence[str]:
-    return " ".join(words(text)) if unit == "char" else words(text)
+    match unit:
+        case "char":
+            return " ".join(words(text))
+        case "attribute":
+            return text.split()
+        case "piece":
+            pieces = _PIECE.findall(tidy(text).lower())
+            return [part for piece in pieces for part in _ENDING.sub(r" +\1", piece).split()]
+    return words(text)

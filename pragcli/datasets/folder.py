@@ -9,7 +9,7 @@ from pragcli.common.progress import log
 from pragcli.common.text import tidy
 from pragcli.datasets.splits import split_named
 from pragcli.store.records import Item
-from pragcli.store.tables import canonical_id, plain, read_table
+from pragcli.store.tables import canonical_id, read_table
 
 IMAGE_HEADERS = ("image", "file", "file_name", "photo", "path", "image_path", "image_id", "id")
 _CAPTION_HEADERS = ("caption", "captions", "text", "description", "alt_text", "caption_1")
@@ -74,14 +74,14 @@ def read_folder(folder: Path, captions: Path | None) -> list[Item]:
             if (image := index.find(row.required("image"), row.place)) is None:
                 absent.append(row.text("image"))
                 continue
-            numbered = [name for name in row.cells if plain(name).rstrip("0123456789") == "caption"]
-            texts[image] += [text for column in numbered for text in row.texts(column)]
+            texts[image] += row.numbered("caption")
             if "split" in row.cells:
                 split = split_named(row.required("split"), row.place)
                 if splits.setdefault(image, split) != split:
                     raise UserError(f"{row.place}: {image} is in both {splits[image]} and {split}.")
         if not any(texts.values()):
-            raise UserError(f"No caption of {captions} is for a photo in {folder}: {some(absent)}")
+            cause = f"its photos are not there: {some(absent)}" if absent else "they are all empty"
+            raise UserError(f"No caption of {captions} is for a photo in {folder}; {cause}.")
         warn_of_absent(absent, folder)
     unlisted = "train" if splits else ""
     return [

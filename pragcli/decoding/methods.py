@@ -17,8 +17,8 @@ from pragcli.decoding.frontier import Frontier, Stream
 from pragcli.decoding.objectives import Objective
 from pragcli.decoding.protocol import Speaker
 from pragcli.decoding.rollouts import Sampler
-from pragcli.decoding.search import Rules, Sentences, search
-from pragcli.decoding.settings import Settings
+from pragcli.decoding.search import Rules, Sentences, search, unpadded
+from pragcli.decoding.settings import WITHOUT_DISTRACTORS, Settings
 
 
 class Game(Protocol):
@@ -69,7 +69,7 @@ def decode(
     found: dict[str, tuple[Caption, ...]] = {}
     rows = max(settings.rows for settings in grid)
     for alike in grouped(trials, lambda trial: (len(trial.candidates), len(trial.mates))).values():
-        contexts = sum(len(each[0]) for _, each in _streams(grid[0].method, players, alike[:1]))
+        contexts = sum(len(each[0]) for _, each in streams_of(grid[0].method, players, alike[:1]))
         usual = players.speaker.rows_at_once // (contexts * rows)
         decoded = fitting(partial(_decode_alike, players, alike, grid), batch_size, usual)
         found.update(zip((trial.id for trial in alike), decoded, strict=True))
@@ -87,13 +87,13 @@ def _decode_alike(
 def _decode_batch(
     players: Players, trials: Sequence[Game], grid: Sequence[Settings]
 ) -> Iterator[list[Caption]]:
-    speaker, start = players.speaker, Frontier.start(_streams(grid[0].method, players, trials))
+    speaker, start = players.speaker, Frontier.start(streams_of(grid[0].method, players, trials))
     pools: dict[Settings, _Pool] = {}
     for settings in grid:
         max_length = settings.max_length or speaker.max_length
         rules = Rules(speaker, start, max_length, settings.cut, settings.no_repeat)
         if settings.is_sampled:
-            draw = settings.given(lam=1, samples=max(each.samples for each in grid))
+            draw = settings.given(lam=1, alpha=1, samples=max(each.samples for each in grid))
             if draw not in pools:
                 pools[draw] = _Pool(players, trials, start, rules, draw.samples, draw.seed)
             yield _best(speaker, pools[draw].samples, pools[draw].scores(settings))
@@ -103,10 +103,10 @@ def _decode_batch(
             yield _best(speaker, sentences, sentences.score)
 
 
-def _streams(method: str, players: Players, trials: Sequence[Game]) -> list[Stream]:
+def streams_of(method: str, players: Players, trials: Sequence[Game]) -> list[Stream]:
     everything = [trial.candidates for trial in trials]
     emitter = (players.speaker, [candidates[:1] for candidates in everything])
-    if method in ("literal", "rs-listener", "rs-random"):
+    if method in (*WITHOUT_DISTRACTORS, "rs-listener"):
         return [emitter]
     if method == "issue":
         cells = [(t.candidates[0], *t.mates, *t.candidates[1:]) for t in trials]
@@ -153,15 +153,18 @@ class _Pool:
         self.samples = search(start, Sampler(start, rules, count, seeds))
         if players.listen is not None:
             drawn = self.samples.tokens.flatten(0, 1).tolist()
-            texts = [players.speaker.text(_unpadded(tokens)) for tokens in drawn]
+            texts = [players.speaker.text(unpadded(tokens)) for tokens in drawn]
             heard = players.listen(texts, [t.candidates for t in trials for _ in range(count)])
-            self._log_odds = objectives.evidence(start.score.new_tensor(heard)).view(-1, count)
+            self._heard = start.score.new_tensor(heard).unflatten(0, (-1, count)).mT  # [T, K, W]
 
     def scores(self, settings: Settings) -> Tensor:
         if settings.method == "rs-random":
             return self.samples.score[:, :1]  # the first draw is as random as any
         if settings.method == "rs-listener":
-            scores = objectives.trade(self.samples.score, self._log_odds, settings.lam)
+            log_odds = objectives.evidence(self._heard)
+            scores = objectives.trade(self.samples.score, log_odds, settings.lam)
+        elif settings.method == "cyclic":  # its listener gives log B(source | sentence)
+            scores = self.samples.score + settings.alpha * self._heard[:, 0]
         else:
             scores = _objective(settings, self._players).of_sentences(self.samples.likelihoods)
         return scores[:, : settings.samples]
@@ -171,7 +174,7 @@ def _best(speaker: Speaker, sentences: Sentences, scores: Tensor) -> list[Captio
     score, place = scores.max(dim=1)
     trials = torch.arange(len(place), device=place.device)
     columns = (
-        [_unpadded(tokens) for tokens in sentences.tokens[trials, place].tolist()],
+        [unpadded(tokens) for tokens in sentences.tokens[trials, place].tolist()],
         score.tolist(),
         sentences.likelihoods[trials, 0, place].tolist(),
         sentences.truncated[trials, place].tolist(),
@@ -179,7 +182,3 @@ def _best(speaker: Speaker, sentences: Sentences, scores: Tensor) -> list[Captio
     if not all(map(math.isfinite, columns[1])):
         raise FloatingPointError("the speaker gave probabilities that are not numbers")
     return [Caption(speaker.text(row[0]), *row) for row in zip(*columns, strict=True)]
-
-
-def _unpadded(tokens: list[int]) -> list[int]:
-    return [token for token in tokens if token >= 0]

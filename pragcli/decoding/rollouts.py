@@ -6,10 +6,10 @@ from collections.abc import Hashable, Sequence
 import torch
 from torch import Tensor
 
-from pragcli.common.sequences import batched, grouped
+from pragcli.common.sequences import batched, grouped, seed_from
 from pragcli.decoding.frontier import Frontier, Move, Stream
 from pragcli.decoding.protocol import Speaker
-from pragcli.decoding.search import Rules, Sentences, search
+from pragcli.decoding.search import Rules, Sentences, search, unpadded
 
 
 class _Rollout(ABC):
@@ -51,7 +51,9 @@ class Sampler(_Rollout):
         return tokens, self._rules.is_end(tokens) | (frontier.length + 1 == self._rules.max_length)
 
 
-class _Follower(_Rollout):
+class Follower(_Rollout):
+    """Says each trial's given sentence."""
+
     def __init__(self, start: Frontier, rules: Rules, sentences: Sequence[Sequence[int]]) -> None:
         super().__init__(start, rules, 1)
         padded = [[*tokens, *[0] * (rules.max_length - len(tokens))] for tokens in sentences]
@@ -64,11 +66,25 @@ class _Follower(_Rollout):
 
 
 @torch.inference_mode()
+def draw(
+    speaker: Speaker, contexts: Sequence[Hashable], count: int, seed: int, max_length: int
+) -> list[list[list[int]]]:
+    """Sentences drawn for each context, which depend on the seed and that context alone."""
+    drawn = []
+    for batch in batched(contexts, max(1, speaker.rows_at_once // count)):
+        start = Frontier.start([(speaker, [[context] for context in batch])])
+        seeds = [seed_from(seed, context) for context in batch]
+        found = search(start, Sampler(start, Rules(speaker, start, max_length), count, seeds))
+        drawn += [list(map(unpadded, rows)) for rows in found.tokens.tolist()]
+    return drawn
+
+
+@torch.inference_mode()
 def likelihoods(streams: Sequence[Stream], sentences: Sequence[Sequence[int]]) -> Tensor:
     """Each context's log-likelihood of its trial's sentence, [T, K]."""
     start = Frontier.start(streams)
     rules = Rules(streams[0][0], start, max(map(len, sentences)))
-    return search(start, _Follower(start, rules, sentences)).likelihoods[..., 0]
+    return search(start, Follower(start, rules, sentences)).likelihoods[..., 0]
 
 
 def by_bayes(

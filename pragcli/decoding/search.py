@@ -46,6 +46,10 @@ class Sentences:
             stored[frontier.trials] = torch.where(mask, new, stored[frontier.trials])
 
 
+def unpadded(tokens: list[int]) -> list[int]:
+    return [token for token in tokens if token >= 0]
+
+
 class Policy(Protocol):
     """Chooses the next rows, and keeps the sentences that end."""
 

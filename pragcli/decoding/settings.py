@@ -22,8 +22,10 @@ READS: dict[str, tuple[str, ...]] = {
     "rs-random": _SAMPLED,
     "bounded-is": ("lam", "cap", *_BEAM),
     "rsa": ("alpha", "reset_prior", *_BEAM),
+    "cyclic": ("alpha", *_SAMPLED),
     "issue": ("alpha", "beta", *_BEAM),
 }
+WITHOUT_DISTRACTORS = ("literal", "rs-random", "cyclic")
 
 
 def flag(setting: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from torch import Tensor
 
 from pragcli.common.devices import fitting, precision, sent
 from pragcli.common.progress import log
-from pragcli.common.sequences import batched
+from pragcli.common.sequences import batched, distinct
 from pragcli.encoders.timm_encoder import TimmEncoder
 from pragcli.store.features import write_chunk
 from pragcli.store.photos import BadPhoto, open_photo
@@ -32,7 +32,25 @@ class Extractor:
         """Write one chunk of the cache."""
         # Small batches stay in a CPU's cache; a GPU needs large ones to be busy.
         usual = 8 if self.encoder.mean.is_cpu else 64
-        write_chunk(path, *fitting(partial(self._encode, items), self.batch_size, usual))
+        encode = self._encode_regions if "region" in self.kinds else self._encode
+        write_chunk(path, *fitting(partial(encode, items), self.batch_size, usual))
+
+    def _encode_regions(
+        self, items: Sequence[Item], size: int
+    ) -> tuple[list[str], dict[str, np.ndarray]]:
+        """A region is its crop, its whole photo, and its corners and area as shares of that."""
+        pooling = replace(self, kinds=("pooled",))
+        ids, crops = pooling._encode(items, size)
+        if not (kept := [item for item in items if item.id in ids]):
+            return ids, crops
+        images, places = distinct([item.image for item in kept])
+        _, wholes = pooling._encode([Item(id=i, split="", image=i) for i in images], size)
+        frames = np.array([open_photo(self.photos / image).size for image in images])[places]
+        boxes = np.array([i.box or (0, 0, *frame) for i, frame in zip(kept, frames, strict=True)])
+        corner, sides = boxes[:, :2] / frames, boxes[:, 2:] / frames
+        geometry = [corner, corner + sides, sides.prod(axis=1, keepdims=True)]
+        region = np.concatenate([crops["pooled"], wholes["pooled"][places], *geometry], axis=1)
+        return ids, crops | {"region": region}
 
     @torch.inference_mode()
     def _encode(self, items: Sequence[Item], size: int) -> tuple[list[str], dict[str, np.ndarray]]:

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pragcli.common.sequences import batched
+from pragcli.common.sequences import batched, distinct
 from pragcli.common.text import PAD
 from pragcli.listeners.protocol import Candidates
 from pragcli.store.checkpoints import ModelConfig
@@ -40,7 +42,7 @@ class ListenerNet(nn.Module):
 
 @dataclass(frozen=True)
 class TrainedListener:
-    net: ListenerNet
+    net: Any  # gives `sentence_vectors` and `context_vectors`
     inputs: InputReader
 
     @torch.inference_mode()
@@ -49,7 +51,9 @@ class TrainedListener:
         for batch in batched(list(zip(sentences, candidates, strict=True)), _SENTENCES_AT_ONCE):
             tokens = [self.net.config.vocabulary.encode(sentence) for sentence, _ in batch]
             said = self.net.sentence_vectors(padded(tokens, self.inputs.device))
-            meant = self.net.context_vectors(self.inputs([c for _, each in batch for c in each]))
-            groups = meant.split([len(each) for _, each in batch])
-            scores += [(group @ one).tolist() for group, one in zip(groups, said, strict=True)]
+            contexts, places = distinct([context for _, each in batch for context in each])
+            table = said @ self.net.context_vectors(self.inputs(contexts)).T
+            rows = [row for row, (_, each) in enumerate(batch) for _ in each]
+            found = iter(table[rows, places].tolist())
+            scores += [list(islice(found, len(each))) for _, each in batch]
         return scores

@@ -57,3 +57,23 @@ def _bleu_from_counts(sums: np.ndarray) -> float:
     if not correct.all():
         return 0.0
     return math.exp(np.log(correct / guessed).mean() + min(0, 1 - reference_length / length))
+
+
+def sacrebleu_tokenize(texts: Sequence[str]) -> list[str]:
+    from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
+
+    return list(map(Tokenizer13a(), texts))
+
+
+def sacrebleu(captions: Sequence[str], references: References) -> Measure:
+    """sacreBLEU's corpus figure with its default settings, on text that it has tokenized."""
+    from sacrebleu.metrics import BLEU
+
+    def from_counts(sums: np.ndarray) -> float:
+        length, reference_length, *counts = sums.tolist()
+        return BLEU.compute_bleu(counts[:4], counts[4:], length, reference_length, "exp").score
+
+    score = BLEU(tokenize="none", effective_order=True, force=True).sentence_score
+    each = [score(caption, list(refs)) for caption, refs in zip(captions, references, strict=True)]
+    rows = [[one.sys_len, one.ref_len, *one.counts, *one.totals] for one in each]
+    return Measure(np.array(rows), from_counts, scale=1)

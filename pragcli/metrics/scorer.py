@@ -13,7 +13,7 @@ class ReferenceScorer:
     """Checks what it needs when it is made, and starts METEOR at most once."""
 
     def __init__(self, tokenizer: str = "nltk", meteor: bool = False, spice: bool = False) -> None:
-        self.tokenizer = one_of("--tokenizer", tokenizer, ("nltk", "stanford"))
+        self.tokenizer = one_of("--tokenizer", tokenizer, ("nltk", "stanford", "sacrebleu"))
         self._tokenize = overlap.nltk_tokenize
         self._metrics = {
             "cider_d": overlap.cider_d,
@@ -24,6 +24,8 @@ class ReferenceScorer:
         if self.tokenizer == "stanford":
             java.require_java("--tokenizer stanford")
             self._tokenize = java.stanford_tokenize
+        if self.tokenizer == "sacrebleu":
+            self._tokenize, self._metrics["bleu4"] = overlap.sacrebleu_tokenize, overlap.sacrebleu
         if spice:
             java.require_spice()
             self._metrics["spice"] = java.spice

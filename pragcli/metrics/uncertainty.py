@@ -19,6 +19,14 @@ class Measure:
     def mean_of(cls, scores: Sequence[float], scale: float = 100) -> "Measure":
         return cls(np.asarray(scores, dtype=float), scale=scale)
 
+    @classmethod
+    def ratio_of(cls, pairs: np.ndarray, scale: float = 100) -> "Measure":
+        """The sum of the first column over the sum of the second."""
+        return cls(pairs, lambda sums: sums[0] / max(sums[1], 1), scale)
+
+    def among(self, trials: Sequence[int]) -> "Measure":
+        return Measure(self.rows[list(trials)], self.combine, self.scale)
+
     def value(self, trials: np.ndarray | slice = slice(None)) -> float:
         rows = self.rows[trials]
         return self.scale * float(self.combine(rows.sum(axis=0)) if self.combine else rows.mean())

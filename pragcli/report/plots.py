@@ -1,19 +1,21 @@
-"""The plots of a sweep: the paper's figures 3 and 11, and accuracy against caption quality."""
+"""Plots: the paper's figures 3 and 11, accuracy against caption quality, and training curves."""
 
-from collections.abc import Sequence
-from pathlib import Path
+import io
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pragcli.common.sequences import grouped
-from pragcli.store.files import atomic
+from pragcli.report.tables import title
 
 Sweep = dict[str, Any]
 Point = dict[str, Any]
 
+_QUALITIES = ("cider_d", "dice", "log_prob")
 _TITLES = {
+    "dice": "Dice",
     "cider_d": "CIDEr-D",
     "accuracy": "listener accuracy (%)",
     "log_prob": "log-probability per token",
@@ -24,9 +26,10 @@ _TITLES = {
 }
 
 
-def draw_sweeps(sweeps: Sequence[Sweep], folder: Path, stem: str) -> list[Path]:
+def sweep_plots(sweeps: Sequence[Sweep]) -> dict[str, bytes]:
+    """PNG files by name, with a curve for each of sweeps that were measured alike."""
     measured = sweeps[0]["best"]["metrics"]
-    metrics = ["cider_d" if "cider_d" in measured else "log_prob"]
+    metrics = [next(name for name in _QUALITIES if name in measured)]
     metrics += [name for name in ("accuracy", "issue_f1") if name in measured]
     figures = {
         "lambda": _against("lam", sweeps, metrics),
@@ -34,23 +37,35 @@ def draw_sweeps(sweeps: Sequence[Sweep], folder: Path, stem: str) -> list[Path]:
         "samples": _against_samples(sweeps, metrics),
         "tradeoff": _tradeoff(sweeps, metrics[1]) if len(metrics) > 1 else None,
     }
-    paths = []
-    for name, figure in figures.items():
-        if figure is not None:
-            about = sweeps[0]
-            figure.supxlabel(
-                f"{about['count']} {about['split']} trials; bars are standard errors; "
-                + about["signature"].replace("|", "  "),
-                fontsize=7,
-                parse_math=False,
-            )
-            with atomic(path := folder / f"{stem}-{name}.png") as partial:
-                figure.savefig(partial, dpi=110)
-            paths.append(path)
-    return paths
+    about = sweeps[0]
+    note = f"{about['count']} {about['split']} trials; bars are standard errors; "
+    drawn = {name: figure for name, figure in figures.items() if figure is not None}
+    for figure in drawn.values():
+        figure.supxlabel(note + about["signature"].replace("|", "  "), fontsize=7, parse_math=False)
+    return {name: _png(figure) for name, figure in drawn.items()}
 
 
-def _through_best(sweep: Sweep, *free: str) -> list[Point]:
+def training_plot(history: Sequence[Mapping[str, Any]], measure: str) -> bytes:
+    validated = history[0]["val"] is not None
+    figure, panels = _figure(1 + validated, height=2.6)
+    epochs = [epoch["epoch"] for epoch in history]
+    panels[0].plot(epochs, [epoch["loss"] for epoch in history], marker="o", markersize=3)
+    if validated:
+        values, errors = ([epoch[part] for epoch in history] for part in ("val", "sem"))
+        panels[1].errorbar(epochs, values, errors, marker="o", markersize=3, capsize=2)
+    for axes, label in zip(panels, ("training loss", f"val {title(measure)}"), strict=False):
+        axes.set(xlabel="epoch", ylabel=label)
+        axes.locator_params("x", integer=True, min_n_ticks=1)
+        axes.grid(alpha=0.25)
+    return _png(figure)
+
+
+def _png(figure: Figure) -> bytes:
+    figure.savefig(content := io.BytesIO(), format="png", dpi=110)
+    return content.getvalue()
+
+
+def through_best(sweep: Sweep, *free: str) -> list[Point]:
     """The points that differ from the best one in the settings `free` alone."""
     fixed = {name: value for name, value in sweep["best"]["settings"].items() if name not in free}
     return [point for point in sweep["points"] if fixed.items() <= point["settings"].items()]
@@ -58,7 +73,7 @@ def _through_best(sweep: Sweep, *free: str) -> list[Point]:
 
 def _against(setting: str, sweeps: Sequence[Sweep], metrics: Sequence[str]) -> Figure | None:
     curves = {
-        sweep["method"]: _through_best(sweep, setting)
+        sweep["method"]: through_best(sweep, setting)
         for sweep in sweeps
         if setting in sweep["best"]["settings"]
     }
@@ -70,7 +85,7 @@ def _against_samples(sweeps: Sequence[Sweep], metrics: Sequence[str]) -> Figure 
         sweep["method"] + ("" if lam is None else f", λ {lam:g}"): points
         for sweep in sweeps
         for lam, points in grouped(
-            _through_best(sweep, "lam", "samples"), lambda point: point["settings"].get("lam")
+            through_best(sweep, "lam", "samples"), lambda point: point["settings"].get("lam")
         ).items()
         if len(points) > 1
     }
@@ -78,11 +93,11 @@ def _against_samples(sweeps: Sequence[Sweep], metrics: Sequence[str]) -> Figure 
 
 
 def _tradeoff(sweeps: Sequence[Sweep], success: str) -> Figure:
-    qualities = [name for name in ("cider_d", "log_prob") if name in sweeps[0]["best"]["metrics"]]
+    qualities = [name for name in _QUALITIES if name in sweeps[0]["best"]["metrics"]]
     figure, panels = _figure(len(qualities))
     for axes, quality in zip(panels, qualities, strict=True):
         for sweep in sweeps:
-            points = _through_best(sweep, "lam", "alpha")
+            points = through_best(sweep, "lam", "alpha")
             across = [point["metrics"][quality]["value"] for point in points]
             _curve(axes, sweep["method"], across, points, success)
         axes.set(xlabel=_TITLES[quality], ylabel=_TITLES[success])
@@ -90,8 +105,8 @@ def _tradeoff(sweeps: Sequence[Sweep], success: str) -> Figure:
     return figure
 
 
-def _figure(count: int) -> tuple[Figure, list[Axes]]:
-    figure = Figure(figsize=(4.8 * count, 3.8), layout="constrained")
+def _figure(count: int, height: float = 3.8) -> tuple[Figure, list[Axes]]:
+    figure = Figure(figsize=(4.8 * count, height), layout="constrained")
     return figure, list(figure.subplots(1, count, squeeze=False)[0])
 
 

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from pragcli.common.text import START
 from pragcli.speakers.recurrent import Fixed, Memory, RecurrentNet, lstm_update
 from pragcli.speakers.recurrent_linear import RecurrentLinear
 from pragcli.store.checkpoints import ModelConfig
@@ -97,6 +98,15 @@ class AttendNet(RecurrentNet):
             state, memory = self._recur(fixed, memory, gates, state_gates)
             states.append(state)
         return self._logits(fixed, words, torch.cat(states, dim=1))
+
+    def looks(self, inputs: Inputs, tokens: Tensor) -> Tensor:
+        """Where it looks before each of the tokens, [contexts, length, places]."""
+        assert self.attention is not None
+        (fixed, memory), weights = self.begin(inputs), []
+        for before in functional.pad(tokens[:, :-1], (1, 0), value=START).split(1, dim=1):
+            weights.append(self.attention.weights(fixed, memory[0]))
+            _, memory = self.step(fixed, memory, before)
+        return torch.cat(weights, dim=1)
 
     def _input_gates(self, fixed: Fixed, words: Tensor) -> Tensor:
         gates = self.word_gates(words)

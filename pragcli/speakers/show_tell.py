@@ -6,6 +6,7 @@ model, but it learns to use the photo far sooner, and characters make sentences 
 
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -13,7 +14,9 @@ from pragcli.speakers.recurrent import Fixed, Memory, RecurrentNet, lstm_update
 from pragcli.store.checkpoints import ModelConfig
 from pragcli.store.inputs import Inputs
 
-_LOUDNESS = 0.2  # of the features; at full scale they swamp the words and saturate the gates
+LOUDNESS = 0.2  # of the features; at full scale they swamp the words and saturate the gates
+_GEOMETRY = 5  # a region's last features: its corners and area
+_GEOMETRY_LOUDNESS = 20  # so that five numbers are heard among a thousand
 
 
 class ShowTellNet(RecurrentNet):
@@ -37,13 +40,20 @@ class ShowTellNet(RecurrentNet):
             self.encoder.eval()  # small batches would ruin its normalisation statistics
         return self
 
-    def begin(self, inputs: Inputs) -> tuple[Fixed, Memory]:
-        features = inputs.features
-        assert features is not None
+    def see(self, features: Tensor) -> Tensor:
+        """One vector of `channels` for each item, of about unit scale."""
         if self.encoder is not None and features.ndim == 4:
             features = self.encoder(features)["pooled"]
-        features = functional.layer_norm(features, features.shape[1:])[inputs.items, None]
-        features = _LOUDNESS * self.dropout(features)
+        if self.config.reads != "region":
+            return functional.layer_norm(features, features.shape[1:])
+        seen, geometry = features[:, :-_GEOMETRY], features[:, -_GEOMETRY:]
+        seen = functional.layer_norm(seen, seen.shape[1:])
+        return torch.cat([seen, _GEOMETRY_LOUDNESS * (geometry - 0.5)], dim=1)
+
+    def begin(self, inputs: Inputs) -> tuple[Fixed, Memory]:
+        assert inputs.features is not None
+        features = self.see(inputs.features)[inputs.items, None]
+        features = LOUDNESS * self.dropout(features)
         photo = self.photo(features)
         memory = tuple(part.transpose(0, 1) for part in self.lstm(photo)[1])
         if not self.config.reminded:

@@ -13,7 +13,7 @@ from pragcli.steps.captioning import Casting
 from pragcli.steps.questions import ask
 from pragcli.steps.workspace import Workspace, write_trials
 from pragcli.store.files import fingerprint
-from pragcli.store.records import Answers
+from pragcli.store.records import Answers, records_fingerprint
 from pragcli.store.run import Facts
 from pragcli.trials.issues import issue_trials
 
@@ -61,7 +61,7 @@ def build_issues(
         photos = {item.id: item for item in space.split(split)}
         trials = issue_trials(answers, photos, side, seed, size, skip_no=bool(table))
         asked = _listed(answers, {str(trial.issue) for trial in trials})
-        content = fingerprint([asked, [trial.model_dump() for trial in trials]])
+        content = fingerprint([asked, records_fingerprint(trials)])
         options = {"side": side, "size": size, "seed": seed, "answers": content}
         if trials:
             write = partial(write_trials, trials=trials, issues=asked, source=source)

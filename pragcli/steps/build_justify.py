@@ -8,8 +8,7 @@ from pragcli.common.errors import UserError, within
 from pragcli.common.progress import log
 from pragcli.listeners.ngram import NgramListener
 from pragcli.steps.workspace import Workspace, write_trials
-from pragcli.store.files import fingerprint
-from pragcli.store.records import Trial
+from pragcli.store.records import Trial, records_fingerprint
 from pragcli.store.run import Facts
 from pragcli.trials import justify
 
@@ -37,7 +36,7 @@ def build_justify(
         raise UserError("--references names each trial's one distractor; leave out --distractors.")
     else:
         trials = justify.read_justifications(Path(references), list(space.items.values()), species)
-        options = {"references": fingerprint([trial.model_dump() for trial in trials])}
+        options = {"references": records_fingerprint(trials)}
     if not trials:
         raise UserError(
             f"{references} has no sentence for a held-out photo."

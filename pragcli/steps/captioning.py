@@ -14,15 +14,16 @@ from pragcli.common.errors import UserError, within
 from pragcli.common.sequences import batched
 from pragcli.common.team import Team
 from pragcli.decoding.methods import Caption, Players, decode
-from pragcli.decoding.settings import Settings
+from pragcli.decoding.settings import WITHOUT_DISTRACTORS, Settings
+from pragcli.steps.listening import back_translator, find_listener
 from pragcli.steps.models import Album, Models, Named
+from pragcli.steps.presets import DECODING
 from pragcli.steps.workspace import TrialSet, Workspace
 from pragcli.store.chunks import ChunkedWork, merging
 from pragcli.store.files import write_jsonl, write_text
 from pragcli.store.records import Trial
-from pragcli.store.run import Artifact, Facts, Recipe
+from pragcli.store.run import CAPTIONS, Artifact, Facts, Recipe
 
-CAPTIONS = "captions.jsonl"
 _CHUNK_TRIALS = 128
 
 
@@ -35,6 +36,7 @@ class Casting:
     trust_remote_code: bool = False
     blind: str | None = None
     reranker: str | None = None
+    reranker_prompt: str | None = None
     batch_size: int | None = None
     device: str = "cpu"
     mixed_precision: bool = False
@@ -55,6 +57,7 @@ class Captioner:
 
     def __init__(self, models: Models, trials: TrialSet, method: str, casting: Casting) -> None:
         self._run, self._set, self.method = models.space.run, trials, method
+        self._kind = models.space.kind
         self._casting, self.team = casting, Team.join(casting.shard)
         self._of_classes = all(trial.contrasts_classes for trial in trials.trials)
         self.cast = self._choose_models(models, casting)
@@ -68,12 +71,16 @@ class Captioner:
         if self.method == "rsa":
             spells = (trained := self.cast["speaker"].artifact) and trained.options.get("char")
             return Settings("rsa", alpha=5, beam=10) if spells else Settings("rsa", alpha=1, beam=1)
-        return Settings(self.method) if self._of_classes else Settings(self.method, lam=0.3, beam=2)
+        if self._of_classes:
+            return Settings(self.method)
+        return Settings(self.method, **{"lam": 0.3, "beam": 2} | DECODING.get(self._kind, {}))
 
     @property
     def guides(self) -> dict[str, str]:
-        """The models that have a part in decoding, by role."""
-        return {role: model.name for role, model in self.cast.items()}
+        """The models that have a part in decoding, by role, and those behind them."""
+        guides = {role: model.name for role, model in self.cast.items()}
+        behind = {name for model in self.cast.values() for name in model.names} - {*guides.values()}
+        return guides | {f"behind {number}": name for number, name in enumerate(sorted(behind), 1)}
 
     @property
     def speakers(self) -> Facts:
@@ -111,7 +118,7 @@ class Captioner:
             raise UserError(
                 f"--method {method} needs trials between classes, from `build-justify`."
             )
-        if method not in ("literal", "rs-random") and not self._set.trials[0].distractors:
+        if method not in WITHOUT_DISTRACTORS and not self._set.trials[0].distractors:
             raise UserError(f"The trials '{self._set.name}' have no distractors for {method}.")
         if method == "blind-is":
             return {"speaker": models.blind_speaker(casting.blind)}
@@ -119,15 +126,20 @@ class Captioner:
         if method == "semi-blind-is" or (method == "rs" and self._of_classes):
             cast["blind"] = models.blind_speaker(casting.blind)
         if method == "rs-listener":
-            cast["reranker"] = models.listener(casting.reranker)
+            cast["reranker"] = find_listener(models, casting.reranker)
+        if method == "cyclic":
+            cast["reranker"] = back_translator(models, casting.reranker, casting.reranker_prompt)
         return cast
 
     def _check_models(self) -> None:
         speaker, blind = self.cast["speaker"], self.cast.get("blind")
         if blind and blind.facts["vocabulary"] != speaker.facts.get("vocabulary"):
             raise UserError(f"{speaker.name} and {blind.name} must have the same vocabulary.")
+        taught = speaker.artifact.manifest.needs if speaker.artifact else {}
+        if self._kind == "entities" and self._set.artifact.name not in (*taught, "data"):
+            raise UserError(f"{speaker.name} was not trained on '{self._set.name}'.")
         contrasting = blind or self.cast.get("reranker") or speaker
-        compares = self.method not in ("literal", "rs-random")
+        compares = self.method not in WITHOUT_DISTRACTORS
         if compares and self._of_classes and not contrasting.knows_classes:
             raise UserError(
                 f"These trials differ only in the class, which {contrasting.name} is not told. "
@@ -147,7 +159,7 @@ class Captioner:
             "count": count,
         } | self.speakers
         options |= {"mixed_precision": True} if self._casting.mixed_precision else {}
-        needs = [trials.artifact, *(m.artifact for m in self.cast.values() if m.artifact)]
+        needs = [trials.artifact, *(a for model in self.cast.values() for a in model.artifacts)]
         name = f"captions/{self.method}-{trials.split}"
         return Recipe(name, f"decode --method {self.method}", options, needs).named_by_key()
 

@@ -29,6 +29,23 @@ def current_sweeps(run: Run, split: str) -> list[Artifact]:
     return [s for s in run.all("sweeps") if s.options["split"] == split and not run.fault(s)]
 
 
+def summarize(sweep: Artifact) -> Facts:
+    points = read_json(sweep.path / POINTS)
+    best = best_point(points, sweep.options["choose_by"], sweep.options["at_least"])
+    return sweep.options | {"best": best, "points": points}
+
+
+def comparable_sweeps(run: Run, newest: Artifact) -> list[Facts]:
+    """Each method's latest sweep that was measured in the same way as `newest`."""
+    alike = ("trials", "count", "signature")
+    latest = {
+        sweep.options["method"]: sweep
+        for sweep in current_sweeps(run, newest.options["split"])
+        if all(sweep.options[name] == newest.options[name] for name in alike)
+    }
+    return list(map(summarize, latest.values()))
+
+
 def recorded_choice(
     run: Run, speakers: Facts, trials: str, given: Facts
 ) -> tuple[Facts, Artifact] | None:

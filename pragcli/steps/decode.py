@@ -7,12 +7,17 @@ from typing import Any
 
 from pragcli.common.errors import UserError, one_of
 from pragcli.common.progress import log
-from pragcli.decoding.settings import Settings, describe_settings, warn_of_unread
-from pragcli.steps.captioning import CAPTIONS, Captioner, Casting
+from pragcli.decoding.settings import (
+    WITHOUT_DISTRACTORS,
+    Settings,
+    describe_settings,
+    warn_of_unread,
+)
+from pragcli.steps.captioning import Captioner, Casting
 from pragcli.steps.choice import recorded_choice
-from pragcli.steps.workspace import PHOTOS, TrialSet, Workspace
+from pragcli.steps.workspace import EACH_ALONE, TrialSet, Workspace
 from pragcli.store.files import export, json_lines, read_jsonl
-from pragcli.store.run import Facts
+from pragcli.store.run import CAPTIONS, Facts
 
 
 @dataclass(frozen=True)
@@ -42,8 +47,8 @@ def decode(
     as_coco = _wants_coco(out, out_format)
     casting, space = casting or Casting(), Workspace(run)
     models = casting.models(space)
-    if method == "literal" and not space.run.all("trials"):
-        trials = trials or PHOTOS
+    if method in WITHOUT_DISTRACTORS and not space.run.all("trials"):
+        trials = trials or EACH_ALONE
     trial_set = space.trial_set(trials, split)
     captioner = Captioner(models, trial_set, method, casting)
 

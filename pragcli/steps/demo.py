@@ -10,6 +10,7 @@ from pragcli.steps.build_justify import build_justify
 from pragcli.steps.captioning import Casting
 from pragcli.steps.decode import decode
 from pragcli.steps.prep import Encoding, prep_cub
+from pragcli.steps.report import write_report
 from pragcli.steps.score import score
 from pragcli.steps.sweep import sweep_lambda
 from pragcli.steps.train import train
@@ -37,7 +38,7 @@ def demo(*, run: Path | str = "runs/demo", device: str = "cpu", force: bool = Fa
     log.info("$ pragcap train")
     train(run=run, epochs=8, batch_size=32, device=device, force=force)
     log.info("$ pragcap sweep-lambda --method is")
-    swept = sweep_lambda(run=run, casting=casting, force=force)
+    sweep_lambda(run=run, casting=casting, force=force)
     captions, results = {}, {}
     for method in _METHODS:
         log.info("$ pragcap decode --method %s, then score", method)
@@ -51,4 +52,6 @@ def demo(*, run: Path | str = "runs/demo", device: str = "cpu", force: bool = Fa
         | {method: captions[method][trial.id] for method in _METHODS}
         for trial, *_ in list(grouped(trials, lambda t: t.target.label).values())[::2]
     ]
-    return {"examples": examples, "results": results, "plot": str(swept.plots[0])}
+    log.info("$ pragcap report")
+    page = write_report(run=run, device=device)["report"]
+    return {"examples": examples, "results": results, "report": page}

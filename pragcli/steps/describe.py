@@ -10,23 +10,24 @@ from pragcli.common import limits
 from pragcli.common.errors import UserError, within
 from pragcli.common.progress import log, progress
 from pragcli.common.sequences import batched
+from pragcli.decoding.explain import Word
+from pragcli.decoding.explain import explain as explain_words
 from pragcli.decoding.methods import Players, decode
-from pragcli.decoding.protocol import Speaker
 from pragcli.decoding.settings import Settings, warn_of_unread
 from pragcli.steps.captioning import Casting
 from pragcli.steps.loose_photos import LoosePhotos
-from pragcli.steps.models import Models, Named
+from pragcli.steps.models import Models
 from pragcli.steps.presets import DEFAULT_SPEAKER, DESCRIBE, DESCRIBE_BY_METHOD, DESCRIBE_METHOD
 from pragcli.steps.questions import ask
 from pragcli.steps.workspace import Workspace
-from pragcli.store.files import write_text
+from pragcli.store.files import refuse_to_replace, write_text
 from pragcli.store.records import Context, Item, Trial
 from pragcli.store.tables import table_text
 from pragcli.trials.issues import issue_trials
 from pragcli.trials.neighbours import nearest
 
 _PHOTOS_AT_ONCE = 8
-_NEED_CLASSES = ("semi-blind-is", "blind-is", "rs-listener")
+_NEED_A_RUN = ("semi-blind-is", "blind-is", "rs-listener", "cyclic")
 
 
 @dataclass(frozen=True)
@@ -37,14 +38,20 @@ class Description:
     distractors: list[str]
     truncated: bool
     answer: str | None = None  # the model's, to the question
+    words: list[Word] | None = None  # of the caption, with `explain`
+
+    def row(self) -> dict[str, Any]:
+        return {k: v for k, v in asdict(self).items() if k != "words" or v is not None}
 
 
 def describe(
     photos: Path | str | Sequence[Path | str],
     *,
+    boxes: Sequence[Sequence[float]] = (),
     every: bool = False,
     distractors: int = 2,
     question: str | None = None,
+    explain: bool = False,
     method: str | None = None,
     speaker: str | None = None,
     prompt: str | None = None,
@@ -58,7 +65,7 @@ def describe(
     on_each: Callable[[Description], None] = lambda _: None,
     **settings: Any,
 ) -> list[Description]:
-    """Describe the first photo against the others.
+    """Describe the first photo against the others, or the first of the `boxes` in one photo.
 
     Given a folder, or with `every`, describe each photo against its nearest `distractors`.
     With a `question`, set each against photos that answer it otherwise.
@@ -69,7 +76,7 @@ def describe(
     if chosen.method == "issue" and question is None:
         raise UserError("--method issue needs --question.")
     within("--distractors", distractors, 1, limits.DISTRACTORS)
-    if not every and len(paths) - 1 > limits.DISTRACTORS:
+    if not every and len(boxes or paths) - 1 > limits.DISTRACTORS:
         raise UserError(f"A photo takes up to {limits.DISTRACTORS} distractors; try --all.")
     casting = Casting(
         speaker=speaker,
@@ -78,15 +85,15 @@ def describe(
         batch_size=batch_size,
         trust_remote_code=trust_remote_code,
     )
-    if out is not None and Path(out).exists() and not force:
-        raise UserError(f"{out} exists. Pass --force to replace it.")
+    if out is not None:
+        refuse_to_replace(Path(out), force)
 
     described: list[Description] = []
     with tempfile.TemporaryDirectory() as scratch, casting.precision():
-        album = LoosePhotos(paths, Path(scratch), device)
+        album = LoosePhotos(paths, boxes, Path(scratch), device)
         models = casting.models(Workspace(run), album)
         named = models.speaker(speaker or DEFAULT_SPEAKER, prompt)
-        _match_encoder(album, models, named)
+        album.suit(named, models.space)
         every, answers = every or album.is_folder, {}
         if question is None:
             trials = _trials(album, models, distractors if every else None)
@@ -96,10 +103,10 @@ def describe(
             trials = trials if every else trials[:1]
         chunks = batched(trials, batch_size or _PHOTOS_AT_ONCE)
         for chunk in progress(chunks, "Describing", len(chunks)):
-            new = _describe(Players(named.model), chunk, chosen, batch_size, answers)
+            new = _describe(Players(named.model), chunk, chosen, batch_size, answers, explain)
             described += new
             if out is not None:  # after every chunk, so that an interruption keeps what is done
-                write_text(Path(out), table_text(Path(out), list(map(asdict, described))))
+                write_text(Path(out), table_text(Path(out), [one.row() for one in described]))
             for description in new:
                 on_each(description)
     return described
@@ -108,19 +115,10 @@ def describe(
 def _settings(method: str | None, given: dict[str, Any]) -> Settings:
     method = Settings(method or DESCRIBE_METHOD).method
     chosen = Settings(method, **DESCRIBE | DESCRIBE_BY_METHOD.get(method, {})).given(**given)
-    if chosen.method in _NEED_CLASSES:
+    if chosen.method in _NEED_A_RUN:
         raise UserError(f"--method {chosen.method} works on a run's trials; use `pragcap decode`.")
     warn_of_unread([chosen.method], (name for name, value in given.items() if value is not None))
     return chosen
-
-
-def _match_encoder(album: LoosePhotos, models: Models, speaker: Named[Speaker]) -> None:
-    """A speaker trained in a run must see new photos through that run's encoder."""
-    if speaker.knows_classes:
-        raise UserError(f"{speaker.name} needs each photo's class. Train one with --no-class.")
-    if speaker.artifact is not None:
-        album.encoding = models.space.encoding.options
-        album.kinds = list(models.space.encoding.facts["shapes"])
 
 
 def _trials(album: LoosePhotos, models: Models, look_alikes: int | None) -> list[Trial]:
@@ -162,14 +160,18 @@ def _describe(
     settings: Settings,
     batch_size: int | None,
     answers: dict[str, frozenset[str]],
+    explained: bool,
 ) -> list[Description]:
     def captions(chosen: Sequence[Trial], how: Settings) -> dict[str, Any]:
         [decoded] = decode(players, chosen, [how], batch_size)
         return {trial.id: caption for trial, caption in zip(chosen, decoded, strict=True)}
 
-    literal = captions(trials, settings.given(method="literal"))
+    literal = captions(trials, settings.given(method="literal", cut=0))
     contested = [trial for trial in trials if trial.distractors and settings.method != "literal"]
     distinct = literal | captions(contested, settings)
+    asked = [trial for trial in trials if trial.distractors and explained]
+    [reasons] = explain_words(players, asked, [[distinct[trial.id].tokens for trial in asked]])
+    words = {trial.id: found for trial, found in zip(asked, reasons, strict=True)}
     return [
         Description(
             image=trial.id,
@@ -178,6 +180,7 @@ def _describe(
             distractors=[context.item for context in trial.distractors],
             truncated=distinct[trial.id].truncated,
             answer=min(answers.get(trial.id, ()), default=None),
+            words=words.get(trial.id, []) if explained else None,
         )
         for trial in trials
     ]

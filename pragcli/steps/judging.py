@@ -3,18 +3,20 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
+from itertools import islice
 
 import numpy as np
 
 from pragcli.common.errors import UserError
 from pragcli.datasets.results import Result
-from pragcli.listeners.image_text import DEFAULT_LISTENER
 from pragcli.listeners.protocol import Listener
-from pragcli.metrics.accuracy import accuracy
+from pragcli.metrics.accuracy import accuracy, credit
 from pragcli.metrics.alignment import issue_f1
 from pragcli.metrics.scorer import ReferenceScorer
+from pragcli.metrics.sets import collapsed, set_overlap
 from pragcli.metrics.uncertainty import Measure
-from pragcli.steps.models import NGRAM, Models, Named
+from pragcli.steps.listening import find_listener, usual_listener
+from pragcli.steps.models import Models, Named
 from pragcli.store.records import Trial
 
 
@@ -27,10 +29,12 @@ def choose_listener(
     if name is None and trials[0].issue:  # these captions are to find a cell, not a photo
         return None
     of_classes = all(trial.contrasts_classes for trial in trials)
-    listener = models.listener(name or (NGRAM if of_classes else DEFAULT_LISTENER))
-    if listener.name in guides:
+    if (name := name or usual_listener(models, of_classes)) is None:
+        return None
+    listener = find_listener(models, name)
+    if guided := sorted(listener.names & set(guides)):
         raise UserError(
-            f"{listener.name} guided these captions, so it can't judge them. "
+            f"{guided[0]} guided these captions, so it can't judge them. "
             "Name another --listener, or --listener none."
         )
     if of_classes and not listener.knows_classes:
@@ -38,6 +42,14 @@ def choose_listener(
             f"These trials differ only in the class, which {listener.name} is not told."
         )
     return listener
+
+
+def listener_in(signature: str) -> str | None:
+    return dict(part.split(":", 1) for part in signature.split("|") if ":" in part).get("listener")
+
+
+def usual_tokenizer(kind: str) -> str:
+    return "sacrebleu" if kind == "texts" else "nltk"
 
 
 @dataclass(frozen=True)
@@ -62,7 +74,10 @@ class Judge:
         captions = [result.caption for result in results]
         measures: dict[str, Measure] = {}
         if all(trial.references for trial in trials):
-            measures |= self.scorer(captions, [trial.references for trial in trials])
+            compare = set_overlap if self.references == "attributes" else self.scorer
+            measures |= compare(captions, [trial.references for trial in trials])
+        if (same := collapsed(captions, trials)) is not None:
+            measures["collapsed"] = same
         if self.listener is not None:
             heard = self.listener.model(captions, [trial.candidates for trial in trials])
             measures["accuracy"] = accuracy(heard)
@@ -72,5 +87,19 @@ class Judge:
             measures["truncated"] = Measure.mean_of([bool(r.truncated) for r in results])
         if all(result.log_prob is not None and result.tokens for result in results):
             sums = np.array([[result.log_prob, result.tokens] for result in results])
-            measures["log_prob"] = Measure(sums, lambda total: total[0] / total[1], scale=1)
+            measures["log_prob"] = Measure.ratio_of(sums, scale=1)
+        return measures
+
+    def measure_people(self, trials: Sequence[Trial], name: str) -> dict[str, Measure]:
+        """How the listener does on people's own sentences, as `name`, and how people did."""
+        measures = {}
+        if self.listener is not None and all(trial.references for trial in trials):
+            asked = [(text, trial.candidates) for trial in trials for text in trial.references]
+            heard = self.listener.model([text for text, _ in asked], [each for _, each in asked])
+            credits = map(credit, heard)
+            counts = [len(trial.references) for trial in trials]
+            sums = np.array([[sum(islice(credits, count)), count] for count in counts])
+            measures[name] = Measure.ratio_of(sums)
+        if all(trial.people_right is not None for trial in trials):
+            measures["people_accuracy"] = Measure.mean_of([bool(t.people_right) for t in trials])
         return measures

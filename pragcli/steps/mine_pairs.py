@@ -8,12 +8,12 @@ from pragcli.common import limits
 from pragcli.common.errors import UserError, within
 from pragcli.common.progress import log
 from pragcli.common.sequences import shuffled
-from pragcli.steps.captioning import CAPTIONS, Captioner, Casting
+from pragcli.steps.captioning import Captioner, Casting
 from pragcli.steps.models import Models
-from pragcli.steps.workspace import PHOTOS, Workspace, write_trials
+from pragcli.steps.workspace import EACH_ALONE, Workspace, write_trials
 from pragcli.store.files import read_jsonl
 from pragcli.store.records import Trial
-from pragcli.store.run import Artifact, Facts
+from pragcli.store.run import CAPTIONS, Artifact, Facts
 from pragcli.trials import pairs
 from pragcli.trials.neighbours import nearest
 
@@ -37,9 +37,13 @@ def mine_pairs(
     if sum(map(bool, (neighbour, random, cluster))) > 1:
         raise UserError("Choose one of --neighbour, --random and --cluster.")
     casting, space = casting or Casting(), Workspace(run)
-    models, photos = casting.models(space), space.trial_set(PHOTOS, split)
-    ids = shuffled((trial.id for trial in photos.trials), seed)
-    miner = _Miner(space, models, photos.split, ids, size, seed, force)
+    models, photos = casting.models(space), space.trial_set(EACH_ALONE, split)
+    if space.kind in ("colors", "entities"):
+        raise UserError(f"The {space.kind} come with their distractors; there is nothing to mine.")
+    items = space.split(photos.split)
+    # Where only some items came with distractors, the others are the ones that need them.
+    stored = [item.id for item in items if not item.among] or [item.id for item in items]
+    miner = _Miner(space, models, photos.split, stored, shuffled(stored, seed), size, seed, force)
     if cluster:
         return [miner.write(f"clusters-{cluster}", lambda: miner.clusters(cluster))]
     if random:
@@ -48,7 +52,7 @@ def mine_pairs(
         return [miner.write(f"neighbour-{neighbour}", lambda: miner.near_pairs(neighbour))]
 
     captioner = None
-    if casting.speaker or models.has_speaker():
+    if casting.speaker or models.seeing_speakers():
         captioner = Captioner(models, photos, "literal", casting)
     written = [miner.write("easy", lambda: miner.near_pairs(1))]
     if captioner is None:
@@ -69,7 +73,8 @@ class _Miner:
     space: Workspace
     models: Models
     split: str
-    ids: Sequence[str]  # in random order
+    stored: Sequence[str]  # the items, in the order that reads fastest
+    ids: Sequence[str]  # the same in random order
     size: int
     seed: int
     force: bool
@@ -116,8 +121,7 @@ class _Miner:
         ], {}
 
     def _nearest(self, queries: Sequence[str], count: int) -> dict[str, list[tuple[str, float]]]:
-        in_stored_order = [item.id for item in self.space.split(self.split)]
-        return nearest(queries, in_stored_order, self.models.vectors, count)
+        return nearest(queries, self.stored, self.models.vectors, count)
 
     def _paired(self, found: Sequence[pairs.Pair]) -> Mined:
         chosen = pairs.different_pairs(found)[: self.size]

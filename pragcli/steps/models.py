@@ -1,8 +1,8 @@
-"""Finding the speakers and listeners that options name, and loading them when they are needed."""
+"""Finding the models that options name, and loading them when they are needed."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -10,14 +10,16 @@ import numpy as np
 import torch
 
 from pragcli.common.devices import resolve_device
-from pragcli.common.errors import UserError
+from pragcli.common.errors import UserError, some
 from pragcli.common.hub import HubModel
+from pragcli.common.progress import log
 from pragcli.decoding.protocol import Speaker
-from pragcli.decoding.rollouts import by_bayes
-from pragcli.listeners.image_text import ImageTextListener
+from pragcli.listeners.color import ColorListenerNet
 from pragcli.listeners.protocol import Listener
 from pragcli.listeners.trained import ListenerNet, TrainedListener
 from pragcli.speakers.attend import AttendNet
+from pragcli.speakers.color import ColorSpeakerNet
+from pragcli.speakers.learned_rsa import LearnedRsaNet
 from pragcli.speakers.recurrent import RecurrentSpeaker
 from pragcli.speakers.show_tell import ShowTellNet
 from pragcli.steps.workspace import Workspace
@@ -32,16 +34,25 @@ NETS: dict[str, Callable[[ModelConfig], Any]] = {
     "attend": AttendNet,
     "show-tell": ShowTellNet,
     "blind": AttendNet,
-    "listener": ListenerNet,
+    "listener": lambda config: (ColorListenerNet if config.reads == "colors" else ListenerNet)(
+        config
+    ),
+    "color": ColorSpeakerNet,
+    "learned-s0": LearnedRsaNet,
+    "learned-s1": LearnedRsaNet,
 }
-NGRAM = "ngram"
-_SEEING_SPEAKERS = ("attend", "show-tell")
+CROSS_VALIDATED = ("learned-s0", "learned-s1")
+_SEEING_SPEAKERS = ("attend", "show-tell", "color", *CROSS_VALIDATED)
+SPEAKERS = (*_SEEING_SPEAKERS, "blind")
 
 M = TypeVar("M")
 
 
 class Album(Protocol):
     """Where models get their photos: a run's data set, or the files that `describe` is given."""
+
+    @property
+    def kind(self) -> str: ...
 
     @property
     def memos(self) -> Path: ...
@@ -59,6 +70,8 @@ class Named(Generic[M]):
     load: Callable[[], M]
     artifact: Artifact | None = None  # if it was trained in the run
     identity: Any = None  # otherwise, what decides its output
+    parts: tuple["Named", ...] = ()  # the models that it is put together from
+    of_classes: bool = False  # it tells classes apart, though it was not trained in the run
 
     @cached_property
     def model(self) -> M:
@@ -70,7 +83,19 @@ class Named(Generic[M]):
 
     @property
     def knows_classes(self) -> bool:
-        return self.name == NGRAM or bool(self.facts.get("knows_classes"))
+        if self.parts:
+            return all(part.knows_classes for part in self.parts)
+        return self.of_classes or bool(self.facts.get("knows_classes"))
+
+    @property
+    def names(self) -> set[str]:
+        """Its own, and those of the models that it consults or was taught by."""
+        inner = (name for part in self.parts for name in part.names)
+        return {self.name, *inner, *self.facts.get("teachers", ())}
+
+    @property
+    def artifacts(self) -> list[Artifact]:
+        return [artifact for model in (self, *self.parts) if (artifact := model.artifact)]
 
 
 class Models:
@@ -84,48 +109,43 @@ class Models:
         album: Album | None = None,
     ) -> None:
         self.space, self.device = space, resolve_device(device)
-        self._trust, self._album = trust_remote_code, album or space
+        self._trust, self.album = trust_remote_code, album or space
 
-    def has_speaker(self) -> bool:
-        return bool(self._trained_of(_SEEING_SPEAKERS))
+    def seeing_speakers(self) -> dict[str, Artifact]:
+        return self.trained_of(_SEEING_SPEAKERS)
 
     def speaker(self, name: str | None, prompt: str | None = None) -> Named[Speaker]:
-        if name is None or not self._is_pretrained(name):
+        if name is None or not self.is_pretrained(name):
             if prompt is not None:
                 raise UserError("--prompt is for a pretrained --speaker.")
-            kinds = (*_SEEING_SPEAKERS, "blind") if name else _SEEING_SPEAKERS
-            return self._trained("--speaker", name, kinds, RecurrentSpeaker)
-        hub = HubModel(name, self._trust)
+            return self.trained_speaker(name, "--speaker")
+        hub = self.hub(name, "--speaker")
 
         def load() -> Speaker:
-            from pragcli.speakers.pretrained.speaker import PretrainedSpeaker
-
-            return PretrainedSpeaker(hub, prompt, self._album.photo, self._memo(hub))
+            if self.album.kind != "texts":
+                return self.pretrained(hub, prompt, self.album.photo)
+            speaker = self.pretrained(hub, prompt, self.space.text)
+            self._report_long_sources(name, speaker.family)
+            return speaker
 
         return Named(name, load, identity=[hub.identity, prompt])
+
+    def pretrained(self, hub: HubModel, prompt: str | None, locate: Callable[[Any], Any]) -> Any:
+        from pragcli.speakers.pretrained.speaker import PretrainedSpeaker
+
+        return PretrainedSpeaker(hub, prompt, locate, self.memo(hub), self.album.kind == "texts")
+
+    def trained_speaker(self, name: str | None, option: str) -> Named[Speaker]:
+        return self._trained(option, name, SPEAKERS if name else _SEEING_SPEAKERS, RecurrentSpeaker)
 
     def blind_speaker(self, name: str | None) -> Named[Speaker]:
         return self._trained("--blind", name, ("blind",), RecurrentSpeaker)
 
-    def listener(self, name: str | None) -> Named[Listener]:
-        if name == NGRAM:
-            from pragcli.listeners.ngram import NgramListener
-
-            return Named(NGRAM, lambda: NgramListener(self.space.split("train")))
-        if name in self._trained_of((*_SEEING_SPEAKERS, "blind")):
-            speaker = self.speaker(name)
-            return Named(speaker.name, lambda: partial(by_bayes, speaker.model), speaker.artifact)
-        if name is None or not self._is_pretrained(name):
-            return self._trained("--listener", name, ("listener",), TrainedListener)
-        hub = HubModel(name, self._trust)
-        return Named(
-            name,
-            lambda: ImageTextListener(hub, self._album.photo, self._memo(hub)),
-            identity=hub.identity,
-        )
+    def trained_listener(self, name: str | None) -> Named[Listener]:
+        return self._trained("--listener", name, ("listener",), TrainedListener)
 
     def vectors(self, ids: Sequence[str]) -> torch.Tensor:
-        return torch.from_numpy(self._album.read("pooled", ids)).to(self.device)
+        return torch.from_numpy(self.album.read("pooled", ids)).to(self.device)
 
     def new_net(self, config: ModelConfig, pretrained: bool = False, seed: int = 0) -> Any:
         net = NETS[config.model](config)
@@ -140,22 +160,37 @@ class Models:
         config = net.config
 
         def pixels(ids: Sequence[str]) -> torch.Tensor:
-            photos = (self._album.photo(Context(id_)).open() for id_ in ids)
+            photos = (self.album.photo(Context(id_)).open() for id_ in ids)
             return torch.stack([net.encoder.pixels(photo) for photo in photos])
 
         def features(ids: Sequence[str]) -> torch.Tensor:
-            return torch.from_numpy(self._album.read(config.reads, ids))
+            return torch.from_numpy(self.album.read(config.reads, ids))
 
         read = pixels if config.encoder and not cached else features
         return InputReader(read if config.reads else None, config.classes, self.device)
 
-    def _is_pretrained(self, name: str) -> bool:
-        return name not in self._trained_of(NETS) and HubModel.could_be(name)
+    def is_pretrained(self, name: str) -> bool:
+        return name not in self.trained_of(NETS) and HubModel.could_be(name)
 
-    def _memo(self, hub: HubModel) -> PhotoMemo:
-        return PhotoMemo(self._album.memos / hub.identity, self.device)
+    def hub(self, name: str, option: str) -> HubModel:
+        if self.album.kind in ("colors", "entities"):
+            raise UserError(f"On {self.album.kind}, {option} takes a model trained in the run.")
+        return HubModel(name, self._trust)
 
-    def _trained_of(self, kinds: Any) -> dict[str, Artifact]:
+    def _report_long_sources(self, name: str, family: Any) -> None:
+        items = self.space.items
+        flags = family.overlong([str(item.text) for item in items.values()])
+        if cut := [id_ for id_, is_long in zip(items, flags, strict=True) if is_long]:
+            log.warning(
+                "%d of the run's sources are longer than the %d tokens that %s takes, and it reads "
+                "only that far: %s.",
+                *(len(cut), family.longest, name, some(cut)),
+            )
+
+    def memo(self, hub: HubModel) -> PhotoMemo:
+        return PhotoMemo(self.album.memos / hub.identity, self.device)
+
+    def trained_of(self, kinds: Any) -> dict[str, Artifact]:
         return {m.path.name: m for m in self.space.run.all("models") if m.options["model"] in kinds}
 
     def _trained(
@@ -165,16 +200,18 @@ class Models:
         kinds: Sequence[str],
         wrap: Callable[[Any, InputReader], M],
     ) -> Named[M]:
-        found, run = self._trained_of(kinds), self.space.run
+        found, run = self.trained_of(kinds), self.space.run
         if name is None and len(found) == 1:
             [name] = found
         if name not in found:
-            hub = "" if option == "--blind" else ", or give a Hugging Face id as owner/name"
+            takes_hub = option in ("--speaker", "--listener")
+            hub = ", or give a Hugging Face id as owner/name" if takes_hub else ""
+            which = "" if len(kinds) > 1 else f" --model {kinds[0]}"
             raise UserError(
                 f"Choose a model of this run, {option} {'|'.join(found)}{hub}."
                 if found
                 else f"{run.path} has no model {repr(name) + ' ' if name else ''}for {option}. "
-                f"Run `pragcap train --model {kinds[0]}` first{hub}."
+                f"Run `pragcap train{which}` first{hub}."
             )
         artifact = run.trusted(found[name])
 

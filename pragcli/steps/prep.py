@@ -1,7 +1,6 @@
-"""The `prep-*` commands: a data set's items and features into a run."""
+"""The `prep-*` commands for photos: a data set's items and features into a run."""
 
 import os
-from collections import Counter
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -15,15 +14,17 @@ from pragcli.common.team import Team
 from pragcli.datasets.coco import read_coco
 from pragcli.datasets.cub import CubFolder, read_cub
 from pragcli.datasets.folder import read_folder
+from pragcli.datasets.regions import read_regions
 from pragcli.datasets.splits import assign_splits
 from pragcli.encoders.extraction import Extractor
 from pragcli.encoders.timm_encoder import TimmEncoder
 from pragcli.steps.presets import ENCODERS, PRESETS
+from pragcli.steps.workspace import Workspace, store_items
 from pragcli.store.chunks import ChunkedWork, merging
 from pragcli.store.features import CHUNK_PHOTOS, SUFFIX, FeatureCache
 from pragcli.store.files import file_fingerprint, fingerprint, write_json
-from pragcli.store.records import SPLITS, Item, write_records
-from pragcli.store.run import Artifact, Facts, Recipe, Run
+from pragcli.store.records import Context, Item, Trial
+from pragcli.store.run import Facts, Recipe, Run
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,18 +103,60 @@ def prep_images(
     return _store(Run(run), source, items, encoding or Encoding(), seed, force)
 
 
+def prep_regions(
+    file: Path | str,
+    images: Path | str,
+    *,
+    run: Path | str | None = None,
+    instances: Path | str | None = None,
+    split: str | None = None,
+    min_side: int = 32,
+    encoding: Encoding | None = None,
+    seed: int = 0,
+    force: bool = False,
+) -> Facts:
+    """Read objects and their referring expressions, cache the features, and write the trials."""
+    boxes = Path(instances) if instances else None
+    (items, targets), how = (
+        read_regions(Path(file), boxes, Path(images), min_side),
+        "the file's own",
+    )
+    if split or not items[0].split:  # by photo, so that no distractor crosses a split
+        photos = {i.image: i.model_copy(update={"id": i.image}) for i in items if i.id in targets}
+        photos = {i.image: i.model_copy(update={"id": i.image}) for i in items} | photos
+        drawn, how = assign_splits(list(photos.values()), split, seed)
+        splits = {photo.id: photo.split for photo in drawn}
+        items = [item.model_copy(update={"split": splits[item.image]}) for item in items]
+    source = _Source("prep-regions", how, Path(images), kind="regions")
+    facts = _store(Run(run), source, items, encoding or Encoding(), seed, force)
+    kept = (space := Workspace(run)).items
+    trials = [
+        Trial(
+            id=id_,
+            target=Context(id_),
+            distractors=tuple(Context(other) for other in kept[id_].among if other in kept),
+            references=kept[id_].captions,
+            group=part,
+        )
+        for id_, part in targets.items()
+        if id_ in kept and any(other in kept for other in kept[id_].among)
+    ]
+    return facts | space.store_trials(source.command, {"regions": trials}, "expressions", force)
+
+
 @dataclass(frozen=True)
 class _Source:
     command: str
     split: str  # in words, for the record
     photos: Path
+    kind: str = "photos"
 
 
 def _store(
     run: Run, source: _Source, items: list[Item], encoding: Encoding, seed: int, force: bool
 ) -> Facts:
     silent = [item.image for item in items if not item.captions]
-    if 0 < len(silent) < len(items):
+    if 0 < len(silent) < len(items) and source.kind == "photos":
         log.warning("%d of %d photos have no captions: %s.", len(silent), len(items), some(silent))
     team = Team.join(encoding.shard)
     work = _extract(run, source, items, encoding, seed, team, force)
@@ -125,8 +168,12 @@ def _store(
 
     with merging(run, team):
         [features] = work.finish(summarize)
+        cached = FeatureCache(features.path)
+        skipped = list(dict.fromkeys(item.image for item in items if item.id not in cached))
+        facts = {"kind": source.kind, "split": source.split, "skipped": skipped}
         options = {"preset": encoding.preset, "seed": seed}
-        data = _store_items(run, source, items, features, options, force)
+        kept = [item for item in items if item.id in cached]
+        data = store_items(run, source.command, kept, features, options, facts, force)
         _remember_photos(run, source.photos)
     return data.facts | features.facts
 
@@ -141,12 +188,15 @@ def _extract(
     force: bool,
 ) -> ChunkedWork:
     name = encoding.encoder or ENCODERS[encoding.preset]
-    photos = [(item.id, item.box, _content(source.photos / item.image)) for item in items]
+    content = cache(_content)
+    photos = [(item.id, item.box, content(source.photos / item.image)) for item in items]
+    kinds = ("grid", "pooled") if encoding.grid else ("pooled",)
+    kinds = ("region", "pooled") if source.kind == "regions" else kinds
     options = {
         "encoder": name,
         "pretrained": not encoding.random_weights,
         "seed": seed if encoding.random_weights else None,
-        "grid": encoding.grid,
+        "grid": "grid" in kinds,
         "photos": fingerprint(photos),
     } | ({"mixed_precision": True} if encoding.mixed_precision else {})
     recipe, chunks = Recipe("features", source.command, options), batched(items, CHUNK_PHOTOS)
@@ -159,7 +209,7 @@ def _extract(
                 resolve_device(encoding.device)
             ),
             source.photos,
-            ("grid", "pooled") if encoding.grid else ("pooled",),
+            kinds,
             encoding.batch_size,
             encoding.skip_bad,
             encoding.mixed_precision,
@@ -173,28 +223,6 @@ def _extract(
     intact = old is not None and old.manifest.recipe == recipe.key and not run.fault(old)
     work.fill("Encoding photos", write, force and not intact)
     return work
-
-
-def _store_items(
-    run: Run, source: _Source, items: list[Item], features: Artifact, options: Facts, force: bool
-) -> Artifact:
-    cached = FeatureCache(features.path)
-    kept = [item for item in items if item.id in cached]
-
-    def write(folder: Path) -> Facts:
-        write_records(folder / "items.jsonl", kept)
-        counts = Counter(item.split for item in kept)
-        return {
-            "split": source.split,
-            "photos": {split: counts[split] for split in SPLITS},
-            "captions": sum(len(item.captions) for item in kept),
-            "classes": len({item.label for item in kept if item.label}),
-            "skipped": [item.image for item in items if item.id not in cached],
-        }
-
-    content = fingerprint([item.model_dump(exclude_defaults=True) for item in kept])
-    options = {"captions or splits": content} | options
-    return run.make(Recipe("data", source.command, options, [features]), write, force)
 
 
 def _content(photo: Path) -> str | None:

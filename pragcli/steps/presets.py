@@ -6,8 +6,12 @@ PRESETS = ("small", "paper")
 
 DEFAULT_SPEAKER = "HuggingFaceTB/SmolVLM-256M-Instruct"
 DESCRIBE_METHOD = "bounded-is"
-DESCRIBE: dict[str, Any] = {"lam": 0.5, "beam": 3, "cut": 0.1}
+# Chosen on hard Flickr8k val pairs; docs/results.md has the figures.
+DESCRIBE: dict[str, Any] = {"lam": 0.35, "cap": 20, "beam": 3, "cut": 0.12, "no_repeat": 3}
 DESCRIBE_BY_METHOD: dict[str, dict[str, Any]] = {"issue": {"alpha": 5}}
+
+# For each kind of item, what differs from the paper's λ 0.3 and beam 2 between photos.
+DECODING: dict[str, dict[str, Any]] = {"entities": {"beam": 20}, "texts": {"lam": 0.5, "beam": 3}}
 
 ENCODERS = {"small": "resnet18.a1_in1k", "paper": "vgg16.tv_in1k"}
 
@@ -53,9 +57,30 @@ SCHEDULES: dict[tuple[str, str], dict[str, Any]] = {
     ("small", "blind"): _SMALL_SCHEDULE | {"epochs": 3},
     ("small", "listener"): _SMALL_SCHEDULE | {"epochs": 3},
 }
+_FINE_TUNING = {"epochs": 1, "learning_rate": 5e-4, "decay": 0.1, "decay_every": None}
+
+# Colours and TUNA are small enough to have one setting for both presets.
+_COLOR_SIZES: dict[str, dict[str, Any]] = {
+    "color": {"embedding": 128, "hidden": 128, "dropout": 0.2, "reminded": True},
+    "listener": {"embedding": 100, "hidden": 100, "dropout": 0.3},
+}
+_COLOR_SCHEDULE = _SMALL_SCHEDULE | {"batch_size": 64, "epochs": 12}
+_TUNA_SCHEDULE = _SMALL_SCHEDULE | {"learning_rate": 0.03, "batch_size": 16, "epochs": 10}
+PENALTIES = {"learned-s0": 0.01, "learned-s1": 0.01}
+LISTENER_SETS = {"small": 2, "paper": 8}  # of alternatives, for the listener l2
+
+# Each objective's weight of the likelihood.
+OBJECTIVES = {"likelihood": 1.0, "vis-exp": 0.05, "mmi": 0.2, "mmi-margin": 0.5}
 
 
-def sizes(preset: str, model: str, unit: str) -> dict[str, Any]:
+def sizes(preset: str, model: str, kind: str, unit: str) -> dict[str, Any]:
+    if kind in ("colors", "entities"):
+        return _COLOR_SIZES.get(model, {})
     return SIZES[preset, model] | (
         {"embedding": 96, "dropout": 0.1, "reminded": True} if unit == "char" else {}
     )
+
+
+def schedule(preset: str, model: str, kind: str, fine_tunes: bool) -> dict[str, Any]:
+    own = {"colors": _COLOR_SCHEDULE, "entities": _TUNA_SCHEDULE}.get(kind)
+    return (own or SCHEDULES[preset, model]) | (_FINE_TUNING if fine_tunes else {})

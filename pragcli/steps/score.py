@@ -5,23 +5,24 @@ from pathlib import Path
 
 from pragcli.common.errors import UserError, some
 from pragcli.common.progress import log
+from pragcli.common.sequences import grouped
 from pragcli.datasets.results import Result, read_references, read_results
 from pragcli.metrics.scorer import ReferenceScorer
-from pragcli.metrics.uncertainty import paired_bootstrap
-from pragcli.steps.judging import Judge, choose_listener
+from pragcli.metrics.uncertainty import Measure, paired_bootstrap
+from pragcli.steps.judging import Judge, choose_listener, usual_tokenizer
 from pragcli.steps.models import Models
 from pragcli.steps.workspace import TrialSet, Workspace
-from pragcli.store.files import read_json, write_json
 from pragcli.store.records import Context, Trial
+from pragcli.store.results import save_result
 from pragcli.store.run import Artifact, Facts, Run
 from pragcli.store.tables import canonical_id
+from pragcli.study.tally import holds_answers, tally
 
-RESULTS = "results.json"
 _TOO_FEW_FOR_CIDER = 50
 
 
 def score(
-    file: Path | str,
+    file: Path | str | None = None,
     baseline: Path | str | None = None,
     *,
     run: Path | str | None = None,
@@ -29,7 +30,7 @@ def score(
     trials: str | None = None,
     split: str | None = None,
     listener: str | None = None,
-    tokenizer: str = "nltk",
+    tokenizer: str | None = None,
     meteor: bool = False,
     spice: bool = False,
     save_as: str | None = None,
@@ -37,51 +38,121 @@ def score(
     device: str = "cpu",
     seed: int = 0,
 ) -> Facts:
-    """Score a file of captions and, given a baseline's, compare the two by a paired bootstrap."""
-    space = Workspace(run)
-    models = Models(space, device, trust_remote_code)
-    with ReferenceScorer(tokenizer, meteor, spice) as scorer:
+    """Score a file of captions and, given a baseline's, compare the two by a paired bootstrap.
+
+    With no file, score the listener on people's own sentences. Given a study's answers, tally them.
+    """
+    models = Models(Workspace(run), device, trust_remote_code)
+    if file is None:
+        scores = _score_listener(models, trials, split, listener)
+    elif holds_answers(Path(file)):
+        scores = tally(Path(file))
+    else:
+        files = _Files(models.space, file, baseline, references)
+        files.match(trials, split, needs_run=listener not in (None, "none"))
+        kind = models.space.kind if files.trial_set else "photos"
+        with ReferenceScorer(tokenizer or usual_tokenizer(kind), meteor, spice) as scorer:
+            scores = _score_files(models, files, scorer, listener, seed)
+    if save_as is not None:
+        save_result(models.space.run, save_as, scores)
+    return scores
+
+
+class _Files:
+    """Files of captions with the same ids, and the trials that those stand for."""
+
+    def __init__(
+        self,
+        space: Workspace,
+        file: Path | str,
+        baseline: Path | str | None,
+        references: Path | str | None,
+    ) -> None:
+        self._space, self._file, self._references = space, file, references
         files = [read_results(Path(path)) for path in (file, baseline) if path is not None]
-        ids = list(files[0])
+        self._ids = list(files[0])
         if unpaired := sorted(files[0].keys() ^ files[-1].keys()):
             raise UserError(f"{file} and {baseline} differ in their ids: {some(unpaired)}.")
-        results = [[one[id_] for id_ in ids] for one in files]
+        self.results = [[one[id_] for id_ in self._ids] for one in files]
+        everything = [result for one in self.results for result in one]
+        self.sources = _sources(space.run, everything, needed=references is None)
+        self.trial_set: TrialSet | None = None
+        self.trials = [Trial(id=id_, target=Context(id_)) for id_ in self._ids]
+        self.kind_of_references = ""
 
-        sources = _sources(space.run, [r for one in results for r in one], references is None)
-        if sources:
-            trials, split = sources[0].options["trials"], sources[0].options["split"]
-        if references is None or trials or split or listener not in (None, "none"):
-            games, trial_set = _trials_in_run(space, file, ids, trials, split)
-            kind, issues = trial_set.references, trial_set.issues
-        else:
-            issues = {}
-            games = [Trial(id=id_, target=Context(id_)) for id_ in ids]
-        if references is not None:
-            games, kind = _with_references(games, file, Path(references))
-        guides = [name for source in sources for name in source.options["guides"].values()]
-        judge = Judge(scorer, choose_listener(models, games, listener, guides), kind, issues)
-        measures, *others = (judge.measure(one, games) for one in results)
+    def match(self, name: str | None, split: str | None, needs_run: bool) -> None:
+        if self.sources:
+            name, split = self.sources[0].options["trials"], self.sources[0].options["split"]
+        if self._references is None or name or split or needs_run:
+            found = _trials_in_run(self._space, self._file, self._ids, name, split)
+            self.trials, self.trial_set = found
+            self.kind_of_references = self.trial_set.references
+        if self._references is not None:
+            attached = _with_references(self.trials, self._file, Path(self._references))
+            self.trials, self.kind_of_references = attached
 
-    if "cider_d" not in measures:
+
+def _score_files(
+    models: Models, files: _Files, scorer: ReferenceScorer, listener: str | None, seed: int
+) -> Facts:
+    trials, sources, kind = files.trials, files.sources, files.kind_of_references
+    guides = [name for source in sources for name in source.options["guides"].values()]
+    issues = files.trial_set.issues if files.trial_set else {}
+    judge = Judge(scorer, choose_listener(models, trials, listener, guides), kind, issues)
+    measures, *others = (judge.measure(results, trials) for results in files.results)
+    if kind in ("expressions", "messages"):  # people said these to pick out the target
+        measures |= judge.measure_people(trials, "reference_accuracy")
+    if not all(trial.references for trial in trials):
         log.warning("Some trials have no references, so the captions are not compared with any.")
-    elif len(ids) < _TOO_FEW_FOR_CIDER:
-        log.warning("CIDEr-D takes its weights from the scored set; %d are too few.", len(ids))
-    metrics = {name: measure.summary() for name, measure in measures.items()}
-    scores = {"n": len(ids), "metrics": metrics, "signature": judge.signature}
-    if "log_prob" in metrics:  # in nats, so it stands apart from the percentages
-        scores["log_prob_per_token"] = metrics.pop("log_prob")
-    if sources and results[0][0].source == sources[0].name:
+    elif "cider_d" in measures and len(trials) < _TOO_FEW_FOR_CIDER:
+        log.warning("CIDEr-D takes its weights from the scored set; %d are too few.", len(trials))
+
+    needs = [*sources, *([files.trial_set.artifact] if files.trial_set else [])]
+    scores = _summary(measures, trials, judge, needs)
+    if sources and files.results[0][0].source == sources[0].name:
         scores |= {"settings": sources[0].options["settings"], "captions": sources[0].name}
     for other in others:
         scores["comparison"] = {
             name: {"baseline": round(other[name].value(), 4)}
             | paired_bootstrap(measures[name], other[name], seed)
-            for name in metrics
+            for name in scores["metrics"]
             if name in other
         }
-    if save_as is not None:
-        _save(space.run, save_as, scores)
     return scores
+
+
+def _score_listener(
+    models: Models, name: str | None, split: str | None, listener: str | None
+) -> Facts:
+    if models.space.run.find("data") is None:
+        raise UserError("Name a file of captions to score, or a run with --run.")
+    trial_set = models.space.trial_set(name, split)
+    if not (trials := [trial for trial in trial_set.trials if trial.references]):
+        raise UserError(f"'{trial_set.name}' has no sentences by people. Name a file of captions.")
+    if (judging := choose_listener(models, trials, listener, ())) is None:
+        raise UserError("With no file, `score` needs trials with distractors and a --listener.")
+    if trial_set.references == "proxy":
+        log.warning("The ngram listener picked these references, so it finds them too easy.")
+    judge = Judge(ReferenceScorer(), judging, trial_set.references, {})
+    return _summary(judge.measure_people(trials, "accuracy"), trials, judge, [trial_set.artifact])
+
+
+def _summary(
+    measures: dict[str, Measure], trials: Sequence[Trial], judge: Judge, needs: Sequence[Artifact]
+) -> Facts:
+    def summary(places: Sequence[int]) -> Facts:
+        metrics = {name: measure.among(places).summary() for name, measure in measures.items()}
+        fluency = metrics.pop("log_prob", None)  # in nats, so it stands apart from the percentages
+        return {"n": len(places), "metrics": metrics} | (
+            {"log_prob_per_token": fluency} if fluency else {}
+        )
+
+    scores = summary(range(len(trials))) | {"signature": judge.signature}
+    groups = grouped(range(len(trials)), lambda place: trials[place].group or "")
+    if "" not in groups:
+        scores["groups"] = {group: summary(groups[group]) for group in sorted(groups)}
+    needs = [*needs, *(judge.listener.artifacts if judge.listener else ())]
+    return scores | ({"needs": {need.name: need.manifest.stamp for need in needs}} if needs else {})
 
 
 def _sources(run: Run, results: Sequence[Result], needed: bool) -> list[Artifact]:
@@ -125,9 +196,3 @@ def _with_references(
         log.warning("%d ids of %s have no caption to score: %s.", len(unused), path, some(unused))
     pairs = zip(trials, keys, strict=True)
     return [t.model_copy(update={"references": references[key]}) for t, key in pairs], kind
-
-
-def _save(run: Run, row: str, scores: Facts) -> None:
-    path = run.path / RESULTS
-    with run.lock(RESULTS):
-        write_json(path, (read_json(path) if path.exists() else {}) | {row: scores})

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from pragcli.decoding.settings import Settings, describe_settings
-from pragcli.steps.choice import POINTS, best_point
+from pragcli.steps.choice import POINTS, summarize
 from pragcli.steps.presets import DEFAULT_SPEAKER
-from pragcli.store.files import read_json
+from pragcli.store.results import saved_results
 from pragcli.store.run import Artifact, Facts, Run
 
 
@@ -22,48 +22,44 @@ def status(*, run: Path | str | None = None) -> Facts:
         *(c for c in home.all("captions") if c.name not in swept),
     ]
     faults = {artifact.name: home.fault(artifact) for artifact in artifacts}
-    results = read_json(path) if (path := home.path / "results.json").exists() else {}
-    current = {
-        row: scores
-        for row, scores in results.items()
-        if "captions" not in scores or ((c := home.find(scores["captions"])) and not home.fault(c))
-    }
+    current, outdated = saved_results(home)
     return {
         "run": str(home.path),
         "artifacts": [
-            {"name": a.name, "summary": _summary(a), "fault": faults[a.name]} for a in artifacts
+            {"name": a.name, "summary": summary(a), "fault": faults[a.name]} for a in artifacts
         ],
         "unfinished": home.unfinished(),
         "results": current,
-        "outdated_results": [row for row in results if row not in current],
-        "next": _next_command(artifacts, faults),
+        "outdated_results": outdated,
+        "next": _next_command(artifacts, faults, bool(current)),
     }
 
 
-def _summary(artifact: Artifact) -> str:
+def summary(artifact: Artifact) -> str:
     facts, options = artifact.facts, artifact.options
     match artifact.name.split("/")[0]:
         case "features":
             shapes = (f"{kind} {'x'.join(map(str, s))}" for kind, s in facts["shapes"].items())
             return f"{facts['encoder']}: {', '.join(shapes)}"
         case "data":
-            photos = ", ".join(f"{count} {split}" for split, count in facts["photos"].items())
-            return f"photos: {photos} ({facts['split']})"
+            counts = ", ".join(f"{count} {split}" for split, count in facts["items"].items())
+            return f"{facts['kind']}: {counts} ({facts['split']})"
         case "trials":
             return f"{facts['trials']} trials, references: {facts.get('references', 'captions')}"
         case "models":
             tested = "" if facts["val"] is None else f", val {facts['measure']} {facts['val']:.1f}"
             return f"{options['model']}, epoch {facts['best_epoch']}{tested}"
         case "sweeps" if (artifact.path / POINTS).is_file():
-            points = read_json(artifact.path / POINTS)
-            best = best_point(points, options["choose_by"], options["at_least"])["settings"]
+            best = summarize(artifact)["best"]["settings"]
             return f"{options['trials']} {options['split']}: {describe_settings(Settings(**best))}"
         case "captions":
             return f"{options['trials']}: {describe_settings(Settings(**options['settings']))}"
     return ""
 
 
-def _next_command(artifacts: list[Artifact], faults: dict[str, str | None]) -> str:
+def _next_command(
+    artifacts: list[Artifact], faults: dict[str, str | None], has_results: bool
+) -> str:
     def sound(kind: str) -> list[Artifact]:
         return [a for a in artifacts if a.name.split("/")[0] == kind and not faults[a.name]]
 
@@ -71,17 +67,23 @@ def _next_command(artifacts: list[Artifact], faults: dict[str, str | None]) -> s
         if faults[artifact.name] and not artifact.name.startswith(("sweeps/", "captions/")):
             return f"pragcap {artifact.manifest.command} --force"
     if not sound("data"):
-        return "pragcap prep-cub DIR (or prep-coco, or prep-images)"
+        return "pragcap prep-cub DIR (or another prep command)"
     if not sound("trials"):
         return f"pragcap {'build-justify' if sound('data')[0].facts['classes'] else 'mine-pairs'}"
-    if not any(model.options["model"] not in ("blind", "listener") for model in sound("models")):
-        if not sound("data")[0].facts["photos"]["train"] and not sound("captions"):
-            return f"pragcap decode --speaker {DEFAULT_SPEAKER}"
-        if not sound("captions"):
-            return "pragcap train"
-    mined = {name for trials in sound("trials") for name in trials.manifest.needs}
     names = sorted({trials.options["name"] for trials in sound("trials")})
     which = f" --trials {names[-1]}" if len(names) > 1 else ""
+    if not any(model.options["model"] not in ("blind", "listener") for model in sound("models")):
+        facts = sound("data")[0].facts
+        if not sound("captions"):
+            if facts["kind"] == "texts":
+                return f"pragcap decode{which} --speaker google-t5/t5-small --prompt summarize:"
+            if facts["kind"] == "entities":
+                return f"pragcap train{which}"
+            pretrained = f"pragcap decode{which} --speaker {DEFAULT_SPEAKER}"
+            return "pragcap train" if facts["items"]["train"] else pretrained
+    mined = {name for trials in sound("trials") for name in trials.manifest.needs}
+    if has_results:
+        return "pragcap report"
     if decoded := [c for c in sound("captions") if c.name not in mined]:
         return f"pragcap score {decoded[-1].path / 'captions.jsonl'}"
     if not sound("sweeps"):

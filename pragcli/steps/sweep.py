@@ -13,13 +13,13 @@ from pragcli.datasets.results import read_results
 from pragcli.decoding.settings import READS, Settings, warn_of_unread
 from pragcli.metrics.scorer import ReferenceScorer
 from pragcli.report import plots
-from pragcli.steps.captioning import CAPTIONS, Captioner, Casting, merge_captions
-from pragcli.steps.choice import POINTS, Point, best_point, current_sweeps
-from pragcli.steps.judging import Judge, choose_listener
+from pragcli.steps.captioning import Captioner, Casting, merge_captions
+from pragcli.steps.choice import POINTS, Point, comparable_sweeps, summarize
+from pragcli.steps.judging import Judge, choose_listener, usual_tokenizer
 from pragcli.steps.workspace import TrialSet, Workspace
 from pragcli.store.chunks import merging
-from pragcli.store.files import read_json, write_json
-from pragcli.store.run import Artifact, Facts, Recipe, Run
+from pragcli.store.files import atomic, write_json
+from pragcli.store.run import CAPTIONS, Artifact, Facts, Recipe, Run
 from pragcli.store.tables import canonical_id
 
 _USUAL_VALUES = {
@@ -59,7 +59,12 @@ def sweep_lambda(
     captioners = [Captioner(models, trial_set, method, casting) for method in methods]
     guides = [name for captioner in captioners for name in captioner.guides.values()]
     judging = choose_listener(models, trial_set.trials, listener, guides)
-    judge = Judge(ReferenceScorer(), judging, trial_set.references, trial_set.issues)
+    judge = Judge(
+        ReferenceScorer(usual_tokenizer(space.kind)),
+        judging,
+        trial_set.references,
+        trial_set.issues,
+    )
     rule = _rule(trial_set, judge, choose_by, at_least or {})
     if trial_set.split != "val":
         log.warning("This sweep is not on val, so `decode` will not take its settings.")
@@ -74,12 +79,6 @@ def sweep_lambda(
         if any(best[name]["value"] < floor for name, floor in rule["at_least"].items()):
             log.warning("No setting of %s reaches --at-least; the closest wins.", sweep["method"])
     return swept
-
-
-def summarize(sweep: Artifact) -> Facts:
-    points = read_json(sweep.path / POINTS)
-    best = best_point(points, sweep.options["choose_by"], sweep.options["at_least"])
-    return sweep.options | {"best": best, "points": points}
 
 
 def _grid(defaults: Settings, given: Mapping[str, Sequence[Any]]) -> list[Settings]:
@@ -98,9 +97,10 @@ def _rule(
 ) -> Facts:
     referenced = all(trial.references for trial in trial_set.trials)
     measured = ["issue_f1"] * bool(judge.issues) + ["accuracy"] * bool(judge.listener)
-    measured += ["cider_d", "bleu4", "rouge_l"] * referenced + ["log_prob"]
+    overlaps = ["dice"] if trial_set.references == "attributes" else ["cider_d", "bleu4", "rouge_l"]
+    measured += overlaps * referenced + ["log_prob"]
     # Ordinary captions reward the literal speaker, so only justifications choose by CIDEr-D.
-    usual = "cider_d" if referenced and trial_set.references != "captions" else measured[0]
+    usual = "cider_d" if trial_set.references in ("proxy", "given") else measured[0]
     return {
         "choose_by": one_of("--choose-by", by or usual, measured),
         "at_least": {one_of("--at-least", name, measured): v for name, v in at_least.items()},
@@ -135,8 +135,7 @@ def _scored(
     options |= {"signature": judge.signature, "judge": judge.listener and judge.listener.identity}
     options |= rule
     method = options["method"]
-    listener = judge.listener.artifact if judge.listener else None
-    needs = [*captions, *filter(None, [listener])]
+    needs = [*captions, *(judge.listener.artifacts if judge.listener else ())]
     recipe = Recipe(f"sweeps/{method}", f"sweep-lambda --method {method}", options, needs)
     sweep = run.make(recipe.named_by_key(), build, force)
     run.touch(sweep)
@@ -144,12 +143,9 @@ def _scored(
 
 
 def _plot(run: Run, newest: Artifact) -> list[Path]:
-    """Draw each method's latest sweep that was measured in the same way as the newest."""
-    alike = ("trials", "count", "signature")
-    latest = {
-        sweep.options["method"]: summarize(sweep)
-        for sweep in current_sweeps(run, newest.options["split"])
-        if all(sweep.options[name] == newest.options[name] for name in alike)
-    }
-    stem = f"{newest.options['trials']}-{newest.options['split']}"
-    return plots.draw_sweeps(list(latest.values()), run.path / "plots", stem)
+    stem, paths = f"{newest.options['trials']}-{newest.options['split']}", []
+    for name, content in plots.sweep_plots(comparable_sweeps(run, newest)).items():
+        with atomic(path := run.path / "plots" / f"{stem}-{name}.png") as partial:
+            partial.write_bytes(content)
+        paths.append(path)
+    return paths

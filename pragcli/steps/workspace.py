@@ -1,22 +1,31 @@
 """A run directory as the steps see it: its items, features and trials, checked and read once."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 
 from pragcli.common import limits
 from pragcli.common.errors import UserError, one_of, within
-from pragcli.common.sequences import shuffled
+from pragcli.common.sequences import grouped, shuffled
 from pragcli.store.features import FeatureCache
 from pragcli.store.files import read_json
 from pragcli.store.photos import Photo
-from pragcli.store.records import SPLITS, Context, Item, Trial, read_records, write_records
+from pragcli.store.records import (
+    SPLITS,
+    Context,
+    Item,
+    Trial,
+    read_records,
+    records_fingerprint,
+    write_records,
+)
 from pragcli.store.run import Artifact, Facts, Recipe, Run
 
-PHOTOS = "photos"  # the set that every run has: each photo alone, with its captions
+EACH_ALONE = "alone"  # the set that every run has: each item alone, with its captions
 
 
 @dataclass(frozen=True)
@@ -28,7 +37,7 @@ class TrialSet:
 
     @property
     def references(self) -> str:
-        """The kind of references: captions, proxy, or given in a file."""
+        """The kind of references, such as captions, proxy, or given in a file."""
         return str(self.artifact.facts.get("references", "captions"))
 
     @property
@@ -55,6 +64,11 @@ class Workspace:
     def encoding(self) -> Artifact:
         return self._prepared("features")
 
+    @property
+    def kind(self) -> str:
+        """What the items are: photos, regions, colors, entities or texts."""
+        return str(self.data.facts["kind"])
+
     @cached_property
     def items(self) -> dict[str, Item]:
         return {item.id: item for item in read_records(self.data.path / "items.jsonl", Item)}
@@ -75,6 +89,9 @@ class Workspace:
         item = self.items[context.item]
         return Photo(self.photos / item.image, item.box)
 
+    def text(self, context: Context) -> str:
+        return str(self.items[context.item].text)
+
     def read(self, kind: str, ids: Sequence[str]) -> np.ndarray:
         return self.features.read(kind, ids)
 
@@ -83,6 +100,7 @@ class Workspace:
 
     def trial_set(self, name: str | None, split: str | None) -> TrialSet:
         """Where the run has one set, no name is needed; the split is test if there is one."""
+        split = "val" if split and split.lower() == "dev" else split
         sets = {
             (found.options["name"], found.options["split"]): found
             for found in self.run.all("trials")
@@ -95,13 +113,15 @@ class Workspace:
                 if names
                 else f"{self.run.path} has no trials yet. Run `pragcap {maker}` first."
             )
-        name = one_of("--trials", name or names[0], [*names, PHOTOS])
-        splits = [s for s in SPLITS if (self.split(s) if name == PHOTOS else (name, s) in sets)]
+        name = one_of("--trials", name or names[0], [*names, EACH_ALONE])
+        splits = [s for s in SPLITS if (self.split(s) if name == EACH_ALONE else (name, s) in sets)]
         split = one_of("--split", split or splits[-1], SPLITS)
         if split not in splits:
-            cure = "" if name == PHOTOS else f" `pragcap mine-pairs --split {split}` makes pairs."
+            cure = (
+                "" if name == EACH_ALONE else f" `pragcap mine-pairs --split {split}` makes pairs."
+            )
             raise UserError(f"'{name}' has no {split} split, only {', '.join(splits)}.{cure}")
-        if name == PHOTOS:
+        if name == EACH_ALONE:
             alone = [
                 Trial(id=item.id, target=item.context, references=item.captions)
                 for item in self.split(split)
@@ -116,15 +136,51 @@ class Workspace:
         options = {"name": name, "split": split} | options
         return Recipe(f"trials/{plain_name(name)}.{split}", command, options, [self.data, *needs])
 
+    def store_trials(
+        self, command: str, sets: Mapping[str, Sequence[Trial]], references: str, force: bool
+    ) -> Facts:
+        """Write the trials that come with a data set, each into its target's split."""
+        counts: Counter[str] = Counter()
+        for name, trials in sets.items():
+            for split, part in grouped(trials, lambda t: self.items[t.target.item].split).items():
+                recipe = self.trials_recipe(command, name, split, {"of": records_fingerprint(part)})
+                self.run.make(
+                    recipe, partial(write_trials, trials=part, references=references), force
+                )
+                counts[f"{name} {split}"] = len(part)
+        return {"trials": dict(counts)}
+
     def _prepared(self, name: str) -> Artifact:
         if (artifact := self.run.find(name)) is not None:
             return self.run.trusted(artifact)
         if "features" in self.run.unfinished():
             raise UserError(f"{self.run.path} is half prepared. Run its prep command again.")
         raise UserError(
-            f"{self.run.path} holds no data yet. Run `pragcap prep-cub`, `prep-coco` or "
-            "`prep-images` first, or name another run with --run."
+            f"{self.run.path} holds no data yet. Run `pragcap prep-cub` or another prep "
+            "command first, or name another run with --run."
         )
+
+
+def store_items(
+    run: Run,
+    command: str,
+    items: Sequence[Item],
+    features: Artifact,
+    options: Facts,
+    facts: Facts,
+    force: bool,
+) -> Artifact:
+    def write(folder: Path) -> Facts:
+        write_records(folder / "items.jsonl", items)
+        counts = Counter(item.split for item in items)
+        return facts | {
+            "items": {split: counts[split] for split in SPLITS},
+            "captions": sum(len(item.captions) for item in items),
+            "classes": len({item.label for item in items if item.label}),
+        }
+
+    options = {"captions or splits": records_fingerprint(items)} | options
+    return run.make(Recipe("data", command, options, [features]), write, force)
 
 
 def write_trials(folder: Path, trials: Sequence[Trial], **facts: object) -> Facts:

@@ -25,8 +25,9 @@ class ModelConfig(BaseModel):
     reads: str | None = None  # the kind of features; None if the model sees no photo
     channels: int = 0  # of those features
     encoder: str | None = None  # the timm model, if the weights hold a fine-tuned one
-    embedding: int
-    hidden: int
+    embedding: int = 0
+    hidden: int = 0
+    folds: int = 0  # if it is cross-validated
     attention: int = 0
     bottleneck: int | None = None
     reminded: bool = False

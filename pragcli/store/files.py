@@ -71,12 +71,17 @@ def read_json(path: Path) -> Any:
         raise UserError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from None
 
 
-def export(path: Path, text: str, force: bool) -> None:
-    """Write a file that the user named, keeping one that holds something else."""
+def refuse_to_replace(path: Path, force: bool) -> None:
+    """For checking `--out` before long work."""
     if path.is_dir():
         raise UserError(f"--out {path} is a folder; name a file.")
-    if path.exists() and not force and path.read_bytes() not in (b"", text.encode()):
-        raise UserError(f"{path} exists and holds something else. Pass --force to replace it.")
+    if path.exists() and not force:
+        raise UserError(f"{path} exists. Pass --force to replace it.")
+
+
+def export(path: Path, text: str, force: bool) -> None:
+    """Write a file that the user named, keeping one that holds something else."""
+    refuse_to_replace(path, force or (path.is_file() and path.read_bytes() in (b"", text.encode())))
     write_text(path, text)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
-from pragcli.store.files import write_jsonl
+from pragcli.store.files import fingerprint, write_jsonl
 
 SPLITS = ("train", "val", "test")
 
@@ -19,14 +19,24 @@ class Record(BaseModel):
 
 
 class Item(Record):
-    """One photo of a data set, with what people said about it."""
+    """One photo, region, colour, entity or source text, with what people said about it."""
 
     id: str
     split: str
-    image: str  # relative to the data set's photo folder
+    image: str = ""  # relative to the data set's photo folder
     captions: tuple[str, ...] = ()
-    label: str | None = None
+    label: str | None = None  # a class that speakers may be told
     box: Box | None = None
+    category: str | None = None  # of a region; no speaker is told it
+    color: tuple[float, float, float] | None = None  # hue in degrees, saturation and lightness in %
+    attributes: tuple[str, ...] = ()
+    fold: int | None = None  # of a cross-validation
+    text: str | None = None
+    among: tuple[str, ...] = ()  # the items that the data set sets beside this one
+
+    @property
+    def css_color(self) -> str:
+        return "hsl({:g}, {:g}%, {:g}%)".format(*self.color or ())
 
     @property
     def context(self) -> "Context":
@@ -47,6 +57,8 @@ class Trial(Record):
     mates: tuple[Context, ...] = ()  # others in the target's cell, under an issue
     issue: str | None = None
     references: tuple[str, ...] = ()
+    group: str | None = None  # a condition by which scores are broken down
+    people_right: bool | None = None  # whether the data set's own listener found the target
 
     @property
     def candidates(self) -> tuple[Context, ...]:
@@ -64,6 +76,11 @@ R = TypeVar("R", bound=Record)
 
 def write_records(path: Path, records: Iterable[Record]) -> None:
     write_jsonl(path, (record.model_dump(exclude_defaults=True) for record in records))
+
+
+def records_fingerprint(records: Iterable[Record]) -> str:
+    """Defaults are left out, so that a field added later outdates nothing."""
+    return fingerprint([record.model_dump(exclude_defaults=True) for record in records])
 
 
 def read_records(path: Path, kind: type[R]) -> list[R]:

@@ -25,6 +25,7 @@ from pragcli.store.files import PARTIAL, file_fingerprint, fingerprint, read_jso
 
 FORMAT = 1
 MANIFEST = "manifest.json"
+CAPTIONS = "captions.jsonl"
 _PACKAGES = ("pragcli", "torch", "timm", "transformers", "numpy", "scikit-learn")
 
 Facts = dict[str, Any]
@@ -32,6 +33,14 @@ Facts = dict[str, Any]
 
 def default_run() -> Path:
     return Path(os.environ.get("PRAGCAP_RUN") or "runs/default")
+
+
+def refuse_newer(path: Path, stored: Any) -> None:
+    found = stored.get("format") if isinstance(stored, dict) else None
+    if isinstance(found, int) and found > FORMAT:
+        raise UserError(
+            f"{path} has format {found}, and this pragcap reads up to {FORMAT}. Upgrade pragcap."
+        )
 
 
 class Manifest(BaseModel):
@@ -94,12 +103,7 @@ class Run:
         path = self.path / name / MANIFEST
         if not path.is_file():
             return None
-        stored = read_json(path)
-        if isinstance(stored, dict) and stored.get("format", 0) > FORMAT:
-            raise UserError(
-                f"{path} has format {stored['format']}, and this pragcap reads up to {FORMAT}. "
-                "Upgrade pragcap."
-            )
+        refuse_newer(path, stored := read_json(path))
         try:
             return Artifact(name, path.parent, Manifest.model_validate(stored))
         except ValidationError:

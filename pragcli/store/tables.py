@@ -40,16 +40,15 @@ def plain(name: str) -> str:
 class Row:
     place: str  # the file and line, for messages
     cells: dict[str, Any]
+    longest: int = limits.CAPTION_CHARACTERS
 
     def text(self, column: str) -> str:
         value = self.cells.get(column)
         if isinstance(value, list | dict):
             raise UserError(f"{self.place}: '{column}' must be one value, not a list or object.")
         text = "" if value is None else tidy(str(value))
-        if len(text) > limits.CAPTION_CHARACTERS:
-            raise UserError(
-                f"{self.place}: '{column}' is longer than {limits.CAPTION_CHARACTERS:,} characters."
-            )
+        if len(text) > self.longest:
+            raise UserError(f"{self.place}: '{column}' is longer than {self.longest:,} characters.")
         return text
 
     def required(self, column: str) -> str:
@@ -61,7 +60,13 @@ class Row:
         """A cell that holds one text or a list of them, less the empty ones."""
         value = self.cells.get(column)
         values = value if isinstance(value, list) else [value]
-        return [text for one in values if (text := Row(self.place, {column: one}).text(column))]
+        cells = (Row(self.place, {column: one}, self.longest) for one in values)
+        return [text for cell in cells if (text := cell.text(column))]
+
+    def numbered(self, column: str) -> list[str]:
+        """The texts of a column and of those like it: `caption`, `Caption 2` and so on."""
+        alike = (name for name in self.cells if plain(name).rstrip("0123456789") == column)
+        return [text for name in alike for text in self.texts(name)]
 
 
 def read_table(
@@ -103,7 +108,7 @@ def table_text(path: Path, rows: Sequence[dict[str, Any]]) -> str:
 def _inert(value: object) -> object:
     """A cell that a spreadsheet won't take for a formula."""
     if isinstance(value, list):
-        value = " | ".join(value)
+        value = " | ".join(v if isinstance(v, str) else json.dumps(v) for v in value)
     return f"'{value}" if isinstance(value, str) and re.match(r"\s*[=+\-@]", value) else value
 
 
@@ -134,9 +139,12 @@ def read_grid(path: Path, text: str, is_header: Callable[[list[str], list[str]],
 
 def _our_names(place: str, header: Sequence[str], columns: Columns) -> list[str]:
     names, keys = list(header), [plain(cell) for cell in header]
+    taken: set[str] = set()
     for name, aliases in columns.items():
         # The first alias wins, so COCO's `image_id` is the id, not the annotation's own `id`.
-        if key := next((plain(alias) for alias in aliases if plain(alias) in keys), None):
+        free = (key for key in map(plain, aliases) if key in keys and key not in taken)
+        if key := next(free, None):
+            taken.add(key)
             if keys.count(key) > 1:
                 raise UserError(f"{place}: two columns are called '{header[keys.index(key)]}'.")
             names = [f"_{other}" if other == name else other for other in names]

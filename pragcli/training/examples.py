@@ -12,6 +12,7 @@ _BATCHES_SORTED_TOGETHER = 8
 class Example(NamedTuple):
     context: Context
     tokens: Sequence[int]
+    distractors: tuple[Context, ...] = ()
 
 
 def epoch_batches(

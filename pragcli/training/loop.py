@@ -52,6 +52,7 @@ class Task:
     save_best: Callable[[], None]
     pretrained: nn.Module | None = None  # a part of the model that learns more slowly
     divisible: bool = True  # false if examples of a batch bear on each other's loss
+    keeps_last: bool = False  # whatever `validate` says
     mixed_precision: bool = False
 
 
@@ -133,7 +134,8 @@ def _validate(task: Task, history: list[dict[str, Any]]) -> dict[str, Any]:
     luck, while the probabilities that pragmatic decoding compares go on improving.
     """
     figure = task.validate() if task.validate else {}
-    kept = not figure or all(figure["value"] + figure["sem"] >= past["val"] for past in history)
+    beaten = figure and any(figure["value"] + figure["sem"] < past["val"] for past in history)
+    kept = task.keeps_last or not beaten
     if kept:
         task.save_best()
     return {"val": figure.get("value"), "sem": figure.get("sem"), "kept": kept}

@@ -36,3 +36,21 @@ def choice_loss(listener: Any, read: InputReader, batch: Sequence[Example]) -> T
     said = listener.sentence_vectors(padded([example.tokens for example in batch], read.device))
     logits = said @ listener.context_vectors(read(contexts)).T
     return functional.cross_entropy(logits, torch.tensor(right, device=read.device))
+
+
+def trial_choice_loss(listener: Any, read: InputReader, batch: Sequence[Example]) -> Tensor:
+    """The listener picks each sentence's target from among its own distractors."""
+    said = listener.sentence_vectors(padded([example.tokens for example in batch], read.device))
+    meant = listener.context_vectors(read([c for e in batch for c in (e.context, *e.distractors)]))
+    logits = (meant.unflatten(0, (len(batch), -1)) * said[:, None]).sum(dim=-1)
+    return -logits.log_softmax(dim=1)[:, 0].mean()
+
+
+def cross_validated_loss(
+    speaker: Any, read: InputReader, penalty: float, batch: Sequence[Example]
+) -> Tensor:
+    """The likelihood loss of each fold's weights on the other folds, with an L2 penalty."""
+    tokens = padded([example.tokens for example in batch], read.device)
+    likelihoods = speaker.training_likelihoods(read([example.context for example in batch]), tokens)
+    squares = sum(weights.square().sum() for weights in speaker.parameters())
+    return penalty * squares / speaker.config.folds - likelihoods.mean()

@@ -24,7 +24,7 @@ def shared_backward(model: nn.Module, loss: Loss, batch: Sequence[Example], team
     value = parameters[0].new_zeros(())
     if mine:
         with ExitStack() as hooks:
-            for dropout in (m for m in model.modules() if isinstance(m, nn.Dropout)):
+            for dropout in (m for m in model.modules() if isinstance(m, nn.Dropout) and m.p):
                 _drop_as_in_the_whole_batch(dropout, len(batch), team, hooks)
             value = loss(mine) * (len(mine) / len(batch))
         value.backward()

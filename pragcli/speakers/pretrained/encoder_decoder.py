@@ -16,39 +16,42 @@ from pragcli.store.photos import Photo
 @dataclass(frozen=True)
 class CrossAttentionState:
     decoder: Any
-    encoded: Tensor  # [contexts x rows, places, channels]
+    source: dict[
+        str, Tensor
+    ]  # the decoder's arguments that a context fixes, [contexts x rows, ...]
     cache: Any
     log_probs: Tensor
 
     @classmethod
     def after(
-        cls, decoder: Any, encoded: Tensor, cache: Any, tokens: Tensor
+        cls, decoder: Any, source: dict[str, Tensor], cache: Any, tokens: Tensor
     ) -> "CrossAttentionState":
         """Read `tokens`, [contexts, rows, length]."""
-        output = decoder(
-            input_ids=tokens.flatten(0, 1),
-            encoder_hidden_states=encoded,
-            cache=cache,
-            use_cache=True,
-        )
+        output = decoder(input_ids=tokens.flatten(0, 1), **source, cache=cache, use_cache=True)
         log_probs = output.logits[:, -1].float().log_softmax(dim=-1)
-        return cls(decoder, encoded, output.cache, log_probs.unflatten(0, tokens.shape[:2]))
+        return cls(decoder, source, output.cache, log_probs.unflatten(0, tokens.shape[:2]))
 
     def select(self, contexts: Tensor) -> "CrossAttentionState":
-        rows = self._places()[contexts].flatten()
-        cache = forked(self.cache, rows)
-        return CrossAttentionState(
-            self.decoder, self.encoded[rows], cache, self.log_probs[contexts]
-        )
+        source, cache = self._rows(self._places()[contexts].flatten())
+        return CrossAttentionState(self.decoder, source, cache, self.log_probs[contexts])
 
     def advance(self, parents: Tensor, tokens: Tensor) -> "CrossAttentionState":
         rows = self._places().gather(1, parents).flatten()
-        cache = forked(self.cache, rows)
-        return self.after(self.decoder, self.encoded[rows], cache, tokens[..., None])
+        if parents.shape != self.log_probs.shape[:2]:
+            return self.after(self.decoder, *self._rows(rows), tokens[..., None])
+        # A context's rows have one source, so reordering them need not copy it.
+        cache = forked(self.cache)
+        cache.self_attention_cache.reorder_cache(rows)
+        return self.after(self.decoder, self.source, cache, tokens[..., None])
+
+    def _rows(self, rows: Tensor) -> tuple[dict[str, Tensor], Any]:
+        return {name: tensor[rows] for name, tensor in self.source.items()}, forked(
+            self.cache, rows
+        )
 
     def _places(self) -> Tensor:
-        places = torch.arange(len(self.encoded), device=self.encoded.device)
-        return places.view(self.log_probs.shape[:2])
+        contexts, rows, _ = self.log_probs.shape
+        return torch.arange(contexts * rows, device=self.log_probs.device).view(contexts, rows)
 
 
 class EncoderDecoder:
@@ -66,8 +69,8 @@ class EncoderDecoder:
         else:
             self._encoder, self._decoder = model.encoder, model.decoder
             sources = (model.generation_config, model.config, model.config.decoder)
-            first = _first_set(sources, "decoder_start_token_id", "bos_token_id")
-            self.end_token = _first_set(sources, "eos_token_id")
+            first = first_set(sources, "decoder_start_token_id", "bos_token_id")
+            self.end_token = first_set(sources, "eos_token_id")
         self._bridge = getattr(model, "enc_to_dec_proj", torch.nn.Identity())
         opening = tokenizer.encode(self.opening, add_special_tokens=False)
         self._prompt = torch.tensor([first, *opening], device=model.device)
@@ -75,7 +78,9 @@ class EncoderDecoder:
     def start(self, photos: Sequence[Photo]) -> CrossAttentionState:
         encoded = torch.cat([self._memo.encoded(photo, self._encode) for photo in photos])
         prompts = self._prompt.expand(len(photos), 1, -1)
-        return CrossAttentionState.after(self._decoder, encoded, None, prompts)
+        return CrossAttentionState.after(
+            self._decoder, {"encoder_hidden_states": encoded}, None, prompts
+        )
 
     def full_pass(self, photo: Photo, tokens: Tensor) -> Tensor:
         said, encoded = torch.cat([self._prompt, tokens])[None], self._encode(photo.open())
@@ -88,6 +93,6 @@ class EncoderDecoder:
         return self._bridge(self._encoder(pixel_values=pixels)[0])
 
 
-def _first_set(sources: Sequence[Any], *names: str) -> Any:
+def first_set(sources: Sequence[Any], *names: str) -> Any:
     values = (getattr(source, name, None) for name in names for source in sources)
     return next((value for value in values if value is not None), None)

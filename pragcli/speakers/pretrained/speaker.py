@@ -1,8 +1,9 @@
-"""A Hugging Face captioner as a speaker, whichever family it is of."""
+"""A Hugging Face model as a speaker, whichever family it is of."""
 
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 from PIL import Image
@@ -13,39 +14,47 @@ from pragcli.common.hub import HubModel
 from pragcli.common.text import tidy
 from pragcli.speakers.pretrained.decoder_only import DecoderOnly, TreeState
 from pragcli.speakers.pretrained.encoder_decoder import CrossAttentionState, EncoderDecoder
+from pragcli.speakers.pretrained.sequence_to_sequence import SequenceToSequence
 from pragcli.store.memo import PhotoMemo
 from pragcli.store.photos import Photo
-from pragcli.store.records import Context
 
 _TESTED = ("idefics3", "smolvlm")
 _TOLERANCE = 0.02  # nats; a wrong position or mask moves log-probabilities by 2 or more
 
 
 class PretrainedSpeaker:
-    max_length = 30
+    """`locate` gives a context's photo or, with `of_text`, its source."""
 
     def __init__(
-        self, hub: HubModel, prompt: str | None, locate: Callable[[Context], Photo], memo: PhotoMemo
+        self,
+        hub: HubModel,
+        prompt: str | None,
+        locate: Callable[[Any], Any],
+        memo: PhotoMemo,
+        of_text: bool = False,
     ) -> None:
-        self._locate = locate
+        self._locate, self.max_length = locate, 128 if of_text else 30
         self.rows_at_once = 96 if memo.device.type == "cpu" else 384
-        model = hub.load("AutoModelForImageTextToText", dtype=torch.float32).to(memo.device).eval()
+        loader = "AutoModelForSeq2SeqLM" if of_text else "AutoModelForImageTextToText"
+        model = hub.load(loader, dtype=torch.float32).to(memo.device).eval()
         self._tokenizer = hub.load("AutoTokenizer")
         kind = model.config.model_type
-        self.family: DecoderOnly | EncoderDecoder
+        self.family: Any
         try:
-            if kind in ("blip", "vision-encoder-decoder"):
+            if of_text:
+                self.family = SequenceToSequence(model, self._tokenizer, prompt)
+            elif kind in ("blip", "vision-encoder-decoder"):
                 images = hub.load("AutoImageProcessor")
                 self.family = EncoderDecoder(model, images, self._tokenizer, prompt, memo)
             else:
                 self.family = DecoderOnly(model, hub.load("AutoProcessor"), prompt, memo)
             if kind not in _TESTED:
                 with precision(memo.device, mixed=False):
-                    self._check_cached_steps(memo.device)
+                    self._check_cached_steps(memo.device, of_text)
         except (TypeError, ValueError, AttributeError, RuntimeError, IndexError) as error:
             raise UserError(
                 f"{hub.name} ({kind}) can't be decoded step by step here: {first_line(error)}. "
-                "SmolVLM, BLIP and VisionEncoderDecoder models can."
+                "SmolVLM, BLIP and VisionEncoderDecoder models can, and on texts T5 and BART."
             ) from None
         ends = self.family.end_token
         self.end_tokens = ends if isinstance(ends, list) else [ends]
@@ -54,8 +63,9 @@ class PretrainedSpeaker:
         not_text = {*added, *self._tokenizer.all_special_ids, *range(len(self._tokenizer), size)}
         self.banned_tokens = sorted(n for n in not_text - set(self.end_tokens) if n < size)
         self._opening = self._tokenizer.encode(self.family.opening, add_special_tokens=False)
+        self._space = " " if self._opening or isinstance(self.family, DecoderOnly) else ""
 
-    def start(self, contexts: Sequence[Context]) -> TreeState | CrossAttentionState:
+    def start(self, contexts: Sequence[Any]) -> TreeState | CrossAttentionState:
         return self.family.start([self._locate(context) for context in contexts])
 
     def text(self, tokens: Sequence[int]) -> str:
@@ -64,20 +74,22 @@ class PretrainedSpeaker:
 
     def tokens(self, text: str) -> list[int]:
         rest = text.removeprefix(self.family.opening).strip()
-        return [*self._tokenizer.encode(f" {rest}", add_special_tokens=False), self.end_tokens[0]]
+        said = self._tokenizer.encode(f"{self._space}{rest}", add_special_tokens=False)
+        return [*said, self.end_tokens[0]]
 
     @torch.inference_mode()
-    def _check_cached_steps(self, device: torch.device) -> None:
+    def _check_cached_steps(self, device: torch.device, of_text: bool) -> None:
         """Some models keep their own positions, and would go wrong without a sign."""
         words = self._tokenizer.encode("a dog on the grass", add_special_tokens=False)
         first, second = torch.tensor([words[:2], words[-2:]], device=device)
         with tempfile.TemporaryDirectory() as folder:
             photo = Photo(Path(folder, "gradient.png"))
             Image.radial_gradient("L").save(photo.path)
-            state = self.family.start([photo])
+            context = "a small bird" if of_text else photo
+            state = self.family.start([context])
             state = state.advance(first.new_tensor([[0, 0]]), first[None])
             state = state.advance(first.new_tensor([[1, 0]]), second[None])
-            expected = self.family.full_pass(photo, torch.stack([first[1], second[0]]))
+            expected = self.family.full_pass(context, torch.stack([first[1], second[0]]))
         gap = (state.log_probs[0, 0] - expected.float().log_softmax(dim=-1)).abs().max().item()
         if not gap < _TOLERANCE:
             raise ValueError(f"its cached steps differ from a full pass by {gap:.2f} nats")

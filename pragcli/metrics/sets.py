@@ -1,0 +1,32 @@
+"""Messages as sets of attributes, and pairs of trials that should get different sentences."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pragcli.metrics.uncertainty import Measure
+from pragcli.store.records import Trial
+
+
+def set_overlap(messages: Sequence[str], references: Sequence[Sequence[str]]) -> dict[str, Measure]:
+    """Dice and exact match, against the closest reference."""
+    dice = [
+        max(_dice(set(message.split()), set(reference.split())) for reference in each)
+        for message, each in zip(messages, references, strict=True)
+    ]
+    return {"dice": Measure.mean_of(dice), "exact": Measure.mean_of([one == 1 for one in dice])}
+
+
+def collapsed(captions: Sequence[str], trials: Sequence[Trial]) -> Measure | None:
+    """Of the pairs that are described both ways, the share that get one and the same sentence."""
+    said = {trial.candidates: caption for trial, caption in zip(trials, captions, strict=True)}
+    rows = np.zeros((len(trials), 2))
+    for row, trial in zip(rows, trials, strict=True):
+        pair, turned = trial.candidates, trial.candidates[::-1]
+        if len(pair) == 2 and turned in said and pair[0].item < pair[1].item:  # each pair once
+            row[:] = said[pair] == said[turned], 1
+    return Measure.ratio_of(rows) if rows.any() else None
+
+
+def _dice(these: set[str], those: set[str]) -> float:
+    return 2 * len(these & those) / (len(these) + len(those))
