@@ -173,9 +173,11 @@ reproduce-colors: $(INSTALLED)
 	$(foreach name,l0 l1 l2 blend,$(call heard,$(name)-test,$(name),test))
 	$(PRAGCAP) status
 
+# A row's message has the highest expected Dice; the published rule takes the likeliest.
 define learned
 	$(PRAGCAP) train --model learned-$(2) --trials $(1)
-	$(call row,$(1)-$(2),--method literal --trials $(1) --speaker $(1)-$(2))
+	$(call row,$(1)-$(2),--method consensus --samples 1000 --trials $(1) --speaker $(1)-$(2))
+	$(call row,$(1)-$(2)-likeliest,--method literal --trials $(1) --speaker $(1)-$(2))
 endef
 
 reproduce-tuna: $(INSTALLED)

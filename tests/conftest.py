@@ -115,3 +115,39 @@ def finished_photo_run(birds, tmp_path_factory):
 @pytest.fixture
 def photo_run(finished_photo_run, tmp_path):
     return finished_photo_run.copy(tmp_path / "moved")
+
+
+@pytest.fixture(scope="session")
+def scored_run(finished_run, tmp_path_factory):
+    """With a sweep, and the rows literal and is. Copy it before changing it."""
+    pragcap = finished_run.copy(tmp_path_factory.mktemp("scored") / "birds")
+    pragcap("sweep-lambda", "--lambda", "0.3,0.6,1", "--beam", 3)
+    for method in ("literal", "is"):
+        pragcap("decode", "--method", method, "--out", file := pragcap.run / f"{method}.jsonl")
+        pragcap("score", file, "--save-as", method)
+    return pragcap
+
+
+@pytest.fixture
+def scored(scored_run, tmp_path):
+    return scored_run.copy(tmp_path / "birds")
+
+
+@pytest.fixture(scope="session")
+def browser():
+    if (chromium := shutil.which("chromium") or shutil.which("chromium-browser")) is None:
+        pytest.skip("there is no Chromium on the PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def page(browser):
+    errors = []
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.on("pageerror", errors.append)
+        yield page
+    assert errors == []

@@ -73,8 +73,31 @@ def siglip():
     return model, hf.SiglipImageProcessor(**SQUARE), tokenizer()
 
 
+def t5():
+    ids = {"vocab_size": len(SPECIALS + WORDS), "eos_token_id": 3, "decoder_start_token_id": 0}
+    config = hf.T5Config(d_model=16, d_kv=8, d_ff=24, num_layers=2, num_heads=2, **ids)
+    return hf.T5ForConditionalGeneration(config), tokenizer(model_max_length=12)
+
+
+def bart():
+    ids = {key: value for key, value in text_config().items() if key not in LAYERS}
+    sizes = {"layers": 1, "attention_heads": 2, "ffn_dim": 24}
+    sides = {f"{side}_{k}": v for side in ("encoder", "decoder") for k, v in sizes.items()}
+    config = hf.BartConfig(d_model=16, init_std=0.5, decoder_start_token_id=3, **sides, **ids)
+    model = hf.BartForConditionalGeneration(config)
+    model.generation_config.forced_bos_token_id, model.generation_config.forced_eos_token_id = (
+        4,
+        None,
+    )
+    return model, tokenizer()
+
+
+def bert():
+    return hf.BertModel(hf.BertConfig(**text_config())), tokenizer()
+
+
 def save_all(folder):
-    for make in (blip, vision_encoder_decoder, llava, clip, siglip):
+    for make in (blip, vision_encoder_decoder, llava, clip, siglip, t5, bart, bert):
         torch.manual_seed(1)
         for part in make():
             part.save_pretrained(folder / make.__name__)

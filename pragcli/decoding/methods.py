@@ -148,7 +148,7 @@ class _Pool:
         count: int,
         seed: int,
     ) -> None:
-        self._players = players
+        self._players, self._ends = players, rules.ends
         seeds = [seed_from(seed, trial.id) for trial in trials]
         self.samples = search(start, Sampler(start, rules, count, seeds))
         if players.listen is not None:
@@ -160,6 +160,8 @@ class _Pool:
     def scores(self, settings: Settings) -> Tensor:
         if settings.method == "rs-random":
             return self.samples.score[:, :1]  # the first draw is as random as any
+        if settings.method == "consensus":
+            return objectives.consensus(self.samples.tokens[:, : settings.samples], self._ends)
         if settings.method == "rs-listener":
             log_odds = objectives.evidence(self._heard)
             scores = objectives.trade(self.samples.score, log_odds, settings.lam)

@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor
 
 
@@ -84,3 +85,15 @@ def issue_sensitive(prefix: Tensor, step: Tensor, alpha: float, beta: float, cel
         within = step[:, :cell] - inside[:, None]
         utility = utility.lerp(-(within.exp() * within).sum(dim=1), beta)
     return (step[:, 0] + alpha * utility).log_softmax(dim=-1)
+
+
+def consensus(tokens: Tensor, ends: Tensor) -> Tensor:
+    """Each sample's mean Dice overlap with the samples of its trial, as sets of tokens.
+
+    `tokens` is [T, W, L], and negative or among `ends` where it is no word.
+    """
+    different, places = tokens.unique(return_inverse=True)
+    is_word = (different >= 0) & ~torch.isin(different, ends)
+    sets = places.new_zeros(*tokens.shape[:2], len(different)).scatter(2, places, 1) * is_word
+    sets, sizes = sets.float(), sets.sum(dim=2, keepdim=True)
+    return (2 * sets @ sets.mT / (sizes + sizes.mT)).mean(dim=2)

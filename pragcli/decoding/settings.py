@@ -22,10 +22,11 @@ READS: dict[str, tuple[str, ...]] = {
     "rs-random": _SAMPLED,
     "bounded-is": ("lam", "cap", *_BEAM),
     "rsa": ("alpha", "reset_prior", *_BEAM),
+    "consensus": _SAMPLED,
     "cyclic": ("alpha", *_SAMPLED),
     "issue": ("alpha", "beta", *_BEAM),
 }
-WITHOUT_DISTRACTORS = ("literal", "rs-random", "cyclic")
+WITHOUT_DISTRACTORS = ("literal", "rs-random", "consensus", "cyclic")
 
 
 def flag(setting: str) -> str:

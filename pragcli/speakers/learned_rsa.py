@@ -35,7 +35,9 @@ class LearnedRsaNet(RecurrentNet):
 
     def messages(self, features: Tensor, folds: Tensor) -> Tensor:
         """log S0 or log S1 of every message, [entities, 2 ** attributes], under a fold's θ each."""
-        entities = features[:, 1:] if self.config.model == "learned-s1" else features[:, 1:2]
+        # Among the rivals is a blank entity, or an attribute that all share would be no use to say.
+        rivals = functional.pad(features[:, 1:], (0, 0, 0, 1), value=PAD)
+        entities = rivals if self.config.model == "learned-s1" else rivals[:, :1]
         own, fold = entities[:, 0], folds[:, None, None]
         bits = _bits(own.shape[1], own.device)
         held = functional.one_hot(entities, len(self.types)).sum(dim=2).float()
@@ -49,9 +51,9 @@ class LearnedRsaNet(RecurrentNet):
         literal = scores.log_softmax(dim=-1)
         if self.config.model == "learned-s0":
             return literal[:, 0]
-        absent = (entities == PAD).all(dim=-1, keepdim=True)
-        listener = literal.masked_fill(absent, _IMPOSSIBLE).log_softmax(dim=1)[:, 0]
-        return listener.masked_fill(barred, _IMPOSSIBLE).log_softmax(dim=-1)
+        listener = literal.log_softmax(dim=1)[:, 0]
+        # The features of a message's form cancel in the listener, so they return as its cost.
+        return (listener + form).masked_fill(barred, _IMPOSSIBLE).log_softmax(dim=-1)
 
     def training_likelihoods(self, inputs: Inputs, tokens: Tensor) -> Tensor:
         """Each message's log-probability under every θ but that of its fold: [contexts, folds - 1].

@@ -18,7 +18,7 @@ from pragcli.metrics.accuracy import accuracy
 from pragcli.metrics.scorer import ReferenceScorer
 from pragcli.speakers.recurrent import RecurrentSpeaker
 from pragcli.steps.models import CROSS_VALIDATED, Models, Named
-from pragcli.steps.presets import PENALTIES
+from pragcli.steps.presets import L2_PENALTY
 from pragcli.steps.workspace import TrialSet
 from pragcli.store.checkpoints import BEST, ModelConfig, save_checkpoint
 from pragcli.store.inputs import InputReader
@@ -107,7 +107,7 @@ class Lesson:
 
     def _loss(self, net: Any, read: InputReader) -> Loss:
         if self.config.model in CROSS_VALIDATED:
-            return partial(losses.cross_validated_loss, net, read, PENALTIES[self.config.model])
+            return partial(losses.cross_validated_loss, net, read, L2_PENALTY)
         if self.config.model == "listener":
             return partial(
                 losses.trial_choice_loss if self.trials else losses.choice_loss, net, read

@@ -65,8 +65,8 @@ _COLOR_SIZES: dict[str, dict[str, Any]] = {
     "listener": {"embedding": 100, "hidden": 100, "dropout": 0.3},
 }
 _COLOR_SCHEDULE = _SMALL_SCHEDULE | {"batch_size": 64, "epochs": 12}
-_TUNA_SCHEDULE = _SMALL_SCHEDULE | {"learning_rate": 0.03, "batch_size": 16, "epochs": 10}
-PENALTIES = {"learned-s0": 0.01, "learned-s1": 0.01}
+_TUNA_SCHEDULE = _SMALL_SCHEDULE | {"learning_rate": 0.1, "batch_size": 16, "epochs": 10}
+L2_PENALTY = 0.01
 LISTENER_SETS = {"small": 2, "paper": 8}  # of alternatives, for the listener l2
 
 # Each objective's weight of the likelihood.

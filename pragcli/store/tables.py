@@ -19,6 +19,8 @@ _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 30  # lines
 _LONGEST_HEADER = 100_000  # characters
 _LAST_LINE = "end"  # added to every file: an unclosed quote swallows it
+_FORMULA = r"\s*[=+\-@]"
+_GUARD = re.compile(rf"^'(?={_FORMULA})")  # what `_inert` adds
 
 Columns = Mapping[str, Sequence[str]]  # our name for a column, and the headers that mean it
 Grid = list[tuple[int, list[str]]]  # each row's line number and cells
@@ -109,7 +111,7 @@ def _inert(value: object) -> object:
     """A cell that a spreadsheet won't take for a formula."""
     if isinstance(value, list):
         value = " | ".join(v if isinstance(v, str) else json.dumps(v) for v in value)
-    return f"'{value}" if isinstance(value, str) and re.match(r"\s*[=+\-@]", value) else value
+    return f"'{value}" if isinstance(value, str) and re.match(_FORMULA, value) else value
 
 
 def read_grid(path: Path, text: str, is_header: Callable[[list[str], list[str]], bool]) -> Grid:
@@ -169,7 +171,7 @@ def _csv_rows(path: Path, text: str, required: Columns) -> _Found:
                 "Put quotes around text that holds the separator."
             )
         if cells != header:
-            yield f"{path}, line {line}", tuple(header), cells
+            yield f"{path}, line {line}", tuple(header), [_GUARD.sub("", cell) for cell in cells]
 
 
 def _json_rows(path: Path, text: str, key: str | None) -> _Found:

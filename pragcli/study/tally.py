@@ -1,5 +1,6 @@
 """The answers of a forced-choice study as the paper's table 2."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,20 +10,28 @@ from scipy import stats
 from pragcli.common.errors import UserError
 from pragcli.common.sequences import grouped
 from pragcli.store.files import read_text
+from pragcli.store.journal import read_journal
 from pragcli.store.tables import Row, read_table
+from pragcli.study.ledger import ANSWERS
 
 _COLUMNS = {name: (name,) for name in ("ticket", "rater", "trials", "method", "correct")}
 _TRUTH = {"true": True, "1": True, "false": False, "0": False}
 
 
 def holds_answers(path: Path) -> bool:
-    top = read_text(path)[:2000].lower()
-    return all(name in top for name in ("ticket", "rater", "trial")) and '"source"' not in top
+    """By the first three columns, which every study and export has."""
+    return bool(re.search(r"(?im)^\W*ticket\b.{1,30}\brater\b.*\btrials\b", read_text(path)[:2000]))
 
 
 def tally(path: Path) -> dict[str, Any]:
     """How often people picked the target: in all, and for each method on each set."""
-    rows = list({row.required("ticket"): row for row in read_table(path, _COLUMNS)}.values())
+    if path.name == ANSWERS:  # the study's own file, whose last line a kill may have torn
+        read = [Row(f"{path}, answer {n}", row) for n, row in enumerate(read_journal(path), 1)]
+    else:
+        read = read_table(path, _COLUMNS)
+    if not read or "justification" in read[0].cells:
+        raise UserError(f"{path} holds no choices. Justifications are for `build-justify`.")
+    rows = list({row.required("ticket"): row for row in read}.values())
     cells = grouped(rows, lambda row: (row.required("trials"), row.required("method")))
     raters = len({row.required("rater") for row in rows})
     return _accuracy(rows) | {

@@ -46,7 +46,7 @@ function showLook(card, said, word) {
   const canvas = Object.assign(element("canvas", ""), { width: side, height: side });
   const pixels = new ImageData(side, side);
   for (let place = 0; place < places; place++) {
-    pixels.data[4 * place + 3] = 0.85 * (255 - shades.charCodeAt(word * places + place));
+    pixels.data[4 * place + 3] = 0.75 * (255 - shades.charCodeAt(word * places + place));
   }
   canvas.getContext("2d").putImageData(pixels, 0, 0);
   card.querySelector(".target .frame").append(canvas);
@@ -143,7 +143,8 @@ function draw() {
     ? `a random sample of ${section.trials.length} of the ${section.total} trials`
     : `all ${section.total} trials`;
   const elsewhere = sections.find((other) => other.sliders.length);
-  byId("count").textContent = `Showing ${trials.length} of ${sample}.` +
+  byId("count").textContent = `The gallery holds ${sample}` +
+    (trials.length < section.trials.length ? `, and ${trials.length} pass the filter.` : ".") +
     (chosen.listener ? ` The picks are a model's: ${chosen.listener}.` : "") +
     (elsewhere && !section.sliders.length ? ` The slider is with the swept trials, “${elsewhere.name}”.` : "");
   byId("cards").replaceChildren();
