@@ -66,7 +66,7 @@ def test_the_target_is_not_the_click_and_only_the_speaker_counts(tmp_path):
 def test_the_real_corpora(caplog):
     folder = real_data("colors")
     items, trials, _ = read_colors(folder / "english.csv", False, 0)
-    assert len(trials) + 47 == 46_994 and "47 rounds" in caplog.text
+    assert len(trials) == 46_994 and "47 rounds" in caplog.text
     dev = {item.id for item in items if item.split == "val"}
     people = np.mean([trial.people_right for trial in trials if trial.target.item in dev])
     assert 100 * people == pytest.approx(90.4, abs=0.1)

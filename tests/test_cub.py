@@ -86,7 +86,7 @@ def test_a_corrupt_photo_is_named_and_the_work_is_kept(pragcap, own_birds, monke
     assert len(done) == 2
     facts = pragcap.json("prep-cub", own_birds, *TINY_ENCODER, "--skip-bad")
     assert facts["skipped"] == [f"{broken.parent.name}/{broken.name}"]
-    assert sum(facts["photos"].values()) == 143
+    assert sum(facts["items"].values()) == 143
     assert done.items() < {p.name: p.stat().st_mtime_ns for p in pragcap.run.rglob("*.h5")}.items()
 
 

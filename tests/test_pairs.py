@@ -80,3 +80,20 @@ def test_without_a_speaker_only_the_easy_set_is_written(pragcap, birds):
     result = pragcap("mine-pairs", "--split", "val")
     assert "hard set needs a speaker" in result.stderr
     assert result.stdout.startswith("easy val")
+
+
+def test_a_users_own_pairs(photo_run, tmp_path):
+    a, b, c = Workspace(photo_run.run).split("test")[:3]
+    names = [item.image.split("/")[-1] for item in (a, b, c)]
+    table = tmp_path / "pairs.csv"
+    rows = "\ufeffMy pairs\r\n Target;Distractor 1;distractor 2\r\n{0};{1};\r\n\r\n{1};{2};{0}\r\n"
+    table.write_text(rows.format(*names), "utf-8", newline="")
+    photo_run("mine-pairs", "--table", table)
+    trials = Workspace(photo_run.run).trial_set("own", "test").trials
+    assert [t.candidates for t in trials] == [
+        tuple(i.context for i in t) for t in ((a, b), (b, c, a))
+    ]
+    table.write_text(f"target,distractor\n{names[0]},other.jpg\n")
+    assert "line 2: the run has no photo 'other.jpg'" in photo_run.error(
+        "mine-pairs", "--table", table
+    )

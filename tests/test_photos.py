@@ -81,7 +81,7 @@ def test_a_table_finds_its_photos_however_they_are_typed(album, tmp_path, caplog
 
 def test_a_folder_without_captions_is_prepared(pragcap, album):
     facts = pragcap.json("prep-images", album, *TINY_ENCODER)
-    assert facts["photos"] == {"train": 0, "val": 4, "test": 3}
+    assert facts["items"] == {"train": 0, "val": 4, "test": 3}
     assert "no training photos" in pragcap.error("train")
 
 

@@ -24,7 +24,7 @@ def scored(pragcap, *options):
 
 def test_the_demo_shows_that_introspection_helps(pragcap):
     shown = pragcap("demo").stdout
-    assert "birds are drawn" in shown
+    assert "birds are drawn" in shown and shown.endswith(f"{pragcap.run / 'report.html'}\n")
     results = read_json(pragcap.run / "results.json")
     literal, introspective = (results[row]["metrics"] for row in ("literal", "is"))
     assert introspective["accuracy"]["value"] > literal["accuracy"]["value"] + 10

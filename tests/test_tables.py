@@ -8,6 +8,9 @@ from hypothesis import strategies as st
 
 from pragcli.common.errors import UserError
 from pragcli.common.text import Vocabulary, tidy
+from pragcli.datasets.results import read_references, read_results
+from pragcli.datasets.texts import read_texts
+from pragcli.rsa.lexicon import read_lexicon
 from pragcli.store.tables import read_table
 
 COLUMNS = {"id": ("image_id", "id"), "caption": ("caption",)}
@@ -70,3 +73,24 @@ def test_whatever_a_spreadsheet_writes_reads_back(tmp_path_factory, captions, se
 def test_other_scripts_keep_their_letters(caption):
     vocabulary = Vocabulary.build([caption], min_count=1)
     assert vocabulary.decode(vocabulary.encode(caption.upper() + ".")) == caption
+
+
+@settings(max_examples=150, derandomize=True, deadline=None, database=None)
+@given(
+    st.text('image,caption;\t"{}[]:01.é \r\n\x00', max_size=60), st.sampled_from(["csv", "jsonl"])
+)
+def test_any_file_is_read_or_refused_in_words(tmp_path_factory, junk, suffix):
+    path = tmp_path_factory.getbasetemp() / f"junk.{suffix}"
+    readers = (
+        read_results,
+        read_references,
+        read_lexicon,
+        lambda p: read_texts(p, "t", None, True, 0),
+    )
+    for header in ("", "image,caption,text\n", '{"image": 1, "caption": "a", "text": "b"}\n'):
+        path.write_text(header + junk, "utf-8")
+        for read in readers:
+            try:
+                read(path)
+            except UserError as error:
+                assert path.name in str(error)

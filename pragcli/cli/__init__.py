@@ -1,5 +1,6 @@
 """The `pragcap` command line: declarations and output. A step is imported only when it runs."""
 
+import sys
 from collections.abc import Callable
 from importlib.metadata import version
 from typing import Annotated
@@ -65,4 +66,6 @@ def pragcap(
 
 def main() -> None:
     reuse_freed_memory()
+    # Redirected results are JSONL, which is UTF-8 whatever the locale.
+    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     app(prog_name="pragcap")

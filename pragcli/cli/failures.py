@@ -1,5 +1,6 @@
 """Turning what goes wrong into one message on stderr."""
 
+import errno
 import logging
 import os
 import sys
@@ -11,6 +12,8 @@ from typer.core import TyperGroup
 from pragcli.common.errors import UserError, first_line
 from pragcli.common.progress import log, stderr
 from pragcli.common.team import ShareDone
+
+_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class PlainFailures(TyperGroup):
@@ -27,7 +30,8 @@ class PlainFailures(TyperGroup):
         except BrokenPipeError:
             raise
         except OSError as error:
-            _fail(f"{error.filename or 'A file'}: {error.strerror or first_line(error)}.")
+            cure = " Make room, and the same command goes on." * (error.errno in _FULL)
+            _fail(f"{error.filename or 'A file'}: {error.strerror or first_line(error)}.{cure}")
         except (MemoryError, RuntimeError) as error:
             words = ("out of memory", "allocate memory")
             if isinstance(error, MemoryError) or any(word in str(error) for word in words):

@@ -54,6 +54,9 @@ def mine_pairs(
     cluster: Annotated[
         int | None, Option(help="Instead, make clusters of N: a photo and its nearest.")
     ] = None,
+    table: Annotated[
+        Path | None, Option(help="Instead, read your own: CSV or JSONL with target and distractor.")
+    ] = None,
     speaker: o.Speaker = None,
     prompt: o.Prompt = None,
     trust_remote_code: o.TrustRemoteCode = False,
@@ -64,7 +67,7 @@ def mine_pairs(
     force: o.Force = False,
     json: o.Json = False,
 ) -> None:
-    """Make trials of look-alike photos: the sets easy and hard.
+    """Make trials of look-alike photos or texts: the sets easy and hard.
 
     Easy pairs are nearest neighbours. Hard pairs are those whose literal captions overlap most.
 
@@ -80,6 +83,7 @@ def mine_pairs(
         neighbour=neighbour,
         random=random,
         cluster=cluster,
+        table=table,
         casting=o.record(Casting, context),
         seed=seed,
         force=force,

@@ -8,6 +8,7 @@ CAPTION_TOKENS = 1_000
 BEAM = 1_000
 SAMPLES = 1_000
 DISTRACTORS = 500
+TRIAL_ROWS = 20_000  # beams or samples, times the contexts that each is read in
 SWEEP_POINTS = 200
 ALPHA = 1_000
 LEXICON = 1_000_000  # cells

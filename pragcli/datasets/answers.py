@@ -1,6 +1,8 @@
 """What each photo answers to each issue: from CUB's attributes, a table, or VQA 2.0."""
 
+import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -9,16 +11,20 @@ from pragcli.common.errors import UserError, first_line, some
 from pragcli.common.progress import log
 from pragcli.common.text import tidy, words
 from pragcli.datasets.cub import CubFolder, species_name
-from pragcli.datasets.folder import IMAGE_HEADERS, PhotoIndex
+from pragcli.datasets.folder import IMAGE_HEADERS, ItemIndex
 from pragcli.store.records import Answers, Item
 from pragcli.store.tables import canonical_id, read_table
 
 _GUESSING = 2  # CUB's certainties: not visible, guessing, probably, definitely
 _NOT_GIVEN = ("", "n a", "na", "nan", "null")
-_BINARY = {"1": "yes", "true": "yes", "0": "no", "false": "no"}
+_BINARY = dict.fromkeys(("1", "true", "yes"), "yes") | dict.fromkeys(("0", "false", "no"), "no")
 
 
 def plain_answer(text: str) -> str:
+    text = unicodedata.normalize("NFKC", text)
+    with suppress(ValueError):
+        if (number := float(text.replace(",", "."))) in (0, 1):
+            return str(int(number))
     return " ".join(words(canonical_id(text)))
 
 
@@ -54,26 +60,27 @@ def _numbers(path: Path, **options: object) -> np.ndarray:
 def read_answer_table(path: Path, items: Sequence[Item]) -> Answers:
     """A row a photo and a column an issue; or else rows of photo, issue and answer."""
     long_form = {"issue": ("issue", "question"), "answer": ("answer", "value")}
-    index, ids = PhotoIndex(item.image for item in items), {item.image: item.id for item in items}
-    known, absent = {canonical_id(item.id): item.id for item in items}, []
+    index, absent = ItemIndex(items), []
     answers: Answers = {}
     for row in read_table(path, {"image": IMAGE_HEADERS}, long_form):
         name = row.required("image")
-        if not (id_ := known.get(canonical_id(name)) or ids.get(index.find(name, row.place) or "")):
+        if (item := index.find(name, row.place)) is None:
             absent.append(name)
             continue
         columns = {tidy(c): c for c in row.cells if c and c != "image" and not c.startswith("_")}
         if long_form.keys() <= row.cells.keys():
             columns = {row.required("issue"): "answer"}
         for issue, column in columns.items():
+            if row.text(column).startswith("#") and row.text(column).endswith(("!", "?")):
+                raise UserError(f"{row.place}: '{issue}' holds the error {row.text(column)}")
             if (answer := plain_answer(row.text(column))) not in _NOT_GIVEN:
-                answered = answers.setdefault(issue, {})
-                answered[id_] = answered.get(id_, frozenset()) | {answer}
+                answered = answers.setdefault(issue.lower(), {})
+                answered[item.id] = answered.get(item.id, frozenset()) | {answer}
     if absent:
         log.warning(
             "%d rows of %s are for no photo of the run: %s.", len(absent), path, some(absent)
         )
-    return {issue: _as_yes_or_no(answered) for issue, answered in answers.items()}
+    return {issue: _as_yes_or_no(answers[issue]) for issue in sorted(answers)}
 
 
 def _as_yes_or_no(answered: dict[str, frozenset[str]]) -> dict[str, frozenset[str]]:

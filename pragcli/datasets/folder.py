@@ -1,7 +1,7 @@
 """A user's own folder of photos, with a table of captions or without."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
 
 from pragcli.common.errors import UserError, some
@@ -52,6 +52,19 @@ class PhotoIndex:
         if len(matches) > 1:
             raise UserError(f"{place}: '{name}' could be {some(matches)}. Give its whole path.")
         return matches[0] if matches else None
+
+
+class ItemIndex:
+    """Finds a run's item by its id, or else by its photo."""
+
+    def __init__(self, items: Sequence[Item]) -> None:
+        self._by_id = {canonical_id(item.id): item for item in items}
+        self._by_image = {item.image: item for item in items if item.image}
+        self._photos = PhotoIndex(self._by_image)
+
+    def find(self, name: str, place: str) -> Item | None:
+        by_id = self._by_id.get(canonical_id(name))
+        return by_id or self._by_image.get(self._photos.find(name, place) or "")
 
 
 def _folded(name: str) -> str:

@@ -9,7 +9,9 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor
 
+from pragcli.common import limits
 from pragcli.common.devices import fitting
+from pragcli.common.errors import UserError
 from pragcli.common.sequences import batched, grouped, seed_from
 from pragcli.decoding import objectives
 from pragcli.decoding.beam import Beam
@@ -70,6 +72,11 @@ def decode(
     rows = max(settings.rows for settings in grid)
     for alike in grouped(trials, lambda trial: (len(trial.candidates), len(trial.mates))).values():
         contexts = sum(len(each[0]) for _, each in streams_of(grid[0].method, players, alike[:1]))
+        if contexts * rows > limits.TRIAL_ROWS:
+            raise UserError(
+                f"{rows} sentences in each of {contexts} contexts are more than the "
+                f"{limits.TRIAL_ROWS:,} that a trial may have. Lower --beam or --samples."
+            )
         usual = players.speaker.rows_at_once // (contexts * rows)
         decoded = fitting(partial(_decode_alike, players, alike, grid), batch_size, usual)
         found.update(zip((trial.id for trial in alike), decoded, strict=True))

@@ -10,6 +10,7 @@ import numpy as np
 
 from pragcli.common import limits
 from pragcli.common.errors import UserError, some
+from pragcli.common.progress import log
 from pragcli.common.text import tidy
 from pragcli.store.files import read_text
 from pragcli.store.tables import plain, read_grid
@@ -40,7 +41,9 @@ def read_lexicon(path: Path) -> Lexicon:
         raise too_large
     grid = read_grid(path, read_text(path), _is_header)
     if len(grid) < 2:
-        raise UserError(f"{path} needs a header of states, then rows of a message and its numbers.")
+        raise UserError(
+            f"{path} needs one header row of states, then rows of a message and its numbers."
+        )
     names = _without_padding(grid[0][1])[1:]
     if len(names) * (len(grid) - 1) > limits.LEXICON:
         raise too_large
@@ -48,6 +51,11 @@ def read_lexicon(path: Path) -> Lexicon:
     _refuse_repeats(path, "message", [cells[0] for _, cells in grid[1:]])
     rows = {tidy(cells[0]): _numbers(f"{path}, line {n}", cells, names) for n, cells in grid[1:]}
     prior = next((rows.pop(name) for name in list(rows) if plain(name) in ("prior", "priors")), {})
+    for name in [name for name in rows if plain(name) in ("total", "totals", "sum")]:
+        others = [row for other, row in rows.items() if other != name]
+        if all(math.isclose(n, sum(row[s] for row in others)) for s, n in rows[name].items() if n):
+            log.warning("%s: left out the row '%s', which only adds up the others.", path, name)
+            del rows[name]
     cost = next((name for name in names if plain(name) in ("cost", "costs")), None)
     states = [name for name in names if name != cost]
     truth = np.array([[row[state] for state in states] for row in rows.values()], ndmin=2)
@@ -85,7 +93,10 @@ def _numbers(place: str, cells: list[str], names: list[str]) -> dict[str, float]
     numbers = {}
     for name, cell in zip(names, [*cells[1:], ""], strict=False):
         if (number := _number(cell)) is None or not 0 <= number < math.inf:
-            raise UserError(f"{place}: '{cell}' under {name} is not a number of 0 or more.")
+            raise UserError(
+                f"{place}: '{cell}' under {name} is not a number of 0 or more. "
+                "The messages go in the first column, under one row of states."
+            )
         numbers[name] = number
     return numbers
 

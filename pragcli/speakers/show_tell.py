@@ -32,7 +32,7 @@ class ShowTellNet(RecurrentNet):
             self.photo_output = nn.Linear(config.channels, config.hidden)
         nn.init.normal_(self.words.weight, std=0.3)
         # An open forget gate carries the photo to the end of the sentence from the first step on.
-        nn.init.constant_(self.lstm.bias_hh_l0[config.hidden : 2 * config.hidden], 1)
+        nn.init.constant_(self.lstm.get_parameter("bias_hh_l0").chunk(4)[1], 1)
 
     def train(self, mode: bool = True) -> "ShowTellNet":
         super().train(mode)

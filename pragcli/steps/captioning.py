@@ -73,7 +73,7 @@ class Captioner:
             return Settings("rsa", alpha=5, beam=10) if spells else Settings("rsa", alpha=1, beam=1)
         if self._of_classes:
             return Settings(self.method)
-        return Settings(self.method, **{"lam": 0.3, "beam": 2} | DECODING.get(self._kind, {}))
+        return Settings(self.method, lam=0.3, beam=2).given(**DECODING.get(self._kind, {}))
 
     @property
     def guides(self) -> dict[str, str]:

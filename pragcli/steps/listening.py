@@ -35,7 +35,7 @@ def find_listener(models: Models, name: str | None) -> Named[Listener]:
         from pragcli.listeners.ngram import NgramListener  # scikit-learn is slow to import
 
         return Named(NGRAM, lambda: NgramListener(models.space.split("train")), of_classes=True)
-    if name is not None and name in RESERVED_NAMES:
+    if name is not None and name in (*BLEND, "blend"):
         return _reasoning(models, name)
     if name in models.trained_of(SPEAKERS):
         speaker = models.speaker(name)

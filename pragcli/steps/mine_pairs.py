@@ -8,6 +8,7 @@ from pragcli.common import limits
 from pragcli.common.errors import UserError, within
 from pragcli.common.progress import log
 from pragcli.common.sequences import shuffled
+from pragcli.datasets.pairings import read_pairings
 from pragcli.steps.captioning import Captioner, Casting
 from pragcli.steps.models import Models
 from pragcli.steps.workspace import EACH_ALONE, Workspace, write_trials
@@ -26,6 +27,7 @@ def mine_pairs(
     neighbour: int | None = None,
     random: bool = False,
     cluster: int | None = None,
+    table: Path | str | None = None,
     casting: Casting | None = None,
     seed: int = 0,
     force: bool = False,
@@ -34,9 +36,11 @@ def mine_pairs(
     within("--size", size, 1, limits.COUNT)
     within("--neighbour", neighbour, 1, limits.DISTRACTORS)
     within("--cluster", cluster, 2, limits.DISTRACTORS + 1)
-    if sum(map(bool, (neighbour, random, cluster))) > 1:
-        raise UserError("Choose one of --neighbour, --random and --cluster.")
+    if sum(map(bool, (neighbour, random, cluster, table))) > 1:
+        raise UserError("Choose one of --neighbour, --random, --cluster and --table.")
     casting, space = casting or Casting(), Workspace(run)
+    if table:
+        return _own_trials(space, Path(table), force)
     models, photos = casting.models(space), space.trial_set(EACH_ALONE, split)
     if space.kind in ("colors", "entities"):
         raise UserError(f"The {space.kind} come with their distractors; there is nothing to mine.")
@@ -63,6 +67,17 @@ def mine_pairs(
         return written
     [captions] = captioner.caption([captioner.defaults], None, force=False)
     return [*written, miner.write("hard", lambda: miner.hard_pairs(captions), [captions])]
+
+
+def _own_trials(space: Workspace, table: Path, force: bool) -> list[Facts]:
+    trials = [
+        pairs.photo_trial(target, others, "+".join(other.id for other in others))
+        for target, *others in read_pairings(table, list(space.items.values()))
+    ]
+    counts = space.store_trials("mine-pairs --table FILE", {"own": trials}, "captions", force)
+    return [
+        {"name": "own", "split": n.split()[-1], "trials": c} for n, c in counts["trials"].items()
+    ]
 
 
 Mined = tuple[list[Trial], Facts]
@@ -115,7 +130,9 @@ class _Miner:
     def clusters(self, count: int) -> Mined:
         items = self.space.items
         return [
-            pairs.photo_trial(items[id_], [items[other] for other, _ in row])
+            pairs.photo_trial(
+                items[id_], [items[other] for other, _ in row], f"{count - 1}-nearest"
+            )
             for id_, row in self._nearest(self.ids[: self.size], count - 1).items()
             if len(row) == count - 1
         ], {}

@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from pragcli.common.errors import UserError
 from pragcli.common.progress import log, progress
 from pragcli.common.team import ShareDone, Team
 from pragcli.store.run import Artifact, Facts, Recipe, Run
@@ -57,6 +58,8 @@ class ChunkedWork:
             and not (done and self.team.size > 1)
         ):
             return finished
+        if self.team.size == 1:
+            raise UserError(f"Another command is making {recipe.name}. Wait for it to end.")
         raise ShareDone(
             f"{done} of {self.count} chunks are done; the last shard to end merges them."
         )

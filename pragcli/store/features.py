@@ -1,5 +1,6 @@
 """The feature cache: numbered HDF5 chunks of half-precision rows."""
 
+import io
 import os
 from collections.abc import Sequence
 from functools import lru_cache
@@ -8,6 +9,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
+from pragcli.common.errors import UserError, first_line
 from pragcli.store.files import atomic
 
 CHUNK_PHOTOS = 256
@@ -18,11 +20,13 @@ _OPEN_FILES = 128
 
 def write_chunk(path: Path, ids: Sequence[str], arrays: dict[str, np.ndarray]) -> None:
     largest = np.finfo(np.float16).max
-    # Through a Python file, so that a full disk is an ordinary OSError.
-    with atomic(path) as partial, partial.open("w+b") as raw, h5py.File(raw, "w") as file:
+    # Built in memory, because HDF5 can't close a file cleanly on a full disk.
+    with h5py.File(content := io.BytesIO(), "w") as file:
         file.create_dataset("ids", data=list(ids), dtype=h5py.string_dtype())
         for kind, array in arrays.items():
             file.create_dataset(kind, data=array.clip(-largest, largest).astype(np.float16))
+    with atomic(path) as partial:
+        partial.write_bytes(content.getbuffer())
 
 
 class FeatureCache:
@@ -35,7 +39,7 @@ class FeatureCache:
         self._rows: dict[str, tuple[Path, int]] = {}
         self.shapes: dict[str, tuple[int, ...]] = {}
         for path in sorted(folder.glob(f"[0-9]*{SUFFIX}")):
-            with h5py.File(path, "r", locking=False) as file:
+            with _opened(path) as file:
                 self._rows |= {id_: (path, row) for row, id_ in enumerate(file["ids"].asstr()[:])}
                 self.shapes |= {kind: file[kind].shape[1:] for kind in file if kind != "ids"}
 
@@ -58,4 +62,14 @@ class FeatureCache:
     @staticmethod
     def _open_in_process(path: Path, kind: str, process: int) -> h5py.Dataset:
         # `process` keys the cache, because a handle inherited through a fork is not safe to use.
-        return h5py.File(path, "r", locking=False)[kind]
+        return _opened(path)[kind]
+
+
+def _opened(path: Path) -> h5py.File:
+    try:
+        return h5py.File(path, "r", locking=False)
+    except OSError as error:
+        raise UserError(
+            f"{path} can't be read ({first_line(error)}). If it is damaged, delete it and run "
+            "the prep command again with --force."
+        ) from None

@@ -116,7 +116,7 @@ class Run:
         return sorted(filter(None, found), key=lambda artifact: artifact.manifest.finished_at)
 
     def unfinished(self) -> list[str]:
-        drafts = (self.path / "unfinished").glob("*@*/")
+        drafts = (d for d in self.path.glob("unfinished/*@*/") if "@replaced-" not in d.name)
         return sorted({draft.name.rpartition("@")[0].replace("+", "/") for draft in drafts})
 
     def fault(self, artifact: Artifact) -> str | None:

@@ -1,5 +1,6 @@
 """The one training loop. It can be killed at any moment, and resumes to the same weights."""
 
+import io
 import math
 import pickle
 import time
@@ -155,8 +156,9 @@ def make_optimizer(task: Task, schedule: Schedule) -> torch.optim.Optimizer:
 def _save(path: Path, model: nn.Module, optimizer: torch.optim.Optimizer, at: _Position) -> float:
     at.loss_sum = _checked(at.loss_sum)
     state = {"model": model.state_dict(), "optimizer": optimizer.state_dict(), "at": asdict(at)}
-    with atomic(path) as new, new.open("wb") as file:
-        torch.save(state, file)
+    torch.save(state, content := io.BytesIO())  # torch's own writer hides a full disk
+    with atomic(path) as new:
+        new.write_bytes(content.getbuffer())
     return time.monotonic()
 
 

@@ -31,8 +31,7 @@ def hardest_first(distances: Mapping[Pair, float], captions: Mapping[str, str]) 
     return sorted(different_pairs(distances), key=hardness)
 
 
-def photo_trial(target: Item, distractors: Sequence[Item]) -> Trial:
-    against = distractors[0].id if len(distractors) == 1 else f"{len(distractors)}-nearest"
+def photo_trial(target: Item, distractors: Sequence[Item], against: str) -> Trial:
     return Trial(
         id=f"{target.id}-vs-{against}",
         target=target.context,
@@ -44,4 +43,4 @@ def photo_trial(target: Item, distractors: Sequence[Item]) -> Trial:
 def both_ways(pairs: Iterable[Pair], items: Mapping[str, Item]) -> list[Trial]:
     """Each photo of a pair is the target in turn."""
     turns = (turn for pair in pairs for turn in (pair, pair[::-1]))
-    return [photo_trial(items[target], [items[other]]) for target, other in turns]
+    return [photo_trial(items[target], [items[other]], other) for target, other in turns]

@@ -1,0 +1,66 @@
+import re
+import shlex
+import shutil
+from functools import partial
+from pathlib import Path
+
+import timm
+from fastapi.testclient import TestClient
+
+import pragcli
+from pragcli.steps import describe, listening, presets
+from pragcli.store.files import read_json
+from pragcli.store.tables import table_text
+from pragcli.study import server
+from tests.conftest import Pragcap
+from tests.test_study import rate
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_the_tutorials_commands_run(birds, tiny, tmp_path, monkeypatch):
+    """As typed, on drawn birds, with tiny models in place of the downloads and a scripted rater."""
+    monkeypatch.chdir(tmp_path)
+    Path("photos").mkdir()
+    rows = []
+    for photo in sorted(birds.rglob("*_000[01].jpg")):
+        shutil.copy(photo, "photos")
+        said = (birds / "text_c10" / photo.parent.name / f"{photo.stem}.txt").read_text()
+        rows += [{"image": photo.name, "caption": line} for line in said.splitlines()]
+    Path("captions.csv").write_text(table_text(Path("captions.csv"), rows), "utf-8", newline="")
+    create = partial(timm.create_model, pretrained=False)
+    monkeypatch.setattr(timm, "create_model", lambda name, **_: create(name))
+    monkeypatch.setitem(presets.ENCODERS, "small", "test_resnet")
+    monkeypatch.setattr(describe, "DEFAULT_SPEAKER", str(tiny / "llava"))
+    monkeypatch.setattr(listening, "DEFAULT_LISTENER", str(tiny / "clip"))
+    listen = server.listen
+    monkeypatch.setattr(server, "listen", lambda host, _: listen(host, 0))
+    monkeypatch.setattr(
+        server, "serve", lambda app, _: rate(TestClient(app, "http://localhost"), "a")
+    )
+
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text("utf-8"), re.S)
+    pragcap = Pragcap(Path("runs/default"))
+    printed = [pragcap(*shlex.split(line)[1:]).stdout for line in "".join(blocks).splitlines()]
+    assert len(Path("alt.csv").read_text("utf-8").splitlines()) == 25
+    assert "comparison" in read_json(pragcap.run / "results.json")["distinct"]
+    assert (pragcap.run / "report.html").exists() and "95% interval" in printed[-1]
+
+
+def test_every_public_name_exists_and_is_documented():
+    manual = (ROOT / "docs/python.md").read_text("utf-8")
+    for name in pragcli.__all__:
+        assert callable(getattr(pragcli, name)) and re.search(rf"\b{name}\b", manual), name
+
+
+def test_links_between_pages_lead_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            target = page.parent / file if file else page
+            assert target.exists(), (page, file)
+            if anchor:
+                titles = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8").lower())
+                assert anchor in [re.sub(r"[^\w -]", "", t).replace(" ", "-") for t in titles], (
+                    page,
+                    anchor,
+                )

@@ -1,0 +1,104 @@
+import errno
+import os
+import resource
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from pragcli.common import limits
+from pragcli.steps import prep
+from pragcli.store.files import file_fingerprint
+from tests.conftest import TINY_ENCODER
+
+
+def fingerprints(folder):
+    return {path: file_fingerprint(path) for path in folder.rglob("*") if path.is_file()}
+
+
+@contextmanager
+def room_for(size):
+    """A disk on which no file grows past `size`."""
+    limit, handler = (
+        resource.getrlimit(resource.RLIMIT_FSIZE),
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN),
+    )
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limit[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limit)
+        signal.signal(signal.SIGXFSZ, handler)
+
+
+def test_killed_commands_end_as_undisturbed_ones():
+    command = [sys.executable, "-m", "tests.kills", "2"]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[1])
+    assert done.stdout.count("the same after 2 kills") == 5, done.stderr
+
+
+def test_a_full_disk_damages_nothing_finished(trained, birds):
+    finished = fingerprints(trained.run)
+    retrain = ("train", "--epochs", 1, "--limit", 3, "--force")
+    for size, command in (
+        (10_000, ("prep-cub", birds, "--crop", "--force", *TINY_ENCODER)),
+        (10_000, retrain),
+        (6_000_000, retrain),  # room for the model, but not for its optimiser too
+    ):
+        with room_for(size):
+            message = trained.error(*command)
+        assert os.strerror(errno.EFBIG) in message and str(trained.run) in message
+        assert finished.items() <= fingerprints(trained.run).items()
+    trained(*retrain)
+
+
+def test_a_truncated_chunk_of_unfinished_work_is_named(pragcap, birds, monkeypatch):
+    monkeypatch.setattr(prep, "CHUNK_PHOTOS", 80)
+    pragcap(*(command := ("prep-cub", birds, *TINY_ENCODER)), "--shard", "0/2")
+    [chunk] = pragcap.run.glob("unfinished/*/*.h5")
+    chunk.write_bytes(chunk.read_bytes()[:5000])
+    assert f"{chunk} can't be read" in pragcap.error(*command)
+    chunk.unlink()
+    assert sum(pragcap.json(*command)["items"].values()) == 144
+
+
+def test_nothing_is_written_into_the_data(pragcap, birds):
+    before = fingerprints(birds)
+    pragcap("prep-cub", birds, *TINY_ENCODER)
+    pragcap("build-issues", "--size", 5)
+    assert fingerprints(birds) == before
+
+
+def test_a_lexicon_or_photo_past_the_limit_is_refused_under_a_memory_cap(tmp_path):
+    (lexicon := tmp_path / "lexicon.csv").touch()
+    os.truncate(lexicon, 2**33)
+    Image.new("1", (13_000, 13_000)).save(photo := tmp_path / "huge.png")
+
+    def refusal(megabytes, *arguments):
+        def cap():
+            resource.setrlimit(resource.RLIMIT_DATA, (megabytes * 2**20,) * 2)
+
+        environment = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+        command = [sys.executable, *map(str, arguments)]
+        return subprocess.run(
+            command, capture_output=True, text=True, preexec_fn=cap, env=environment
+        ).stderr
+
+    assert refusal(300, "-m", "pragcli", "rsa", lexicon).startswith(
+        f"Error: {lexicon} is too large"
+    )
+    opening = "import sys; from pragcli.store.photos import *; open_photo(sys.argv[1])"
+    assert f"more than {limits.PHOTO_PIXELS:,} pixels" in refusal(300, "-c", opening, photo)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [(("--beam", 1001), "between 1 and 1,000"), (("--beam", 1000), "more than the 20,000")],
+)
+def test_a_search_past_the_limit_is_refused(photo_run, options, message):
+    photo_run("mine-pairs", "--split", "train", "--cluster", 30, "--size", 1)
+    assert message in photo_run.error("decode", *options)
