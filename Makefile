@@ -21,7 +21,7 @@ demo: $(INSTALLED)
 	$(PRAGCAP) demo --device $(DEVICE)
 
 test: $(INSTALLED)
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -138,8 +138,9 @@ FINE_TUNING := --start-from attend $(if $(filter small,$(PRESET)),--limit 2000)
 OBJECTIVES := likelihood vis-exp mmi mmi-margin
 
 define objective
-	$(PRAGCAP) train --objective $(1) $(FINE_TUNING)
-	$(call row,$(1),--method literal --speaker $(1) --beam 1)
+	$(PRAGCAP) train --objective $(1) $(FINE_TUNING) $(if $(findstring mmi,$(1)),--temperature 5)
+	$(call row,$(1),--method literal --speaker $(1))
+	$(call row,$(1)-greedy,--method literal --speaker $(1) --beam 1)
 endef
 
 reproduce-training: $(INSTALLED)
@@ -148,7 +149,7 @@ reproduce-training: $(INSTALLED)
 	$(PRAGCAP) train --model attend
 	$(PRAGCAP) train --model listener
 	$(foreach name,$(OBJECTIVES),$(call objective,$(name)))
-	$(PRAGCAP) sweep-lambda --method is --speaker vis-exp --beam 1 --at-least accuracy=$(FLOOR)
+	$(PRAGCAP) sweep-lambda --method is --speaker vis-exp --beam 1 --at-least accuracy=97
 	$(call row,vis-exp-is,--method is --speaker vis-exp --beam 1)
 	$(PRAGCAP) status
 
@@ -185,9 +186,10 @@ reproduce-tuna: $(INSTALLED)
 	$(foreach domain,furniture people,$(foreach model,s0 s1,$(call learned,$(domain),$(model))))
 	$(PRAGCAP) status
 
-# Translations are scored against the literal ones. The news has no distractors until they are mined.
+# Translations are scored against the literal ones; λ 0.5 is the highest tried that halves the
+# collapsed pairs on val. The news has no distractors until they are mined.
 TRANSLATE := --trials paraphrases --speaker google-t5/t5-small --prompt "translate English to German:"
-SUMMARISE := --trials easy --speaker google-t5/t5-small --prompt "summarize:" --no-repeat 3
+SUMMARISE := --trials easy --speaker google-t5/t5-small --prompt "summarize:"
 AGAINST_LITERAL = --references $(PRAGCAP_RUN)/translation-literal.jsonl
 
 reproduce-text: $(INSTALLED)
@@ -195,7 +197,7 @@ reproduce-text: $(INSTALLED)
 	$(PRAGCAP) mine-pairs --split val
 	$(PRAGCAP) mine-pairs --split test
 	$(call row,translation-literal,$(TRANSLATE) --method literal)
-	$(call row,translation-pragmatic,$(TRANSLATE) $(TRANSLATION),$(AGAINST_LITERAL))
-	$(call row,summary-literal,$(SUMMARISE) --method literal)
-	$(call row,summary-pragmatic,$(SUMMARISE) $(SUMMARY))
+	$(call row,translation-pragmatic,$(TRANSLATE) --method is --lambda 0.5 --cut 0.1,$(AGAINST_LITERAL))
+	$(call row,summary-literal,$(SUMMARISE) --method literal --no-repeat 3)
+	$(call row,summary-pragmatic,$(SUMMARISE) $(DESCRIBE))
 	$(PRAGCAP) status

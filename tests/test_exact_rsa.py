@@ -104,7 +104,7 @@ def test_a_lexicon_as_people_save_it(rsa, text):
         (FACES + "hat,1,x,0\n", "", "line 5: 'x' under r2"),
         (FACES + "hat,1,0\n", "", "line 5: 2 values"),
         (FACES + "tie,1,0,0\n", "", "tie twice"),
-        ("just words\n", "", "needs a header"),
+        ("just words\n", "", "needs one header"),
         (FACES, "--prior r1=1", "leaves out r2, r3"),
         (FACES, "--prior r1=0,r2=1,r3=1", "above 0"),
         (FACES, "--cost hat=1", "beard, glasses, tie"),

@@ -93,6 +93,11 @@ def test_a_users_own_pairs(photo_run, tmp_path):
     assert [t.candidates for t in trials] == [
         tuple(i.context for i in t) for t in ((a, b), (b, c, a))
     ]
+    val = Workspace(photo_run.run).split("val")
+    table.write_text(f"""target,distractors\n{val[0].id},"['{val[1].id}', '{val[2].id}']"\n""")
+    photo_run("mine-pairs", "--table", table, "--force")
+    only = Workspace(photo_run.run).trial_set("own", None)
+    assert (only.split, len(only.trials[0].distractors)) == ("val", 2)
     table.write_text(f"target,distractor\n{names[0]},other.jpg\n")
     assert "line 2: the run has no photo 'other.jpg'" in photo_run.error(
         "mine-pairs", "--table", table

@@ -180,3 +180,25 @@ def test_describe_names_what_is_wrong_with_its_photos(pragcap, tiny, bird_photos
 def test_text_stays_text_in_a_spreadsheet(tmp_path):
     text = table_text(tmp_path / "out.csv", [{"image": "=1+1.jpg", "caption": "@home"}])
     assert text.splitlines()[1] == "'=1+1.jpg,'@home"
+
+
+def test_an_interrupted_describe_adds_the_rest(pragcap, tiny, bird_photos, tmp_path, monkeypatch):
+    from pragcli.steps import describe
+
+    command = ("describe", *bird_photos[:3], "--all", "--speaker", tiny / "blip", "--batch-size", 1)
+    pragcap(*command, "--out", whole := tmp_path / "whole.csv")
+    work, calls = describe._describe, []
+
+    def stop_once(*arguments):
+        calls.append(arguments[1][0].id)
+        if len(calls) == 2:
+            raise KeyboardInterrupt
+        return work(*arguments)
+
+    monkeypatch.setattr(describe, "_describe", stop_once)
+    out = tmp_path / "out.csv"
+    assert pragcap.invoke(*command, "--out", out).exit_code == 130
+    assert "--force" in pragcap.error(*command, "--out", out, "--beam", 1)
+    pragcap(*command, "--out", out)
+    assert out.read_bytes() == whole.read_bytes() and calls.count(str(bird_photos[0])) == 1
+    assert "--force" in pragcap.error(*command, "--out", out)

@@ -8,6 +8,7 @@ from torch import nn
 from pragcli.decoding.rollouts import draw
 from pragcli.store.inputs import InputReader
 from pragcli.store.records import Context
+from pragcli.store.run import Run
 from pragcli.training.examples import Example
 from pragcli.training.pragmatic import PragmaticLosses, policy_gradient
 from tests.tables import BANNED, END, SIZE, START, WORDS, TableSpeaker
@@ -35,6 +36,11 @@ def test_mmi_worked_out_by_hand():
     for lam in (0, 0.2):
         loss = PragmaticLosses(Unigrams(), READ, lam).mmi(batch)
         assert loss.item() == pytest.approx(lam * usual + (1 - lam) * pure)
+
+
+def test_a_temperature_of_2_takes_the_probabilities_roots():
+    loss = PragmaticLosses(Unigrams(), READ, 0, temperature=2).mmi([Example(A, [RED], (C,))])
+    assert loss.item() == pytest.approx(math.log(1 + 1 / 2))
 
 
 def test_the_margin_form_worked_out_by_hand():
@@ -96,9 +102,11 @@ def literal_accuracy(pragcap, speaker, *options):
 @pytest.mark.parametrize("objective", ["vis-exp", "mmi", "mmi-margin"])
 def test_each_objective_makes_literal_captions_more_telling(trained, objective):
     options = ("--objective", objective, "--batch-size", 24, "--learning-rate", 0.003)
-    assert trained.json("train", *options, "--lambda", 0.05)["name"] == objective
+    options += ("--temperature", 5) * (objective != "vis-exp")
+    assert trained.json("train", *options)["name"] == objective
     assert literal_accuracy(trained, objective) > literal_accuracy(trained, "attend") + 10
-    assert "Reusing" in trained("train", *options, "--lambda", 0.05).stderr
+    recorded = Run(trained.run).find(f"models/{objective}").manifest.command
+    assert "Reusing" in trained(*recorded.split()).stderr
     if objective == "vis-exp":
         judged = ("score", trained.run / "vis-exp.jsonl", "--listener")
         for teacher in ("listener", "l0", "attend"):

@@ -35,7 +35,7 @@ def test_mmi_teaches_a_region_speaker_to_say_where(tmp_path):
     for name, seed in (("plain", 0), ("judge", 1)):
         pragcap("train", "--name", name, "--seed", seed, "--epochs", 12, "--batch-size", 24)
     tuning = ("--start-from", "plain", "--epochs", 3, "--batch-size", 24, "--learning-rate", 0.003)
-    pragcap("train", "--objective", "mmi", *tuning)
+    pragcap("train", "--objective", "mmi", "--temperature", 5, *tuning)
     located, scores = {}, {}
     for name in ("plain", "mmi"):
         out = tmp_path / f"{name}.jsonl"

@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 
 from pragcli.steps.workspace import Workspace
 from pragcli.store.files import read_jsonl, write_jsonl
-from pragcli.store.journal import read_journal
+from pragcli.store.journal import append_to_journal, read_journal
 from pragcli.study import ledger, server
 from pragcli.study.questions import Plan, Question
 
@@ -199,3 +199,28 @@ def test_justifications_from_a_browser_rebuild_the_trials(scored, page, tmp_path
         scored("build-justify", "--references", out, "--name", suffix)
         [trial] = Workspace(scored.run).trial_set(suffix, None).trials
         assert (trial.id, trial.references) == (first["trial"], ('=a red, "rosy" crown',))
+
+
+def test_an_answer_survives_an_editor_that_drops_the_last_line_break(tmp_path):
+    (path := tmp_path / "answers.jsonl").write_text('{"a": 1}\n{"a": 2}')
+    append_to_journal(path, {"a": 3})
+    assert read_journal(path) == [{"a": 1}, {"a": 2}, {"a": 3}]
+
+
+def test_a_study_shows_the_users_files_and_is_tied_to_their_speaker(scored, tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        server, "serve", lambda app, _: rate(TestClient(app, "http://localhost"), "a")
+    )
+    scored("decode", "--limit", 1, "--lambda", 0.9)
+    arms = scored.json("study", "--port", 0, "--name", "all", "--quota", 1)["arms"]
+    assert arms == {"literal on justify": 48, "is on justify": 48}
+    edited = [line | {"caption": "edited"} for line in read_jsonl(scored.run / "is.jsonl")[:2]]
+    write_jsonl(file := tmp_path / "edited.jsonl", edited)
+    scored("study", file, "--port", 0)
+    assert [row["caption"] for row in answers(scored)] == ["edited"] * 2
+    scored("study", "--out", out := tmp_path / "answers.json")
+    own = scored.json("score", scored.run / "studies/choice/answers.jsonl", "--save-as", "people")
+    assert scored.json("score", out)["groups"] == own["groups"]
+    scored("train", "--epochs", 1, "--limit", 2, "--force")
+    assert "people" in scored.json("status")["outdated_results"]
+    assert "Going on" in scored("study", file, "--port", 0).stderr

@@ -28,6 +28,7 @@ def train(
     lam: Annotated[
         float | None, aim("Weight of the likelihood against the objective, 0 to 1.", "--lambda")
     ] = None,
+    temperature: Annotated[float, aim("mmi, mmi-margin: divides the log-likelihoods.")] = 1.0,
     start_from: Annotated[
         str | None, aim("A speaker to fine-tune. Default: the run's, but none for likelihood.")
     ] = None,
@@ -70,6 +71,7 @@ def train(
         name=name,
         objective=objective,
         lam=lam,
+        temperature=temperature,
         start_from=start_from,
         listener=listener,
         trials=trials,

@@ -7,10 +7,11 @@ from typing import Annotated, Any, TypeVar
 
 from typer import Context, Option
 
+from pragcli import common
 from pragcli.common.errors import UserError
 from pragcli.decoding.settings import READS
 
-DEFAULT_RUN = Path("runs/default")
+DEFAULT_RUN = Path(common.DEFAULT_RUN)
 METHODS = ", ".join(READS)
 
 T = TypeVar("T")
@@ -64,7 +65,7 @@ Listener = Annotated[
 
 LAMBDA_HELP = "Weight of fluency against discrimination, 0 to 1; 1 is literal."
 BEAM_HELP = "Beam width."
-SAMPLES_HELP = "Samples that the rs methods re-rank."
+SAMPLES_HELP = "Samples that the rs methods, consensus and cyclic re-rank."
 CUT_HELP = "Allow only tokens with this share of the top token's probability."
 NO_REPEAT_HELP = "Never repeat a run of this many tokens; 0 allows it."
 CAP_HELP = "bounded-is: the evidence, in nats, beyond which only fluency counts."

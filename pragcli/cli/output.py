@@ -45,13 +45,8 @@ def print_scores(scores: Facts) -> None:
     compared = ["baseline", "difference", "95% interval", "p"] if comparison else []
     print_table(["metric", "value", "standard error", *compared], rows)
     if groups := scores.get("groups"):
-        header, rows = results_table(groups)
-        if all("low" in group["metrics"].get("accuracy", {}) for group in groups.values()):
-            header.append("95% interval")
-            for row, group in zip(rows, groups.values(), strict=True):
-                row.append("{low:.1f} to {high:.1f}".format(**group["metrics"]["accuracy"]))
         print()
-        print_table(header, rows)
+        print_table(*results_table(groups))
     _print_signature(scores["n"], scores["signature"])
 
 

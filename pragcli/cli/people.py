@@ -68,7 +68,7 @@ def study(
     ] = None,
     run: o.RunDir = o.DEFAULT_RUN,
     limit: o.Limit = None,
-    force: o.Force = False,
+    force: Annotated[bool, o.running("Replace the file of --out.", "--force")] = False,
     json: o.Json = False,
 ) -> None:
     """Serve a web page on which people pick photos, or write justifications.
@@ -86,7 +86,9 @@ def study(
     def announce(facts: Facts) -> None:
         if json:
             return print_json(facts)
-        print("{questions} questions. Answers go to {answers}".format(**facts))
+        for arm, count in facts["arms"].items():
+            print(f"{arm}: {count} questions")
+        print(f"Answers go to {facts['answers']}")
         print(f"Raters open {facts['url']}", flush=True)
 
     serve_study(

@@ -1,1 +1,3 @@
 """Small things that every layer needs."""
+
+DEFAULT_RUN = "runs/default"

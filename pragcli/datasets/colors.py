@@ -39,6 +39,7 @@ def read_colors(path: Path, tune: bool, seed: int) -> tuple[list[Item], list[Tri
             path,
             some(lines, 20),
         )
+    rows = [row for row in rows if row.text("role").lower() in _IS_SPEAKER]
     rounds = grouped(rows, lambda row: (row.required("gameid"), canonical_id(row.text("roundNum"))))
     splits, how = _splits({row.text("gameid"): row for row in rows}, seed)
     if tune:
@@ -47,7 +48,7 @@ def read_colors(path: Path, tune: bool, seed: int) -> tuple[list[Item], list[Tri
         how = "the training games alone, a fifth of them as val"
     items, trials, silent = [], [], []
     for (game, number), messages in rounds.items():
-        spoken = (m.text("contents") for m in messages if _IS_SPEAKER.get(m.text("role").lower()))
+        spoken = (m.text("contents") for m in messages if _IS_SPEAKER[m.text("role").lower()])
         if not (said := " ~ ".join(filter(None, spoken))):
             silent.append(f"{game}/{number}")
         elif game in splits:

@@ -87,7 +87,7 @@ def read_folder(folder: Path, captions: Path | None) -> list[Item]:
             if (image := index.find(row.required("image"), row.place)) is None:
                 absent.append(row.text("image"))
                 continue
-            texts[image] += row.numbered("caption")
+            texts[image] += row.numbered("caption", "captions")
             if "split" in row.cells:
                 split = split_named(row.required("split"), row.place)
                 if splits.setdefault(image, split) != split:

@@ -25,7 +25,7 @@ def read_pairings(path: Path, items: Sequence[Item]) -> list[list[Item]]:
         return item
 
     for row in read_table(path, _COLUMNS):
-        if not 0 < len(others := row.numbered("distractor")) <= limits.DISTRACTORS:
+        if not 0 < len(others := row.numbered("distractor", "distractors")) <= limits.DISTRACTORS:
             raise UserError(f"{row.place}: a target needs 1 to {limits.DISTRACTORS} distractors.")
         trial = [named(name, row) for name in (row.required("target"), *others)]
         if len(set(ids := tuple(item.id for item in trial))) < len(ids):

@@ -15,6 +15,7 @@ from pragcli.datasets.coco import coco_index
 from pragcli.datasets.folder import PhotoIndex, list_photos, warn_of_absent
 from pragcli.datasets.splits import split_named
 from pragcli.store.files import read_json
+from pragcli.store.photos import box_fault
 from pragcli.store.records import Item
 from pragcli.store.tables import Row, canonical_id
 
@@ -144,13 +145,10 @@ def _split(reference: _Reference) -> tuple[str, str | None]:
 
 
 def _fault(coco: COCO, annotation: Any) -> str | None:
-    (x, y, width, height), photo = annotation["bbox"], coco.imgs.get(annotation["image_id"])
+    photo = coco.imgs.get(annotation["image_id"])
     name = f"the box {annotation['bbox']} of annotation {annotation['id']}"
     if photo is None:
         return f"{name} is in image {annotation['image_id']}, which is not listed"
-    if not (width > 0 and height > 0):
-        return f"{name} has no area"
-    right, bottom = photo.get("width", math.inf), photo.get("height", math.inf)
-    if not (-width < x < right and -height < y < bottom):
-        return f"{name} is outside {photo['file_name']}"
-    return None
+    size = photo.get("width", math.inf), photo.get("height", math.inf)
+    fault = box_fault(annotation["bbox"], size, photo["file_name"])
+    return fault and f"{name} {fault}"

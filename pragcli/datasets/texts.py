@@ -61,9 +61,9 @@ def read_texts(
 
 def _sources(id_: str, split: str, row: Row) -> list[Item]:
     long = Row(row.place, row.cells, limits.SOURCE_CHARACTERS)
-    if len(rivals := long.numbered("distractor")) > limits.DISTRACTORS:
+    if len(rivals := long.numbered(*_OPTIONAL["distractor"])) > limits.DISTRACTORS:
         raise UserError(f"{row.place}: a source takes up to {limits.DISTRACTORS} distractors.")
-    references = tuple(row.numbered("reference"))
+    references = tuple(row.numbered(*_OPTIONAL["reference"]))
     return [
         Item(id=id_, split=split, text=long.required("source"), captions=references),
         *(Item(id=f"{id_}/d{n}", split=split, text=text) for n, text in enumerate(rivals, 1)),

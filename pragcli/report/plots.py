@@ -73,7 +73,7 @@ def through_best(sweep: Sweep, *free: str) -> list[Point]:
 
 def _against(setting: str, sweeps: Sequence[Sweep], metrics: Sequence[str]) -> Figure | None:
     curves = {
-        sweep["method"]: through_best(sweep, setting)
+        sweep["label"]: through_best(sweep, setting)
         for sweep in sweeps
         if setting in sweep["best"]["settings"]
     }
@@ -82,7 +82,7 @@ def _against(setting: str, sweeps: Sequence[Sweep], metrics: Sequence[str]) -> F
 
 def _against_samples(sweeps: Sequence[Sweep], metrics: Sequence[str]) -> Figure | None:
     curves = {
-        sweep["method"] + ("" if lam is None else f", λ {lam:g}"): points
+        sweep["label"] + ("" if lam is None else f", λ {lam:g}"): points
         for sweep in sweeps
         for lam, points in grouped(
             through_best(sweep, "lam", "samples"), lambda point: point["settings"].get("lam")
@@ -99,7 +99,7 @@ def _tradeoff(sweeps: Sequence[Sweep], success: str) -> Figure:
         for sweep in sweeps:
             points = through_best(sweep, "lam", "alpha")
             across = [point["metrics"][quality]["value"] for point in points]
-            _curve(axes, sweep["method"], across, points, success)
+            _curve(axes, sweep["label"], across, points, success)
         axes.set(xlabel=_TITLES[quality], ylabel=_TITLES[success])
     panels[-1].legend(fontsize=8)
     return figure

@@ -47,7 +47,13 @@ def results_table(results: Mapping[str, Facts]) -> tuple[list[str], list[list[st
         [row, str(scores["n"]), *(with_error(name, figures(scores).get(name)) for name in names)]
         for row, scores in measured.items()
     ]
-    return ["", "n", *map(title, names)], rows
+    header = ["", "n", *map(title, names)]
+    intervals = [scores["metrics"].get("accuracy", {}) for scores in measured.values()]
+    if any("low" in interval for interval in intervals):
+        header.append("95% interval")
+        for cells, interval in zip(rows, intervals, strict=True):
+            cells.append("{low:.1f} to {high:.1f}".format(**interval) if "low" in interval else "")
+    return header, rows
 
 
 def exports(results: Mapping[str, Facts]) -> dict[str, str]:
@@ -85,6 +91,8 @@ def _metrics(rows: Mapping[str, Facts]) -> list[str]:
 
 
 def _numbers(rows: Mapping[str, Facts]) -> list[Facts]:
+    bounded = any("low" in scores["metrics"].get("accuracy", {}) for scores in rows.values())
+    ends = ("low", "high") if bounded else ()
     return [
         {"row": row, "n": scores["n"]}
         | {
@@ -92,6 +100,7 @@ def _numbers(rows: Mapping[str, Facts]) -> list[Facts]:
             for name in _metrics(rows)
             for column, part in ((name, "value"), (f"{name}_sem", "sem"))
         }
+        | {f"accuracy_{end}": scores["metrics"].get("accuracy", {}).get(end) for end in ends}
         | {"signature": scores["signature"]}
         for row, scores in rows.items()
     ]

@@ -55,7 +55,7 @@ def build_issues(
     if only:
         answers = {i: answers[i] for i in (one_of("--only", issue, answers) for issue in only)}
 
-    counts = {}
+    counts, made = {}, []
     issues: set[str] = set()
     for split in ("val", "test"):
         photos = {item.id: item for item in space.split(split)}
@@ -65,11 +65,13 @@ def build_issues(
         options = {"side": side, "size": size, "seed": seed, "answers": content}
         if trials:
             write = partial(write_trials, trials=trials, issues=asked, source=source)
-            space.run.make(space.trials_recipe("build-issues", name, split, options), write, force)
+            recipe = space.trials_recipe("build-issues", name, split, options)
+            made.append(space.run.make(recipe, write, force))
         counts[split] = len(trials)
         issues |= asked.keys()
     if not issues:
         raise UserError("No issue has different answers for two photos of val, or two of test.")
+    space.retire_trials(lambda old: old.options["name"] == name, made, force)
     if idle := len(answers) - len(issues):
         log.info("%d issues give no trial: they don't divide the photos, or weren't drawn.", idle)
     return {"name": name, "source": source, "issues": len(issues)} | counts

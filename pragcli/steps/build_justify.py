@@ -9,7 +9,7 @@ from pragcli.common.progress import log
 from pragcli.listeners.ngram import NgramListener
 from pragcli.steps.workspace import Workspace, write_trials
 from pragcli.store.records import Trial, records_fingerprint
-from pragcli.store.run import Facts
+from pragcli.store.run import Facts, command_line
 from pragcli.trials import justify
 
 
@@ -52,13 +52,15 @@ def build_justify(
             chosen = justify.with_proxy_references(chosen, space.items, listener())
         return write_trials(folder, chosen, references=kind)
 
-    counts = {}
+    flags = {"name": name, "references": references, "distractors": distractors, "seed": seed}
+    counts, made = {}, []
     for split in ("val", "test"):
         chosen = [trial for trial in trials if space.items[trial.target.item].split == split]
-        recipe = space.trials_recipe("build-justify", name, split, options)
+        recipe = space.trials_recipe(command_line("build-justify", flags), name, split, options)
         if chosen:
-            space.run.make(recipe, partial(build, chosen), force)
+            made.append(space.run.make(recipe, partial(build, chosen), force))
         else:
             log.warning("There are no %s trials.", split)
         counts[split] = len(chosen)
+    space.retire_trials(lambda old: old.options["name"] == name, made, force)
     return {"name": name, "families": len(justify.families(species)), "references": kind} | counts

@@ -1,5 +1,6 @@
 """Choosing the best point of a sweep, and finding the sweep that `decode` takes defaults from."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -36,14 +37,18 @@ def summarize(sweep: Artifact) -> Facts:
 
 
 def comparable_sweeps(run: Run, newest: Artifact) -> list[Facts]:
-    """Each method's latest sweep that was measured in the same way as `newest`."""
+    """Each method's and speaker's latest sweep that was measured in the same way as `newest`."""
     alike = ("trials", "count", "signature")
     latest = {
-        sweep.options["method"]: sweep
+        (sweep.options["method"], sweep.options["guides"]["speaker"]): sweep
         for sweep in current_sweeps(run, newest.options["split"])
         if all(sweep.options[name] == newest.options[name] for name in alike)
     }
-    return list(map(summarize, latest.values()))
+    speakers = Counter(method for method, _ in latest)
+    return [
+        summarize(sweep) | {"label": method if speakers[method] == 1 else f"{method}, {speaker}"}
+        for (method, speaker), sweep in latest.items()
+    ]
 
 
 def recorded_choice(

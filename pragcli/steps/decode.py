@@ -1,6 +1,7 @@
 """The `decode` command."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -51,6 +52,9 @@ def decode(
         trials = trials or EACH_ALONE
     trial_set = space.trial_set(trials, split)
     captioner = Captioner(models, trial_set, method, casting)
+    for role in ("blind", "reranker"):
+        if getattr(casting, role) and role not in captioner.cast and method != "blind-is":
+            log.warning("%s consults no --%s; `score` takes the judge.", method, role)
 
     chosen = captioner.defaults
     if recorded := recorded_choice(space.run, captioner.speakers, trial_set.name, given):
@@ -60,6 +64,8 @@ def decode(
     log.info("%s on %s %s: %s.", method, trial_set.name, trial_set.split, describe_settings(chosen))
 
     [artifact] = captioner.caption([chosen], limit, force)
+    with suppress(OSError):  # a run that can only be read still gives its captions
+        space.run.touch(artifact, decoded=True)
     captions = read_jsonl(artifact.path / CAPTIONS)
     if out is not None and as_coco:
         _export_coco(Path(out), captions, trial_set, force)

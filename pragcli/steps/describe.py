@@ -20,9 +20,9 @@ from pragcli.steps.models import Models
 from pragcli.steps.presets import DEFAULT_SPEAKER, DESCRIBE, DESCRIBE_BY_METHOD, DESCRIBE_METHOD
 from pragcli.steps.questions import ask
 from pragcli.steps.workspace import Workspace
-from pragcli.store.files import refuse_to_replace, write_text
-from pragcli.store.records import Context, Item, Trial
-from pragcli.store.tables import table_text
+from pragcli.store.files import fingerprint
+from pragcli.store.growing import GrowingTable
+from pragcli.store.records import Context, Item, Trial, records_fingerprint
 from pragcli.trials.issues import issue_trials
 from pragcli.trials.neighbours import nearest
 
@@ -39,6 +39,11 @@ class Description:
     truncated: bool
     answer: str | None = None  # the model's, to the question
     words: list[Word] | None = None  # of the caption, with `explain`
+
+    @classmethod
+    def of_row(cls, row: dict[str, Any]) -> "Description":
+        words = row.get("words") and [Word(**word) for word in row["words"]]
+        return cls(**row | {"words": words})
 
     def row(self) -> dict[str, Any]:
         return {k: v for k, v in asdict(self).items() if k != "words" or v is not None}
@@ -85,8 +90,7 @@ def describe(
         batch_size=batch_size,
         trust_remote_code=trust_remote_code,
     )
-    if out is not None:
-        refuse_to_replace(Path(out), force)
+    table = None if out is None else GrowingTable(Path(out), force)
 
     described: list[Description] = []
     with tempfile.TemporaryDirectory() as scratch, casting.precision():
@@ -101,14 +105,20 @@ def describe(
             answers = ask(models, casting, question, list(album.content))
             trials = _issue_trials(question, answers, distractors, chosen.seed)
             trials = trials if every else trials[:1]
-        chunks = batched(trials, batch_size or _PHOTOS_AT_ONCE)
+        if table is not None:
+            speaking = [named.identity, [artifact.manifest.stamp for artifact in named.artifacts]]
+            made_of = [album.content, records_fingerprint(trials), chosen.used(), explain, speaking]
+            described = list(map(Description.of_row, table.resume(fingerprint(made_of))))
+        chunks = batched(trials[len(described) :], batch_size or _PHOTOS_AT_ONCE)
         for chunk in progress(chunks, "Describing", len(chunks)):
             new = _describe(Players(named.model), chunk, chosen, batch_size, answers, explain)
             described += new
-            if out is not None:  # after every chunk, so that an interruption keeps what is done
-                write_text(Path(out), table_text(Path(out), [one.row() for one in described]))
+            if table is not None:
+                table.write([one.row() for one in described], whole=False)
             for description in new:
                 on_each(description)
+    if table is not None:
+        table.write([one.row() for one in described], whole=True)
     return described
 
 

@@ -1,13 +1,15 @@
 """The report's gallery: a sample of each set of trials, with what every method said of it."""
 
 import base64
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import torch
 
-from pragcli.common.progress import progress
+from pragcli.common.errors import UserError
+from pragcli.common.progress import log, progress
 from pragcli.common.sequences import grouped, shuffled
 from pragcli.decoding.explain import explain
 from pragcli.decoding.methods import Players
@@ -24,6 +26,7 @@ from pragcli.steps.pictures import Pictures
 from pragcli.steps.systems import System, decoded_systems
 from pragcli.store.files import fingerprint, read_jsonl
 from pragcli.store.inputs import padded
+from pragcli.store.photos import BadPhoto
 from pragcli.store.records import Item, Trial
 from pragcli.store.run import CAPTIONS, Facts
 
@@ -52,13 +55,15 @@ class Gallery:
     def sections(self, results: Mapping[str, Facts]) -> list[Facts]:
         """One for each set of trials and split; those with most to compare come first."""
         decoded = grouped(decoded_systems(self._space.run, results), lambda s: s.trials)
-        sliders: dict[tuple[str, str], dict[str, _Slider]] = {}
+        sliders: dict[tuple[str, str], dict[tuple[str, str], _Slider]] = {}
         for artifact in self._space.run.all("sweeps"):
             if not self._space.run.fault(artifact) and (
                 slider := self._slider(summarize(artifact))
             ):
                 place = (artifact.options["trials"], artifact.options["split"])
-                sliders.setdefault(place, {})[slider.method] = slider
+                sliders.setdefault(place, {})[
+                    slider.method, artifact.options["guides"]["speaker"]
+                ] = slider
         places = sorted({*decoded, *sliders}, key=lambda p: (-len(decoded.get(p, ())), p))
         return [
             self._section(*place, decoded.get(place, []), list(sliders.get(place, {}).values()))
@@ -84,22 +89,24 @@ class Gallery:
         trial_set = self._space.trial_set(name, split)
         everyone = [*systems, *(stop for slider in sliders for stop in slider.stops.values())]
         # Samples of --limit are nested, so the smallest is within all the others.
-        shared = trial_set.sample(min(system.captions.options["count"] for system in everyone))
+        shared = trial_set.sample(min(system.count for system in everyone))
         trials = shuffled(shared, "gallery")[: self._limit]
         said = {system.captions.name: self._said(system, trials) for system in everyone}
         if self._explained and all(trial.distractors for trial in trials):
             for alike in grouped(everyone, _speakers).values():
-                self._explain(alike, trials, said)
+                with _optional("shading"):
+                    self._explain(alike, trials, said)
         numbers = {captions: number for number, captions in enumerate(said)}
 
         def described(system: System) -> Facts:
             settings = describe_settings(Settings(**system.captions.options["settings"]))
-            judge = self._judge(system, trials)
+            picked = "pick" in said[system.captions.name][0]
             return {
                 "name": system.name,
                 "method": system.captions.options["method"],
                 "settings": settings,
-                "listener": judge and judge.name,
+                "speaker": system.speaker,
+                "listener": listener_in(system.signature) if picked else None,
                 "said": numbers[system.captions.name],
             }
 
@@ -120,19 +127,20 @@ class Gallery:
         }
 
     def _judge(self, system: System, trials: Sequence[Trial]) -> Named[Listener] | None:
-        """The listener that scored these captions; with no score yet, the usual one."""
-        judge = choose_listener(self._models, trials, listener_in(system.signature), guides=())
-        if judge is None or judge.names & system.guides:
+        """The listener that scored these captions, if one has."""
+        if (name := listener_in(system.signature)) is None:
             return None
-        return self._judges.setdefault(judge.name, judge)
+        judge = choose_listener(self._models, trials, name, guides=())
+        return judge and self._judges.setdefault(name, judge)
 
     def _said(self, system: System, trials: Sequence[Trial]) -> list[Facts]:
         lines = {line["id"]: line for line in read_jsonl(system.captions.path / CAPTIONS)}
         said = [{k: lines[trial.id][k] for k in ("caption", "truncated")} for trial in trials]
-        if judge := self._judge(system, trials):
-            heard = judge.model([one["caption"] for one in said], [t.candidates for t in trials])
-            for one, scores in zip(said, heard, strict=True):
-                one |= {"pick": scores.index(max(scores)), "credit": credit(scores)}
+        with _optional("picks"):
+            if judge := self._judge(system, trials):
+                heard = judge.model([s["caption"] for s in said], [t.candidates for t in trials])
+                for one, scores in zip(said, heard, strict=True):
+                    one |= {"pick": scores.index(max(scores)), "credit": credit(scores)}
         return said
 
     def _explain(
@@ -176,8 +184,19 @@ class Gallery:
             return {"color": item.css_color}
         if not item.image:
             return {"text": item.text or " ".join(item.attributes)}
-        image = data_uri(self._pictures.jpeg(item, _THUMBNAIL, _QUALITY), "image/jpeg")
+        try:
+            image = data_uri(self._pictures.jpeg(item, _THUMBNAIL, _QUALITY), "image/jpeg")
+        except BadPhoto:
+            return {"text": f"{item.image} can't be read. If the photos have moved, prep again."}
         return {"image": image, "label": item.label or item.category or item.image}
+
+
+@contextmanager
+def _optional(part: str) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        log.warning("The gallery goes without some %s: %s", part, error)
 
 
 def _speakers(system: System) -> str:

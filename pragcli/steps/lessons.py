@@ -29,12 +29,12 @@ from pragcli.training.examples import Example
 from pragcli.training.loop import Task
 from pragcli.training.parallel import Loss
 from pragcli.training.pragmatic import PragmaticLosses
+from pragcli.trials.justify import families
 from pragcli.trials.neighbours import nearest
 
 _VAL_ITEMS = 500
 _LONGEST_EXAMPLE = 2  # times the decoding limit
 _LOOK_ALIKES = 2  # for MMI, where no trials are named
-_NEIGHBOURS_SEARCHED = 100  # for those of another class
 _MOST_DISTRACTORS = 10
 
 
@@ -45,6 +45,7 @@ class Lesson:
     items: Sequence[Item]
     objective: str
     lam: float
+    temperature: float
     trials: TrialSet | None
     start: Named | None
     reward: Named | None
@@ -95,15 +96,19 @@ class Lesson:
             }
         if not self.objective.startswith("mmi"):
             return {}
+        if classes := self.config.classes:  # the contrast that a justification makes
+            related = {name: members for members in families(classes).values() for name in members}
+            return {
+                item.id: tuple(
+                    Context(item.id, other)
+                    for other in shuffled(related.get(str(item.label), classes), item.id)
+                    if other != item.label
+                )[:_LOOK_ALIKES]
+                for item in self.items
+            }
         items, ids = self.models.space.items, [item.id for item in self.items]
-        return {
-            id_: tuple(
-                items[other].context
-                for other, _ in row
-                if items[id_].label is None or items[other].label != items[id_].label
-            )[:_LOOK_ALIKES]
-            for id_, row in nearest(ids, ids, self.models.vectors, _NEIGHBOURS_SEARCHED).items()
-        }
+        near = nearest(ids, ids, self.models.vectors, _LOOK_ALIKES)
+        return {id_: tuple(items[other].context for other, _ in row) for id_, row in near.items()}
 
     def _loss(self, net: Any, read: InputReader) -> Loss:
         if self.config.model in CROSS_VALIDATED:
@@ -112,13 +117,14 @@ class Lesson:
             return partial(
                 losses.trial_choice_loss if self.trials else losses.choice_loss, net, read
             )
-        pragmatic, speaker = PragmaticLosses(net, read, self.lam), RecurrentSpeaker(net, read)
+        pragmatic = PragmaticLosses(net, read, self.lam, self.temperature)
         match self.objective:
             case "mmi":
                 return pragmatic.mmi
             case "mmi-margin":
                 return pragmatic.mmi_margin
             case "vis-exp":
+                speaker = RecurrentSpeaker(net, read)
                 sample = partial(draw, speaker, max_length=speaker.max_length)
                 return partial(pragmatic.vis_exp, sample, self._class_probabilities)
         return partial(losses.likelihood_loss, net, read)

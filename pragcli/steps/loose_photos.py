@@ -16,7 +16,7 @@ from pragcli.steps.models import Named
 from pragcli.steps.presets import ENCODERS
 from pragcli.steps.workspace import Workspace
 from pragcli.store.features import CHUNK_PHOTOS, SUFFIX, FeatureCache
-from pragcli.store.photos import BadPhoto, Photo, open_photo, pixel_fingerprint
+from pragcli.store.photos import BadPhoto, Photo, box_fault, open_photo, pixel_fingerprint
 from pragcli.store.records import Context, Item
 from pragcli.store.run import Facts
 
@@ -94,10 +94,8 @@ def _boxed(path: Path, box: Sequence[float]) -> Photo:
     if len(box) != 4 or not all(map(math.isfinite, box)):
         raise UserError(f"--box takes four numbers, X,Y,W,H in pixels, not {typed}.")
     (x, y, width, height), (right, bottom) = box, open_photo(path).size
-    if width <= 0 or height <= 0:
-        raise UserError(f"--box {typed} has no area. Its numbers are X,Y,W,H.")
-    if not (-width < x < right and -height < y < bottom):
-        raise UserError(f"--box {typed} is outside {path}, which is {right}x{bottom} pixels.")
+    if fault := box_fault(box, (right, bottom), path):
+        raise UserError(f"--box {typed} {fault}. It is X,Y,W,H in a photo of {right}x{bottom}.")
     if min(x, y) < -1 or x + width > right + 1 or y + height > bottom + 1:
         log.warning("--box %s passes the edge of the %dx%d photo and is cut.", typed, right, bottom)
     return Photo(path, (float(x), float(y), float(width), float(height)))

@@ -57,7 +57,7 @@ SCHEDULES: dict[tuple[str, str], dict[str, Any]] = {
     ("small", "blind"): _SMALL_SCHEDULE | {"epochs": 3},
     ("small", "listener"): _SMALL_SCHEDULE | {"epochs": 3},
 }
-_FINE_TUNING = {"epochs": 1, "learning_rate": 5e-4, "decay": 0.1, "decay_every": None}
+_FINE_TUNING = {"epochs": 1, "learning_rate": 1e-3, "decay": 0.1, "decay_every": None}
 
 # Colours and TUNA are small enough to have one setting for both presets.
 _COLOR_SIZES: dict[str, dict[str, Any]] = {
@@ -70,7 +70,7 @@ L2_PENALTY = 0.01
 LISTENER_SETS = {"small": 2, "paper": 8}  # of alternatives, for the listener l2
 
 # Each objective's weight of the likelihood.
-OBJECTIVES = {"likelihood": 1.0, "vis-exp": 0.05, "mmi": 0.2, "mmi-margin": 0.5}
+OBJECTIVES = {"likelihood": 1.0, "vis-exp": 0.04, "mmi": 0.03, "mmi-margin": 0.1}
 
 
 def sizes(preset: str, model: str, kind: str, unit: str) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from pragcli.common.errors import UserError, some
 from pragcli.common.progress import log
 from pragcli.common.sequences import grouped
 from pragcli.datasets.results import Result, read_references, read_results
+from pragcli.datasets.splits import split_named
 from pragcli.metrics.scorer import ReferenceScorer
 from pragcli.metrics.uncertainty import Measure, paired_bootstrap
 from pragcli.steps.judging import Judge, choose_listener, usual_tokenizer
@@ -14,7 +15,7 @@ from pragcli.steps.models import Models
 from pragcli.steps.workspace import TrialSet, Workspace
 from pragcli.store.records import Context, Trial
 from pragcli.store.results import save_result
-from pragcli.store.run import Artifact, Facts, Run
+from pragcli.store.run import CAPTIONS, Artifact, Facts, Run
 from pragcli.store.tables import canonical_id
 from pragcli.study.tally import holds_answers, tally
 
@@ -46,6 +47,8 @@ def score(
     if file is None:
         scores = _score_listener(models, trials, split, listener)
     elif holds_answers(Path(file)):
+        if baseline is not None:
+            raise UserError("A study's answers are scored alone; they hold all its methods.")
         scores = tally(Path(file))
     else:
         files = _Files(models.space, file, baseline, references)
@@ -82,7 +85,13 @@ class _Files:
 
     def match(self, name: str | None, split: str | None, needs_run: bool) -> None:
         if self.sources:
-            name, split = self.sources[0].options["trials"], self.sources[0].options["split"]
+            own = self.sources[0].options["trials"], self.sources[0].options["split"]
+            if ((name or own[0]).lower(), split_named(split or own[1], "--split")) != (
+                own[0].lower(),
+                own[1],
+            ):
+                raise UserError(f"{self._file} is of the {own[1]} trials '{own[0]}'.")
+            name, split = own
         if self._references is None or name or split or needs_run:
             found = _trials_in_run(self._space, self._file, self._ids, name, split)
             self.trials, self.trial_set = found
@@ -109,7 +118,7 @@ def _score_files(
 
     needs = [*sources, *([files.trial_set.artifact] if files.trial_set else [])]
     scores = _summary(measures, trials, judge, needs)
-    if sources and files.results[0][0].source == sources[0].name:
+    if sources and files.results[0] == list(read_results(sources[0].path / CAPTIONS).values()):
         scores |= {"settings": sources[0].options["settings"], "captions": sources[0].name}
     for other in others:
         scores["comparison"] = {

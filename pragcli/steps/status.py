@@ -68,6 +68,7 @@ def _next_command(
             return f"pragcap {artifact.manifest.command} --force"
     if not sound("data"):
         return "pragcap prep-cub DIR (or another prep command)"
+    kind = sound("data")[0].facts["kind"]
     if not sound("trials"):
         return f"pragcap {'build-justify' if sound('data')[0].facts['classes'] else 'mine-pairs'}"
     names = sorted({trials.options["name"] for trials in sound("trials")})
@@ -75,9 +76,9 @@ def _next_command(
     if not any(model.options["model"] not in ("blind", "listener") for model in sound("models")):
         facts = sound("data")[0].facts
         if not sound("captions"):
-            if facts["kind"] == "texts":
+            if kind == "texts":
                 return f"pragcap decode{which} --speaker google-t5/t5-small --prompt summarize:"
-            if facts["kind"] == "entities":
+            if kind == "entities":
                 return f"pragcap train{which}"
             pretrained = f"pragcap decode{which} --speaker {DEFAULT_SPEAKER}"
             return "pragcap train" if facts["items"]["train"] else pretrained
@@ -86,6 +87,8 @@ def _next_command(
         return "pragcap report"
     if decoded := [c for c in sound("captions") if c.name not in mined]:
         return f"pragcap score {decoded[-1].path / 'captions.jsonl'}"
+    if not any(trials.options["split"] == "val" for trials in sound("trials")):
+        return f"pragcap decode{which}" + " --method literal" * (kind == "entities")
     if not sound("sweeps"):
         return f"pragcap sweep-lambda --method is{which}"
     return f"pragcap decode --method {sound('sweeps')[-1].options['method']}{which}"

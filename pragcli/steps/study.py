@@ -1,6 +1,8 @@
 """The `study` command: its questions, its server, and its answers as a table."""
 
 import secrets
+import socket
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from importlib.util import find_spec
@@ -14,15 +16,16 @@ from pragcli.common.errors import UserError, one_of, within
 from pragcli.common.progress import log
 from pragcli.common.sequences import grouped, shuffled
 from pragcli.datasets.results import read_results
+from pragcli.datasets.splits import split_named
 from pragcli.steps.pictures import Pictures
 from pragcli.steps.systems import System, decoded_systems, numbered
 from pragcli.steps.workspace import EACH_ALONE, Workspace, plain_name
-from pragcli.store.files import export, read_json, read_jsonl, write_json, write_text
+from pragcli.store.files import export, read_json, write_json, write_text
 from pragcli.store.journal import read_journal
 from pragcli.store.results import saved_results
 from pragcli.store.run import CAPTIONS, Facts, refuse_newer
-from pragcli.store.tables import table_text
-from pragcli.study.ledger import ANSWERS, ASKED, Ledger
+from pragcli.store.tables import canonical_id, table_text
+from pragcli.study.ledger import ANSWERS, ASKED, PLAN, Ledger
 from pragcli.study.questions import CHOICE, JUSTIFY, Plan, Question
 
 _OTHER_BIRDS = 6
@@ -62,11 +65,17 @@ def serve_study(
 
     def planned() -> Plan:
         if task == JUSTIFY:
-            questions = _justifications(space, pictures, trials, split, limit)
-        else:
-            systems = _systems(space, files, trials, split)
-            questions = _choices(space, pictures, systems, limit)
-        return Plan(task=task, questions=tuple(questions))
+            return Plan(
+                task=task, questions=tuple(_justifications(space, pictures, trials, split, limit))
+            )
+        systems = _systems(space, files, trials, split)
+        sources = {s.captions.name: s.captions.options | {"arm": s.name} for s in systems}
+        return Plan(
+            task=task,
+            questions=tuple(_choices(space, pictures, systems, limit)),
+            sources=sources,
+            needs={system.captions.name: system.captions.manifest.stamp for system in systems},
+        )
 
     items = space.items
     try:
@@ -80,10 +89,12 @@ def serve_study(
                 Ledger(folder, plan, quota), lambda id_: pictures.jpeg(items[id_], _SIDE), token
             )
             address = f"[{host}]" if ":" in host else host
+            address = socket.gethostname() if host in ("", "0.0.0.0", "::") else address
             url = f"http://{address}:{listener.getsockname()[1]}/"
             url += f"?token={quote(token)}" if token else ""
             answers = str(folder / ANSWERS)
-            on_ready({"url": url, "questions": len(plan.questions), "answers": answers})
+            arms = Counter(f"{q.method or task} on {q.trials}" for q in plan.questions)
+            on_ready({"url": url, "arms": arms, "answers": answers})
             with suppress(KeyboardInterrupt):
                 server.serve(app, listener)
     except Timeout:
@@ -106,13 +117,18 @@ def export_study(
 
 
 def _settled(folder: Path, task: str, planned: Callable[[], Plan], specified: bool) -> Plan:
-    path = folder / "plan.json"
+    path = folder / PLAN
     if not (folder / ASKED).exists():
         write_json(path, (plan := planned()).model_dump())
         return plan
     refuse_newer(path, stored := read_json(path))
     plan = Plan.model_validate(stored)
-    if plan.task != task or (specified and plan != planned()):
+    questions = plan.questions
+    try:
+        questions = planned().questions if specified else questions
+    except UserError as error:  # the study holds its own captions, whatever became of the run's
+        log.warning("%s", error)
+    if plan.task != task or questions != plan.questions:
         raise UserError(f"{folder} has begun with other questions. Start another with --name.")
     log.info("Going on with the questions that this study began with.")
     return plan
@@ -135,8 +151,10 @@ def _systems(
         if not source.startswith("captions/") or (captions := space.run.find(source)) is None:
             raise UserError(f"{file} was not decoded in {space.run.path}. Name its run with --run.")
         name = captions.options["method"] if file.name == CAPTIONS else file.stem
-        systems.append(System(name, space.run.trusted(captions)))
+        systems.append(System(name, space.run.trusted(captions), file=file))
     systems = numbered(systems) or decoded_systems(space.run, saved_results(space.run)[0])
+    split = split and split_named(split, "--split")
+    trials = trials and one_of("--trials", trials, {system.trials[0] for system in systems})
     systems = [s for s in systems if s.trials[0] != EACH_ALONE and trials in (None, s.trials[0])]
     if not files and any(system.trials[1] == "test" for system in systems):
         split = split or "test"
@@ -150,8 +168,11 @@ def _choices(
 ) -> list[Question]:
     questions = []
     for (name, split), alike in grouped(systems, lambda system: system.trials).items():
-        count = min(limit or limits.COUNT, *(system.captions.options["count"] for system in alike))
-        trials = space.trial_set(name, split).sample(count)
+        said = [system.said() for system in alike]
+        everything = space.trial_set(name, split).trials
+        trials = [t for t in everything if all(canonical_id(t.id) in each for each in said)]
+        if not (trials := shuffled(trials, "limit")[:limit]):
+            raise UserError(f"The captions of '{name}' have no trial in common.")
         shown = {trial.id: pictures.candidates(trial) for trial in trials}
         if any(len(items) > limits.STUDY_PHOTOS for items in shown.values()):
             raise UserError(f"A rater sees up to {limits.STUDY_PHOTOS} photos; '{name}' has more.")
@@ -160,14 +181,13 @@ def _choices(
         questions += [
             Question(
                 trials=name,
-                trial=line["id"],
-                photos=tuple(item.id for item in shown[line["id"]]),
+                trial=trial.id,
+                photos=tuple(item.id for item in shown[trial.id]),
                 method=system.name,
-                caption=line["caption"],
+                caption=captions[canonical_id(trial.id)],
             )
-            for system in alike
-            for line in read_jsonl(system.captions.path / CAPTIONS)
-            if line["id"] in shown
+            for system, captions in zip(alike, said, strict=True)
+            for trial in trials
         ]
     return questions
 

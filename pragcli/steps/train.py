@@ -22,7 +22,7 @@ from pragcli.steps.workspace import TrialSet, Workspace, plain_name
 from pragcli.store.checkpoints import BEST, ModelConfig, load_checkpoint
 from pragcli.store.files import fingerprint, write_jsonl
 from pragcli.store.records import Item
-from pragcli.store.run import Facts, Recipe
+from pragcli.store.run import Facts, Recipe, command_line
 from pragcli.training.loop import Schedule, fit
 
 # The models for each kind of item, with the features that each reads. The first is the default.
@@ -43,6 +43,7 @@ def train(
     name: str | None = None,
     objective: str = "likelihood",
     lam: float | None = None,
+    temperature: float = 1.0,
     start_from: str | None = None,
     listener: str | None = None,
     trials: str | None = None,
@@ -66,11 +67,21 @@ def train(
     unit = one_of("--unit", unit, ("word", "char"))
     within("--half", half, 1, 2)
     within("--lambda", lam, 0, 1)
+    within("--temperature", temperature, 0.01, 100)
     within("--learning-rate", learning_rate, 1e-9, 1)
     for option, value in (("--epochs", epochs), ("--batch-size", batch_size), ("--limit", limit)):
         within(option, value, 1, limits.COUNT)
     if name is not None and plain_name(name) in RESERVED_NAMES:
         raise UserError(f"--name {name} already means something to --listener; choose another.")
+    typed: Facts = {
+        "lambda": lam,
+        "listener": listener,
+        "trials": trials,
+        "half": half,
+        "limit": limit,
+    }
+    typed |= {"temperature": temperature != 1 and temperature, "seed": seed or None}
+    typed |= {"unit": unit != "word" and unit, "preset": preset}
     space, team = Workspace(run), Team.join()
     models = Models(space, device)
     preset = one_of("--preset", preset or space.data.options["preset"], presets.PRESETS)
@@ -95,11 +106,31 @@ def train(
     if objective == "vis-exp" and not config.classes:
         raise UserError("--objective vis-exp rewards naming the class, so it needs classes.")
     reward = models.trained_listener(listener) if objective == "vis-exp" else None
+    if reward and not reward.knows_classes:
+        raise UserError(f"{reward.name} is not told the classes, so it can't reward naming one.")
+    for flag, is_idle in {
+        "--lambda": lam is not None and objective == "likelihood",
+        "--temperature": temperature != 1 and not objective.startswith("mmi"),
+        "--listener": listener and not reward,
+        "--trials": trials and not trial_set,
+        "--unit": start and unit not in ("word", config.unit),
+        "--no-class": not use_class and config.classes,
+    }.items():
+        if is_idle:
+            log.warning("%s has no effect on this model and objective.", flag)
     if half:  # whatever the seed, so that the two halves never overlap
         taught = shuffled(taught, "halves")[half - 1 :: 2]
     lam = presets.OBJECTIVES[objective] if lam is None or objective == "likelihood" else lam
     lesson = Lesson(
-        models, config, shuffled(taught, seed)[:limit], objective, lam, trial_set, start, reward
+        models,
+        config,
+        shuffled(taught, seed)[:limit],
+        objective,
+        lam,
+        temperature,
+        trial_set,
+        start,
+        reward,
     )
     given: Facts = {"epochs": epochs, "batch_size": batch_size, "learning_rate": learning_rate}
     usual = presets.schedule(preset, model, space.kind, fine_tunes=start is not None)
@@ -132,7 +163,8 @@ def train(
         "half": half,
         "mixed_precision": mixed_precision,
         "char": config.unit == "char",
-        "objective": objective != "likelihood" and [objective, lam],
+        "objective": objective != "likelihood" and [objective, float(lam)],
+        "temperature": objective.startswith("mmi") and temperature != 1 and float(temperature),
         "start_from": start and start.name,
     }
     options |= {option: value for option, value in unusual.items() if value}
@@ -143,7 +175,10 @@ def train(
         space.data,
         *(a for part in (start, reward, trial_set) if part and (a := part.artifact)),
     ]
-    recipe = Recipe(f"models/{name}", f"train --model {model} --name {name}", options, needs)
+    flags = {"model": model, "name": name, "objective": objective, **typed, **given}
+    flags |= {"no_class": not use_class, "finetune_encoder": finetune_encoder}
+    flags |= {"start_from": start and start.name, "mixed_precision": mixed_precision}
+    recipe = Recipe(f"models/{name}", command_line("train", flags), options, needs)
     if team.leads:
         return {"name": name} | space.run.make(recipe, build, force).facts
     if not space.run.reusable(recipe, force):
@@ -186,11 +221,12 @@ def _trial_set(space: Workspace, name: str | None, model: str, objective: str) -
     """The trials to learn from, where the model or the objective needs any."""
     if model in CROSS_VALIDATED:
         return space.trial_set(name, None)
-    if objective.startswith("mmi") or (model == "listener" and space.kind == "colors"):
-        return space.trial_set(name, "train") if name or space.kind != "photos" else None
-    if name is not None:
-        log.warning("--trials has no effect on this model and objective.")
-    return None
+    contrasts = objective.startswith("mmi") or (model == "listener" and space.kind == "colors")
+    if not contrasts or (name is None and space.kind == "photos"):
+        return None
+    if not (found := space.trial_set(name, "train")).trials[0].distractors:
+        raise UserError(f"The trials '{found.name}' have no distractors to learn from.")
+    return found
 
 
 def _taught(space: Workspace, cross_validated: TrialSet | None) -> list[Item]:

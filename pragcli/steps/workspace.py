@@ -1,7 +1,7 @@
 """A run directory as the steps see it: its items, features and trials, checked and read once."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -10,7 +10,9 @@ import numpy as np
 
 from pragcli.common import limits
 from pragcli.common.errors import UserError, one_of, within
+from pragcli.common.progress import log
 from pragcli.common.sequences import grouped, shuffled
+from pragcli.datasets.splits import split_named
 from pragcli.store.features import FeatureCache
 from pragcli.store.files import read_json
 from pragcli.store.photos import Photo
@@ -100,7 +102,6 @@ class Workspace:
 
     def trial_set(self, name: str | None, split: str | None) -> TrialSet:
         """Where the run has one set, no name is needed; the split is test if there is one."""
-        split = "val" if split and split.lower() == "dev" else split
         sets = {
             (found.options["name"], found.options["split"]): found
             for found in self.run.all("trials")
@@ -115,11 +116,10 @@ class Workspace:
             )
         name = one_of("--trials", name or names[0], [*names, EACH_ALONE])
         splits = [s for s in SPLITS if (self.split(s) if name == EACH_ALONE else (name, s) in sets)]
-        split = one_of("--split", split or splits[-1], SPLITS)
+        split = split_named(split, "--split") if split else splits[-1]
         if split not in splits:
-            cure = (
-                "" if name == EACH_ALONE else f" `pragcap mine-pairs --split {split}` makes pairs."
-            )
+            mined = name != EACH_ALONE and "--split" in sets[name, splits[0]].manifest.command
+            cure = f" `pragcap mine-pairs --split {split}` makes pairs." * mined
             raise UserError(f"'{name}' has no {split} split, only {', '.join(splits)}.{cure}")
         if name == EACH_ALONE:
             alone = [
@@ -140,15 +140,27 @@ class Workspace:
         self, command: str, sets: Mapping[str, Sequence[Trial]], references: str, force: bool
     ) -> Facts:
         """Write the trials that come with a data set, each into its target's split."""
-        counts: Counter[str] = Counter()
+        counts, made = {}, []
         for name, trials in sets.items():
             for split, part in grouped(trials, lambda t: self.items[t.target.item].split).items():
                 recipe = self.trials_recipe(command, name, split, {"of": records_fingerprint(part)})
-                self.run.make(
-                    recipe, partial(write_trials, trials=part, references=references), force
-                )
+                write = partial(write_trials, trials=part, references=references)
+                made.append(self.run.make(recipe, write, force))
                 counts[f"{name} {split}"] = len(part)
-        return {"trials": dict(counts)}
+        self.retire_trials(lambda old: old.manifest.command == command, made, force)
+        return {"trials": counts}
+
+    def retire_trials(
+        self, is_own: Callable[[Artifact], bool], made: Sequence[Artifact], force: bool
+    ) -> None:
+        """Deal with the trials that a command's earlier input gave, and this one doesn't."""
+        for old in filter(is_own, self.run.all("trials")):
+            if old.name in (new.name for new in made):
+                continue
+            if force:
+                self.run.remove(old)
+            else:
+                log.warning("%s is left from another input; --force removes it.", old.path)
 
     def _prepared(self, name: str) -> Artifact:
         if (artifact := self.run.find(name)) is not None:

@@ -10,10 +10,8 @@ from pragcli.store.files import json_lines
 
 
 def read_journal(path: Path) -> list[dict[str, Any]]:
-    """The whole lines. A last one without its line break was never acknowledged."""
-    lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
     rows = []
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(_whole(path).split(b"\n"), 1):
         try:
             rows += [json.loads(line)] if line.strip() else []
         except ValueError:
@@ -26,8 +24,20 @@ def append_to_journal(path: Path, row: dict[str, Any]) -> None:
     with path.open("a+b") as file:
         if file.tell():
             file.seek(-1, os.SEEK_END)
-            if file.read(1) != b"\n":  # torn by a kill or a full disk
-                file.truncate(path.read_bytes().rfind(b"\n") + 1)
+            if file.read(1) != b"\n":
+                file.truncate(len(whole := _whole(path)))
+                file.write(b"\n" * whole.endswith(b"}"))
         file.write(json_lines([row]).encode())
         file.flush()
         os.fsync(file.fileno())
+
+
+def _whole(path: Path) -> bytes:
+    """The file, less a last line that a kill or a full disk tore before it was acknowledged."""
+    content = path.read_bytes() if path.exists() else b""
+    end = content.rfind(b"\n") + 1
+    try:
+        json.loads(content[end:])
+    except ValueError:
+        return content[:end]
+    return content.rstrip()

@@ -3,6 +3,7 @@
 import hashlib
 import math
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,6 +41,13 @@ def open_photo(path: Path, box: Box | None = None) -> Image.Image:
     if right <= left or bottom <= top:
         raise BadPhoto(f"The box {box} has no area inside {path}.")
     return photo.crop((left, top, right, bottom))
+
+
+def box_fault(box: Sequence[float], size: Sequence[float], photo: object) -> str | None:
+    (x, y, width, height), (right, bottom) = box, size
+    if not (width > 0 and height > 0):
+        return "has no area"
+    return None if -width < x < right and -height < y < bottom else f"is outside {photo}"
 
 
 def pixel_fingerprint(photo: Image.Image) -> str:

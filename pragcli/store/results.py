@@ -1,6 +1,7 @@
 """results.json: the scores that a user has saved in a run, by the name of their row."""
 
 from pragcli.common.errors import UserError
+from pragcli.common.progress import log
 from pragcli.store.files import read_json, write_json
 from pragcli.store.run import Facts, Run
 
@@ -9,7 +10,10 @@ RESULTS = "results.json"
 
 def save_result(run: Run, row: str, scores: Facts) -> None:
     with run.lock(RESULTS):
-        write_json(run.path / RESULTS, _read(run) | {row: scores})
+        rows = _read(run)
+        if row in rows and rows[row].get("captions") != scores.get("captions"):
+            log.warning("The row '%s' was of other captions, and is replaced.", row)
+        write_json(run.path / RESULTS, rows | {row: scores})
 
 
 def saved_results(run: Run) -> tuple[dict[str, Facts], list[str]]:

@@ -5,6 +5,7 @@ in place is finished, and a command that is killed resumes from the files that i
 """
 
 import os
+import shlex
 import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -18,6 +19,7 @@ from typing import Any
 from filelock import BaseFileLock, FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
+from pragcli.common import DEFAULT_RUN
 from pragcli.common.errors import UserError
 from pragcli.common.progress import log
 from pragcli.common.team import ALONE, Team
@@ -32,7 +34,7 @@ Facts = dict[str, Any]
 
 
 def default_run() -> Path:
-    return Path(os.environ.get("PRAGCAP_RUN") or "runs/default")
+    return Path(os.environ.get("PRAGCAP_RUN") or DEFAULT_RUN)
 
 
 def refuse_newer(path: Path, stored: Any) -> None:
@@ -41,6 +43,13 @@ def refuse_newer(path: Path, stored: Any) -> None:
         raise UserError(
             f"{path} has format {found}, and this pragcap reads up to {FORMAT}. Upgrade pragcap."
         )
+
+
+def command_line(command: str, flags: Facts) -> str:
+    """For the message that says how to make an artifact again."""
+    given = {k.replace("_", "-"): v for k, v in flags.items() if v is not None and v is not False}
+    parts = (f"--{k}" if v is True else f"--{k} {shlex.quote(str(v))}" for k, v in given.items())
+    return " ".join([command, *parts])
 
 
 class Manifest(BaseModel):
@@ -139,7 +148,8 @@ class Run:
         if fault := self.fault(artifact):
             raise UserError(
                 f"{artifact.path} {fault}. "
-                f"Make it again with `pragcap {artifact.manifest.command} --force`."
+                f"Make it again with `pragcap {artifact.manifest.command} --force`, "
+                "and any other options that it had."
             )
         return artifact
 
@@ -217,10 +227,14 @@ class Run:
         with self.draft(recipe) as folder:
             return self.finish(recipe, build(folder))
 
-    def touch(self, artifact: Artifact) -> None:
-        """Make an artifact the newest of its kind."""
-        manifest = artifact.manifest.model_dump() | {"finished_at": time.time()}
-        write_json(artifact.path / MANIFEST, manifest)
+    def touch(self, artifact: Artifact, **facts: Any) -> None:
+        """Make an artifact the newest of its kind, and note facts about its use."""
+        changes = {"finished_at": time.time(), "facts": artifact.facts | facts}
+        write_json(artifact.path / MANIFEST, artifact.manifest.model_dump() | changes)
+
+    def remove(self, artifact: Artifact) -> None:
+        (artifact.path / MANIFEST).unlink()  # first, so that a kill leaves nothing half there
+        shutil.rmtree(artifact.path)
 
     def draft_path(self, recipe: Recipe) -> Path:
         return self.path / "unfinished" / f"{recipe.name.replace('/', '+')}@{recipe.key}"

@@ -1,10 +1,12 @@
 """The one reader for the tables that users save or type: CSV and its kin, JSONL and JSON."""
 
+import ast
 import csv
 import io
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice, product, zip_longest
 from pathlib import Path
@@ -61,13 +63,16 @@ class Row:
     def texts(self, column: str) -> list[str]:
         """A cell that holds one text or a list of them, less the empty ones."""
         value = self.cells.get(column)
+        if isinstance(value, str) and re.fullmatch(r"\[(['\"].*['\"])?\]", self.text(column)):
+            with suppress(ValueError, SyntaxError):  # a list as a data frame writes it into CSV
+                value = ast.literal_eval(value)
         values = value if isinstance(value, list) else [value]
         cells = (Row(self.place, {column: one}, self.longest) for one in values)
         return [text for cell in cells if (text := cell.text(column))]
 
-    def numbered(self, column: str) -> list[str]:
+    def numbered(self, *columns: str) -> list[str]:
         """The texts of a column and of those like it: `caption`, `Caption 2` and so on."""
-        alike = (name for name in self.cells if plain(name).rstrip("0123456789") == column)
+        alike = (name for name in self.cells if plain(name).rstrip("0123456789") in columns)
         return [text for name in alike for text in self.texts(name)]
 
 

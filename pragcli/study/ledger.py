@@ -14,7 +14,7 @@ from pragcli.store.journal import append_to_journal, read_journal
 from pragcli.store.records import Record
 from pragcli.study.questions import CHOICE, Plan, Question, Rota
 
-ASKED, ANSWERS = "asked.jsonl", "answers.jsonl"
+PLAN, ASKED, ANSWERS = "plan.json", "asked.jsonl", "answers.jsonl"
 
 
 class Ticket(Record):

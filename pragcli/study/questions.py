@@ -2,6 +2,9 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
+
+from pydantic import Field
 
 from pragcli.common.sequences import seed_from
 from pragcli.store.records import Record
@@ -27,6 +30,8 @@ class Plan(Record):
     format: int = 1
     task: str
     questions: tuple[Question, ...]
+    sources: dict[str, Any] = Field(default_factory=dict)  # the captions' speakers and settings
+    needs: dict[str, str] = Field(default_factory=dict)  # the stamps of those captions
 
 
 class Rota:

@@ -1,6 +1,5 @@
 """The answers of a forced-choice study as the paper's table 2."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,33 +8,39 @@ from scipy import stats
 
 from pragcli.common.errors import UserError
 from pragcli.common.sequences import grouped
-from pragcli.store.files import read_text
+from pragcli.store.files import read_json
 from pragcli.store.journal import read_journal
-from pragcli.store.tables import Row, read_table
-from pragcli.study.ledger import ANSWERS
+from pragcli.store.tables import Columns, Row, read_table
+from pragcli.study.ledger import ANSWERS, PLAN
 
 _COLUMNS = {name: (name,) for name in ("ticket", "rater", "trials", "method", "correct")}
 _TRUTH = {"true": True, "1": True, "false": False, "0": False}
 
 
 def holds_answers(path: Path) -> bool:
-    """By the first three columns, which every study and export has."""
-    return bool(re.search(r"(?im)^\W*ticket\b.{1,30}\brater\b.*\btrials\b", read_text(path)[:2000]))
+    try:
+        return bool(_read(path, {name: (name,) for name in ("ticket", "rater")}))
+    except UserError:
+        return path.name == ANSWERS and path.with_name(PLAN).exists()
+
+
+def _read(path: Path, columns: Columns) -> list[Row]:
+    if path.name == ANSWERS and path.with_name(PLAN).exists():  # a kill may have torn its last line
+        return [Row(f"{path}, answer {n}", row) for n, row in enumerate(read_journal(path), 1)]
+    return read_table(path, columns)
 
 
 def tally(path: Path) -> dict[str, Any]:
     """How often people picked the target: in all, and for each method on each set."""
-    if path.name == ANSWERS:  # the study's own file, whose last line a kill may have torn
-        read = [Row(f"{path}, answer {n}", row) for n, row in enumerate(read_journal(path), 1)]
-    else:
-        read = read_table(path, _COLUMNS)
-    if not read or "justification" in read[0].cells:
+    if not (read := _read(path, _COLUMNS)) or "justification" in read[0].cells:
         raise UserError(f"{path} holds no choices. Justifications are for `build-justify`.")
+    plan = read_json(path.with_name(PLAN)) if path.with_name(PLAN).exists() else {}
     rows = list({row.required("ticket"): row for row in read}.values())
     cells = grouped(rows, lambda row: (row.required("trials"), row.required("method")))
     raters = len({row.required("rater") for row in rows})
     return _accuracy(rows) | {
         "signature": f"listener:study|raters:{raters}|interval:wilson",
+        "needs": plan.get("needs", {}),
         "groups": {
             f"{method} on {name}": _accuracy(cells[name, method]) for name, method in sorted(cells)
         },

@@ -50,10 +50,11 @@ class PragmaticLosses:
     speaker: nn.Module
     read: InputReader
     lam: float
+    temperature: float = 1.0  # above 1, MMI asks for more evidence than the true odds give
 
     def mmi(self, batch: Sequence[Example]) -> Tensor:
         likelihoods = self._of_candidates(batch)
-        return self._mixed(likelihoods[:, 0], mutual_information(likelihoods))
+        return self._mixed(likelihoods[:, 0], mutual_information(likelihoods / self.temperature))
 
     def mmi_margin(self, batch: Sequence[Example]) -> Tensor:
         def with_one(example: Example) -> Example:
@@ -62,7 +63,7 @@ class PragmaticLosses:
             return example._replace(distractors=tuple(rng.sample(example.distractors, count)))
 
         likelihoods = self._of_candidates(list(map(with_one, batch)))
-        return self._mixed(likelihoods[:, 0], hinge(likelihoods))
+        return self._mixed(likelihoods[:, 0], hinge(likelihoods / self.temperature))
 
     def vis_exp(self, draw: Draw, reward: Reward, batch: Sequence[Example]) -> Tensor:
         contexts = [example.context for example in batch]

@@ -84,7 +84,7 @@ function trialCard(trial, systems) {
   const lines = systems.map((system) => {
     const said = trial.said[system.said];
     const words = said.words?.flatMap((word, place) => shadedWord(card, said, word, place));
-    const name = Object.assign(element("span", "name", system.name), { title: system.settings });
+    const name = Object.assign(element("span", "name", system.name), { title: `${system.speaker} ${system.settings}` });
     const cut = said.truncated ? [element("small", "", " … (truncated)")] : [];
     return element("div", "line", name,
       element("span", "caption", ...(words ?? [said.caption]), ...cut), verdict(trial, said, system));
@@ -115,8 +115,9 @@ function lineUp() {
   const named = (stop) => ({ ...stop, name: `${slider.method}, ${slider.symbol} ${stop.value}` });
   const isLiteral = (stop) => stop.value === (slider.symbol === "λ" ? 1 : 0);
   const systems = [...section.systems];
-  let literal = systems.find((system) => system.method === "literal");
   let chosen = systems[byId("system").selectedIndex];
+  const { speaker } = chosen ?? slider.stops[0];
+  let literal = systems.find((system) => system.method === "literal" && system.speaker === speaker);
   if (slider) {
     if (!literal && slider.stops.some(isLiteral)) {
       systems.push(literal = named(slider.stops.find(isLiteral)));
@@ -172,7 +173,7 @@ function chooseSystem() {
 
 function chooseSection() {
   const { systems, sliders } = currentSection();
-  const names = [...systems.map((s) => s.name), ...sliders.map((s) => `${s.method}, swept`)];
+  const names = [...systems.map((s) => s.name), ...sliders.map((s) => `${s.method} of ${s.stops[0].speaker}, swept`)];
   byId("system").replaceChildren(...names.map((name) => new Option(name)));
   const pragmatic = systems.findIndex((system) => system.method !== "literal");
   byId("system").selectedIndex = sliders.length ? systems.length : Math.max(0, pragmatic);
