@@ -2,6 +2,7 @@
 
 import pickle
 import random
+import sys
 from pathlib import Path
 
 from PIL import Image, ImageDraw
@@ -13,7 +14,7 @@ REFERENCES = "refs(drawn).p"
 _SIZE = 192
 _SHAPES = ("ball", "box")
 _COLOURS = ("red", "blue", "green", "yellow")
-_PLACES = ("left", "middle", "right")
+PLACES = ("left", "middle", "right")
 
 
 def draw_scenes(folder: Path, count: int = 300, seed: int = 0) -> None:
@@ -32,7 +33,7 @@ def draw_scenes(folder: Path, count: int = 300, seed: int = 0) -> None:
                 {"id": id_, "image_id": scene, "category_id": category, "bbox": [x, y, side, side]}
             )
             plain = f"the {colour} {_SHAPES[category]}"
-            said = rng.choices([plain, f"{plain} on the {_PLACES[place]}"], [7, 3], k=3)
+            said = rng.choices([plain, f"{plain} on the {PLACES[place]}"], [7, 3], k=3)
             references.append(
                 {"ref_id": id_, "ann_id": id_, "image_id": scene}
                 | {"split": ("val", "test", "train", "train", "train")[scene % 5]}
@@ -44,3 +45,7 @@ def draw_scenes(folder: Path, count: int = 300, seed: int = 0) -> None:
     instances = {"images": images, "annotations": annotations, "categories": categories}
     write_json(folder / "instances.json", instances)
     (folder / REFERENCES).write_bytes(pickle.dumps(references, protocol=2))
+
+
+if __name__ == "__main__":
+    draw_scenes(Path(sys.argv[1]))

@@ -139,7 +139,7 @@ def test_new_features_outdate_what_was_made_from_them(trained, birds):
     assert "reusing 1 finished" in trained("prep-cub", birds, *TINY_ENCODER).stderr
     assert "--force" in trained.error("prep-cub", birds, *TINY_ENCODER, "--crop")
     trained("prep-cub", birds, *TINY_ENCODER, "--crop", "--force")
-    assert "pragcap build-justify --force" in trained.error("decode")
+    assert "pragcap build-justify --name justify" in trained.error("decode")
 
 
 @pytest.mark.parametrize("file", ["features/000000.h5", "models/attend/best.safetensors"])
@@ -174,7 +174,7 @@ def test_steps_out_of_order_name_the_next_command(pragcap, birds):
     assert "build-justify" in pragcap.error("decode")
     assert pragcap.json("status")["next"] == "pragcap build-justify"
     pragcap("build-justify")
-    assert "train --model attend" in pragcap.error("sweep-lambda")
+    assert "`pragcap train`" in pragcap.error("sweep-lambda")
     pragcap("train", "--epochs", 1, "--limit", 2, "--no-class")
     assert "--no-class" in pragcap.error("decode", "--method", "is")
     assert "train --model blind" in pragcap.error("decode", "--method", "rs")

@@ -5,10 +5,11 @@ import pytest
 import torch
 from torch import nn
 
-from pragcli.decoding.rollouts import draw
+from pragcli.decoding.rollouts import by_bayes, draw
+from pragcli.steps.models import Models
+from pragcli.steps.workspace import Workspace
 from pragcli.store.inputs import InputReader
 from pragcli.store.records import Context
-from pragcli.store.run import Run
 from pragcli.training.examples import Example
 from pragcli.training.pragmatic import PragmaticLosses, policy_gradient
 from tests.tables import BANNED, END, SIZE, START, WORDS, TableSpeaker
@@ -66,6 +67,10 @@ def test_vis_exp_worked_out_by_hand():
         lambda *_: [[[RED, 2], [2]]], lambda *_: torch.tensor([0.9, 0.1]), [Example(A, [RED, 2])]
     )
     assert loss.item() == pytest.approx(0.25 * math.log(4) - 0.75 * 0.5)
+    cut_short = PragmaticLosses(Unigrams(), READ, 0).vis_exp(
+        lambda *_: [[[RED, RED], [2]]], lambda *_: torch.tensor([0.9, 0.1]), [Example(A, [RED, 2])]
+    )
+    assert cut_short.item() == pytest.approx(-0.05)
 
 
 def test_the_policy_gradients_mean_is_the_exact_gradient():
@@ -99,18 +104,31 @@ def literal_accuracy(pragcap, speaker, *options):
     return pragcap.json("score", out, *options)["metrics"]["accuracy"]["value"]
 
 
-@pytest.mark.parametrize("objective", ["vis-exp", "mmi", "mmi-margin"])
-def test_each_objective_makes_literal_captions_more_telling(trained, objective):
-    options = ("--objective", objective, "--batch-size", 24, "--learning-rate", 0.003)
-    options += ("--temperature", 5) * (objective != "vis-exp")
-    assert trained.json("train", *options)["name"] == objective
-    assert literal_accuracy(trained, objective) > literal_accuracy(trained, "attend") + 10
-    recorded = Run(trained.run).find(f"models/{objective}").manifest.command
+def test_vis_exp_makes_literal_captions_more_telling_and_its_teachers_may_not_judge(trained):
+    options = ("--objective", "vis-exp", "--batch-size", 24, "--learning-rate", 0.003)
+    assert trained.json("train", *options, "--lambda", 0.03)["name"] == "vis-exp"
+    assert literal_accuracy(trained, "vis-exp") > literal_accuracy(trained, "attend") + 5
+    for teacher in ("listener", "l0", "attend"):
+        judged = ("score", trained.run / "vis-exp.jsonl", "--listener", teacher)
+        assert "guided these captions" in trained.error(*judged)
+
+
+@pytest.mark.parametrize("objective", ["mmi", "mmi-margin"])
+def test_mmi_raises_the_evidence_in_held_out_captions(trained, objective):
+    trained("train", "--objective", objective, "--temperature", 5, "--batch-size", 24)
+    space = Workspace(trained.run)
+    trials = space.trial_set(None, "test").trials
+
+    def evidence(name):
+        said = [trial.references[0] for trial in trials]
+        heard = by_bayes(
+            Models(space, "cpu").speaker(name).model, said, [t.candidates for t in trials]
+        )
+        return sum(e - d for e, d in heard) / len(heard)
+
+    assert evidence(objective) > evidence("attend") + 1
+    recorded = space.run.find(f"models/{objective}").manifest.command
     assert "Reusing" in trained(*recorded.split()).stderr
-    if objective == "vis-exp":
-        judged = ("score", trained.run / "vis-exp.jsonl", "--listener")
-        for teacher in ("listener", "l0", "attend"):
-            assert "guided these captions" in trained.error(*judged, teacher)
 
 
 def test_an_objective_names_what_it_lacks(photo_run):

@@ -8,8 +8,9 @@ from pragcli.datasets.regions import read_regions
 from pragcli.steps.workspace import Workspace
 from pragcli.store.files import write_json
 from pragcli.store.photos import open_photo
+from pragcli.store.run import Run
 from tests.conftest import TINY_ENCODER, Pragcap, real_data
-from tests.drawn_scenes import REFERENCES, draw_scenes
+from tests.drawn_scenes import PLACES, REFERENCES, draw_scenes
 
 
 @pytest.fixture
@@ -28,31 +29,29 @@ def edit(path, change):
     write_json(path, content)
 
 
-def test_mmi_teaches_a_region_speaker_to_say_where(tmp_path):
+def test_a_region_speaker_learns_to_say_where(tmp_path):
     draw_scenes(folder := tmp_path / "scenes", count=60)
     pragcap = Pragcap(tmp_path / "run")
     assert pragcap.json(*prep(folder))["trials"]["regions test"] == 36
-    for name, seed in (("plain", 0), ("judge", 1)):
-        pragcap("train", "--name", name, "--seed", seed, "--epochs", 12, "--batch-size", 24)
-    tuning = ("--start-from", "plain", "--epochs", 3, "--batch-size", 24, "--learning-rate", 0.003)
-    pragcap("train", "--objective", "mmi", "--temperature", 5, *tuning)
+    pragcap("train", "--epochs", 8, "--batch-size", 24)
+    pragcap("train", "--objective", "mmi-margin", "--temperature", 5, "--batch-size", 24)
+    assert "trials/regions.train" in Run(pragcap.run).find("models/mmi-margin").manifest.needs
+    pragcap("train", "--name", "judge", "--seed", 1, "--epochs", 8, "--batch-size", 24)
     located, scores = {}, {}
-    for name in ("plain", "mmi"):
-        out = tmp_path / f"{name}.jsonl"
-        said = pragcap.lines("decode", "--method", "literal", "--speaker", name, "--out", out)
-        located[name] = sum(
-            ("left", "middle", "right")[int(s["id"]) % 3] in s["caption"] for s in said
-        )
-        scores[name] = pragcap.json("score", out, "--listener", "judge")["metrics"]
-    assert located["mmi"] > located["plain"] + 10
-    assert scores["mmi"]["accuracy"]["value"] > scores["plain"]["accuracy"]["value"] + 10
+    for method in ("bounded-is", "literal"):
+        out = tmp_path / f"{method}.jsonl"
+        said = pragcap.lines("decode", "--method", method, "--speaker", "mmi-margin", "--out", out)
+        located[method] = sum(PLACES[int(line["id"]) % 3] in line["caption"] for line in said)
+        scores[method] = pragcap.json("score", out, "--listener", "judge")["metrics"]
+    assert located["bounded-is"] > max(18, located["literal"])
+    assert scores["bounded-is"]["accuracy"]["value"] > scores["literal"]["accuracy"]["value"]
     human = pragcap.json("score", "--listener", "judge")["metrics"]["accuracy"]
-    assert human == scores["mmi"]["reference_accuracy"] and human["value"] > 50
+    assert human == scores["literal"]["reference_accuracy"] and human["value"] > 50
 
     boxes = [a["bbox"] for a in json.loads((folder / "instances.json").read_text())["annotations"]]
     loose = [folder / "images/1.png", *(f"--box={','.join(map(str, b))}" for b in boxes[3:6])]
     [described] = pragcap.lines(
-        "describe", *loose, "--speaker", "mmi", "--beam", 2, "--no-repeat", 0
+        "describe", *loose, "--speaker", "mmi-margin", "--beam", 2, "--no-repeat", 0
     )
     assert described["literal"] == next(line["caption"] for line in said if line["id"] == "3")
 

@@ -10,7 +10,7 @@ from pragcli.metrics.uncertainty import Measure
 
 
 class ReferenceScorer:
-    """Checks what it needs when it is made, and starts METEOR at most once."""
+    """Checks for Java when it is made, and starts METEOR at most once."""
 
     def __init__(self, tokenizer: str = "nltk", meteor: bool = False, spice: bool = False) -> None:
         self.tokenizer = one_of("--tokenizer", tokenizer, ("nltk", "stanford", "sacrebleu"))
@@ -27,7 +27,6 @@ class ReferenceScorer:
         if self.tokenizer == "sacrebleu":
             self._tokenize, self._metrics["bleu4"] = overlap.sacrebleu_tokenize, overlap.sacrebleu
         if spice:
-            java.require_spice()
             self._metrics["spice"] = java.spice
         if meteor:
             java.require_java("--meteor")

@@ -70,7 +70,7 @@ L2_PENALTY = 0.01
 LISTENER_SETS = {"small": 2, "paper": 8}  # of alternatives, for the listener l2
 
 # Each objective's weight of the likelihood.
-OBJECTIVES = {"likelihood": 1.0, "vis-exp": 0.04, "mmi": 0.03, "mmi-margin": 0.1}
+OBJECTIVES = {"likelihood": 1.0, "vis-exp": 0.07, "mmi": 0.03, "mmi-margin": 0.1}
 
 
 def sizes(preset: str, model: str, kind: str, unit: str) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from pragcli.common.progress import log
 from pragcli.common.sequences import grouped
 from pragcli.datasets.results import Result, read_references, read_results
 from pragcli.datasets.splits import split_named
+from pragcli.metrics.java import require_spice
 from pragcli.metrics.scorer import ReferenceScorer
 from pragcli.metrics.uncertainty import Measure, paired_bootstrap
 from pragcli.steps.judging import Judge, choose_listener, usual_tokenizer
@@ -44,6 +45,8 @@ def score(
     With no file, score the listener on people's own sentences. Given a study's answers, tally them.
     """
     models = Models(Workspace(run), device, trust_remote_code)
+    if spice:
+        require_spice()
     if file is None:
         scores = _score_listener(models, trials, split, listener)
     elif holds_answers(Path(file)):

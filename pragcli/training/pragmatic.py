@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from pragcli.common.sequences import seed_from
+from pragcli.common.text import END
 from pragcli.store.inputs import InputReader, padded
 from pragcli.store.records import Context
 from pragcli.training.examples import Example
@@ -71,6 +72,8 @@ class PragmaticLosses:
         owners = [context for context in contexts for _ in range(_SAMPLES)]
         own = self._likelihoods(contexts, [example.tokens for example in batch])
         likelihoods, rewards = self._likelihoods(owners, drawn), reward(drawn, owners)
+        # A sample that runs into the length limit earns nothing, or babbling would pay best.
+        rewards = rewards * rewards.new_tensor([sentence[-1] == END for sentence in drawn])
         term = policy_gradient(likelihoods.view(-1, _SAMPLES), rewards.view(-1, _SAMPLES))
         # That term's value means nothing, so the loss shows the reward in its place.
         return self._mixed(own, term - term.detach() - rewards.mean())
