@@ -149,7 +149,7 @@ reproduce-training: $(INSTALLED)
 	$(PRAGCAP) train --model attend
 	$(PRAGCAP) train --model listener
 	$(foreach name,$(OBJECTIVES),$(call objective,$(name)))
-	$(PRAGCAP) sweep-lambda --method is --speaker vis-exp --beam 1 --at-least accuracy=97
+	$(PRAGCAP) sweep-lambda --method is --speaker vis-exp --beam 1 --at-least accuracy=99
 	$(call row,vis-exp-is,--method is --speaker vis-exp --beam 1)
 	$(PRAGCAP) status
 

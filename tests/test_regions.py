@@ -43,7 +43,7 @@ def test_a_region_speaker_learns_to_say_where(tmp_path):
         said = pragcap.lines("decode", "--method", method, "--speaker", "mmi-margin", "--out", out)
         located[method] = sum(PLACES[int(line["id"]) % 3] in line["caption"] for line in said)
         scores[method] = pragcap.json("score", out, "--listener", "judge")["metrics"]
-    assert located["bounded-is"] > max(18, located["literal"])
+    assert located["bounded-is"] > located["literal"] + 8
     assert scores["bounded-is"]["accuracy"]["value"] > scores["literal"]["accuracy"]["value"]
     human = pragcap.json("score", "--listener", "judge")["metrics"]["accuracy"]
     assert human == scores["literal"]["reference_accuracy"] and human["value"] > 50

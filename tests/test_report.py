@@ -94,7 +94,7 @@ def test_the_gallery_filters_slides_and_explains_offline(scored, page):
     said = {}
     for stop in ("0", "2"):
         page.locator("#slider").fill(stop)
-        said[stop] = page.locator(".caption").all_inner_texts()
+        said[stop] = page.locator(".caption").all_text_contents()
     assert said["2"][::2] == said["2"][1::2] == said["0"][::2] != said["0"][1::2]
     expect(page.locator("#weight")).to_have_text("λ 1")
     page.set_viewport_size({"width": 375, "height": 700})

@@ -19,6 +19,7 @@ from pragcli.decoding.settings import Settings
 from pragcli.speakers.attend import AttendNet
 from pragcli.speakers.recurrent import RecurrentSpeaker
 from pragcli.speakers.recurrent_linear import RecurrentLinear
+from pragcli.speakers.relevance import relevance
 from pragcli.steps import captioning, prep
 from pragcli.steps.workspace import Workspace
 from pragcli.store.checkpoints import load_checkpoint
@@ -172,8 +173,17 @@ def test_the_deferred_weight_gradient_equals_autograds():
     torch.testing.assert_close(gradients(deferred, deferred.summands(summands)), expected)
 
 
+@pytest.mark.parametrize("cached", [1, 24, 72, 1000])
+def test_the_gradient_of_blocked_attention_equals_finite_differences(monkeypatch, cached):
+    monkeypatch.setattr("pragcli.speakers.relevance._CACHED_NUMBERS", cached)
+    torch.manual_seed(0)
+    shapes = ((3, 4, 3), (3, 3, 3), (3,))
+    inputs = [torch.randn(shape, dtype=torch.double, requires_grad=True) for shape in shapes]
+    assert torch.autograd.gradcheck(relevance, inputs)
+
+
 def test_blocked_attention_is_the_published_formula(monkeypatch):
-    monkeypatch.setattr("pragcli.speakers.attend._CACHED_NUMBERS", 1)
+    monkeypatch.setattr("pragcli.speakers.relevance._CACHED_NUMBERS", 1)
     attention = random_speaker(AttendNet, "grid", ()).net.attention
     fixed, hidden = attention.prepare(torch.randn(3, 5, 6)), torch.randn(3, 2, 10)
     mixed = attention.keys(fixed["grid"])[:, None] + attention.query(hidden)[:, :, None]

@@ -7,7 +7,7 @@ import torch
 from PIL import Image
 from timm.data import resolve_model_data_config
 from torch import Tensor, nn
-from torchvision.transforms.v2.functional import pil_to_tensor
+from torchvision.transforms.v2.functional import InterpolationMode, pil_to_tensor, resize
 
 from pragcli.common.errors import UserError, first_line
 
@@ -20,7 +20,7 @@ class TimmEncoder(nn.Module):
         super().__init__()
         self.backbone: Any = _create(name, pretrained, seed)
         config = resolve_model_data_config(self.backbone)
-        self.size = (config["input_size"][2], config["input_size"][1])
+        self.size = list(config["input_size"][1:])
         for buffer, values in (("mean", config["mean"]), ("spread", config["std"])):
             self.register_buffer(buffer, 255 * torch.tensor(values).view(3, 1, 1), persistent=False)
         self.backbone.to(memory_format=torch.channels_last)
@@ -28,7 +28,7 @@ class TimmEncoder(nn.Module):
 
     def pixels(self, photo: Image.Image) -> Tensor:
         """The whole photo as bytes [3, height, width]: a centre crop could cut off the point."""
-        return pil_to_tensor(photo.resize(self.size, Image.Resampling.BICUBIC, reducing_gap=3))
+        return resize(pil_to_tensor(photo), self.size, InterpolationMode.BICUBIC)
 
     def forward(self, pixels: Tensor) -> dict[str, Tensor]:
         """Give `grid` [photos, places, channels] and `pooled` [photos, channels]."""

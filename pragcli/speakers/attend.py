@@ -12,10 +12,9 @@ from torch.nn import functional
 from pragcli.common.text import START
 from pragcli.speakers.recurrent import Fixed, Memory, RecurrentNet, lstm_update
 from pragcli.speakers.recurrent_linear import RecurrentLinear
+from pragcli.speakers.relevance import relevance
 from pragcli.store.checkpoints import ModelConfig
 from pragcli.store.inputs import Inputs
-
-_CACHED_NUMBERS = 2**20  # a block of attention this large stays in a CPU's cache
 
 
 class Attention(nn.Module):
@@ -35,16 +34,9 @@ class Attention(nn.Module):
 
     def weights(self, fixed: Fixed, hidden: Tensor) -> Tensor:
         """Where each row looks, [contexts, rows, places]. The rows share their context's grid."""
-        keys, queries = fixed["keys"][:, None], 2 * self.query(hidden)[:, :, None]
-        size = len(keys)
-        if keys.is_cpu and not self.training:
-            size = max(1, _CACHED_NUMBERS // (keys[0].numel() * hidden.shape[1]))
         # tanh(x) is 2 sigmoid(2x) - 1; softmax ignores the 1, and a CPU's sigmoid is far faster.
-        scores = [
-            (key + query).sigmoid_() @ (2 * self.relevance.weight[0])
-            for key, query in zip(keys.split(size), queries.split(size), strict=True)
-        ]
-        return torch.cat(scores).softmax(dim=-1)
+        scores = relevance(fixed["keys"], 2 * self.query(hidden), 2 * self.relevance.weight[0])
+        return scores.softmax(dim=-1)
 
     def forward(self, fixed: Fixed, hidden: Tensor) -> Tensor:
         return self.gate(hidden).sigmoid() * (self.weights(fixed, hidden) @ fixed["grid"])
@@ -76,7 +68,7 @@ class AttendNet(RecurrentNet):
         summary = []
         if self.attention is not None:
             prepared = self.attention.prepare(inputs.features)  # type: ignore[arg-type]
-            fixed |= {name: tensor[inputs.items] for name, tensor in prepared.items()}
+            fixed |= {name: tensor.index_select(0, inputs.items) for name, tensor in prepared.items()}
             summary.append(fixed["grid"].mean(dim=1, keepdim=True))
         if self.config.classes:
             label = self.classes(inputs.labels)[:, None]
@@ -86,15 +78,19 @@ class AttendNet(RecurrentNet):
 
     def step(self, fixed: Fixed, memory: Memory, tokens: Tensor) -> tuple[Tensor, Memory]:
         words = self.words(tokens)
-        gates = self._input_gates(fixed, words)
-        state, memory = self._recur(fixed, memory, gates, self.state_gates)
+        if tokens.is_cpu:  # rows share few words, but finding them would make a GPU's host wait
+            different, places = tokens.unique(return_inverse=True)
+            gates = functional.embedding(places, self.word_gates(self.words(different)))
+        else:
+            gates = self.word_gates(words)
+        state, memory = self._recur(fixed, memory, self._told(fixed, gates), self.state_gates)
         return self._logits(fixed, words, state), memory
 
     def forward(self, inputs: Inputs, tokens: Tensor) -> Tensor:
         fixed, memory = self.begin(inputs)
         words, states = self.words(tokens), []
         state_gates = RecurrentLinear(self.state_gates.weight)
-        for gates in state_gates.summands(self._input_gates(fixed, words)).split(1, dim=1):
+        for gates in state_gates.summands(self._told(fixed, self.word_gates(words))).split(1, dim=1):
             state, memory = self._recur(fixed, memory, gates, state_gates)
             states.append(state)
         return self._logits(fixed, words, torch.cat(states, dim=1))
@@ -108,8 +104,7 @@ class AttendNet(RecurrentNet):
             _, memory = self.step(fixed, memory, before)
         return torch.cat(weights, dim=1)
 
-    def _input_gates(self, fixed: Fixed, words: Tensor) -> Tensor:
-        gates = self.word_gates(words)
+    def _told(self, fixed: Fixed, gates: Tensor) -> Tensor:
         return gates.add_(fixed["gates"]) if self.config.classes else gates
 
     def _recur(

@@ -28,7 +28,8 @@ def open_photo(path: Path, box: Box | None = None) -> Image.Image:
         with Image.open(path) as stored:
             if stored.width * stored.height > limits.PHOTO_PIXELS:
                 raise ValueError(f"it has more than {limits.PHOTO_PIXELS:,} pixels")
-            photo = _as_rgb(ImageOps.exif_transpose(stored))
+            ImageOps.exif_transpose(stored, in_place=True)
+            photo = _as_rgb(stored)
     except FileNotFoundError:
         raise BadPhoto(f"There is no photo {path}.") from None
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:

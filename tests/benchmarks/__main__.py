@@ -27,7 +27,7 @@ def main(
 ):
     reuse_freed_memory()
     bench = Bench(resolve_device(device), repeats)
-    rate, threads = bench.best_rate() / 1e9, torch.get_num_threads()
+    rate, threads = bench.best_rate / 1e9, torch.get_num_threads()
     print(f"{device}, {threads} threads, torch {torch.__version__}, {rate:.0f} GFLOP/s at best")
     print("| work | seconds | compared with | seconds | ratio | at most | |")
     print("| --- " * 7 + "|")

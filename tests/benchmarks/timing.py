@@ -3,6 +3,7 @@
 import statistics
 import time
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 
@@ -37,14 +38,15 @@ class Bench:
                 seconds[place].append(self._now() - started)
         return list(map(statistics.median, seconds)), results
 
+    @cached_property
     def best_rate(self):
         """Floating-point operations a second in a large float32 product, at best."""
-        matrix, times = torch.randn(2048, 2048, device=self.device), []
-        for _ in range(8):
+        matrix, times = torch.randn(4096, 4096, device=self.device), []
+        for _ in range(5):
             started = self._now()
             matrix @ matrix
             times.append(self._now() - started)
-        return 2 * 2048**3 / min(times)
+        return 2 * 4096**3 / min(times)
 
     def _now(self):
         if self.device.type == "cuda":

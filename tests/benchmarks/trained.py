@@ -57,7 +57,7 @@ def search(bench):
     needed = TRIALS * (photo + (1 + BEAM * (LENGTH - 1)) * (token + 2 * row))
     work = f"`is`, paper size, beam {BEAM}, {TRIALS} trials"
     yield Row(work, batched, "one trial at a time", alone, 1 / 2.5)
-    yield Row("the same", batched, "its matrix products", needed / bench.best_rate(), 1 / 0.7)
+    yield Row("the same", batched, "its matrix products", needed / bench.best_rate, 1 / 0.7)
 
 
 def reranking(bench):
@@ -82,6 +82,6 @@ def training(bench):
         step()
         [seconds], _ = bench.race(step)
         # Backward takes two products for each forward one, but features need no gradient.
-        limit = size * (2 * photo + 3 * LENGTH * (token + row)) / bench.best_rate()
+        limit = size * (2 * photo + 3 * LENGTH * (token + row)) / bench.best_rate
         work = f"a training step, paper size, batch {size}"
         yield Row(work, seconds, "its matrix products", limit, 1 / 0.6)
