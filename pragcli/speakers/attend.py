@@ -68,7 +68,9 @@ class AttendNet(RecurrentNet):
         summary = []
         if self.attention is not None:
             prepared = self.attention.prepare(inputs.features)  # type: ignore[arg-type]
-            fixed |= {name: tensor.index_select(0, inputs.items) for name, tensor in prepared.items()}
+            fixed |= {
+                name: tensor.index_select(0, inputs.items) for name, tensor in prepared.items()
+            }
             summary.append(fixed["grid"].mean(dim=1, keepdim=True))
         if self.config.classes:
             label = self.classes(inputs.labels)[:, None]
@@ -90,7 +92,9 @@ class AttendNet(RecurrentNet):
         fixed, memory = self.begin(inputs)
         words, states = self.words(tokens), []
         state_gates = RecurrentLinear(self.state_gates.weight)
-        for gates in state_gates.summands(self._told(fixed, self.word_gates(words))).split(1, dim=1):
+        for gates in state_gates.summands(self._told(fixed, self.word_gates(words))).split(
+            1, dim=1
+        ):
             state, memory = self._recur(fixed, memory, gates, state_gates)
             states.append(state)
         return self._logits(fixed, words, torch.cat(states, dim=1))

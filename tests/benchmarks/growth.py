@@ -13,11 +13,23 @@ from PIL import Image
 
 SIZES = (1000, 10_000)
 WORDS = [f"word{number}" for number in range(300)]
+WRITE_VECTORS = """
+import sys, pathlib
+from tests.benchmarks.features import write_vectors
+write_vectors(pathlib.Path(sys.argv[1]), 40_000, 4096)
+"""
+FIND_NEIGHBOURS = """
+import sys, pathlib, torch
+from pragcli.store.features import FeatureCache
+from pragcli.trials.neighbours import nearest
+cache, ids = FeatureCache(pathlib.Path(sys.argv[1])), list(map(str, range(40_000)))
+nearest(ids[:1000], ids, lambda block: torch.from_numpy(cache.read("pooled", block)), 1)
+"""
 
 
-def measured(*arguments):
+def measured(*arguments, program=("-m", "pragcli")):
     started = time.perf_counter()
-    command = [sys.executable, "-m", "pragcli", *map(str, arguments)]
+    command = [sys.executable, *program, *map(str, arguments)]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)
     assert status == 0, command
@@ -52,6 +64,12 @@ def commands(folder, count):
     yield "score", measured("score", out, "--listener", "none", *run)
 
 
+def neighbours():
+    with tempfile.TemporaryDirectory() as scratch:
+        measured(scratch, program=("-c", WRITE_VECTORS))
+        return measured(scratch, program=("-c", FIND_NEIGHBOURS))
+
+
 def table():
     columns = []
     for count in SIZES:
@@ -65,3 +83,4 @@ def table():
 
 if __name__ == "__main__":
     print(*table(), sep="\n")
+    print(f"Neighbours of 1,000 among 40,000 x 4,096, with start-up: {neighbours()}")
