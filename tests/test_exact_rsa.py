@@ -121,3 +121,8 @@ def test_it_starts_without_torch(tmp_path):
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "numpy" in done.stderr
     assert "torch" not in done.stderr
+
+
+def test_the_messages_may_stand_last_above_a_row_of_totals(rsa):
+    clean = rsa("message,r1,r2\nhat,0,1\nglasses,1,1\n")
+    assert rsa("r1,r2,Message\n0,1,hat\n1,1,glasses\n1,2,Total\n") == clean

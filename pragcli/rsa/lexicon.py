@@ -44,6 +44,9 @@ def read_lexicon(path: Path) -> Lexicon:
         raise UserError(
             f"{path} needs one header row of states, then rows of a message and its numbers."
         )
+    header = list(map(plain, grid[0][1]))
+    if "message" in header and (place := header.index("message")):
+        grid = [(n, [*row[place : place + 1], *row[:place], *row[place + 1 :]]) for n, row in grid]
     names = _without_padding(grid[0][1])[1:]
     if len(names) * (len(grid) - 1) > limits.LEXICON:
         raise too_large
