@@ -10,7 +10,7 @@ _CACHED_NUMBERS = 2**19  # a block this large stays in a CPU's cache
 
 
 def relevance(keys: Tensor, queries: Tensor, weight: Tensor) -> Tensor:
-    """[contexts, places, units], [contexts, rows, units] and [units] to [contexts, rows, places]."""
+    """From [contexts, places, units] and [contexts, rows, units] to [contexts, rows, places]."""
     return _Relevance.apply(keys, queries.to(keys.dtype), weight.to(keys.dtype))
 
 
