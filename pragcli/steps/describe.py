@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +43,7 @@ class Description:
     @classmethod
     def of_row(cls, row: dict[str, Any]) -> "Description":
         words = row.get("words") and [Word(**word) for word in row["words"]]
-        return cls(**row | {"words": words})
+        return replace(cls(**row), words=words)
 
     def row(self) -> dict[str, Any]:
         return {k: v for k, v in asdict(self).items() if k != "words" or v is not None}
