@@ -14,6 +14,7 @@ aim = o.panel("Objective")
 
 
 def train(
+    context: Context,
     model: Annotated[
         str | None,
         Option(
@@ -65,30 +66,7 @@ def train(
     """
     from pragcli.steps.train import train
 
-    facts = train(
-        run=run,
-        model=model,
-        name=name,
-        objective=objective,
-        lam=lam,
-        temperature=temperature,
-        start_from=start_from,
-        listener=listener,
-        trials=trials,
-        use_class=use_class,
-        finetune_encoder=finetune_encoder,
-        unit=unit,
-        half=half,
-        preset=preset,
-        epochs=epochs,
-        batch_size=batch_size,
-        learning_rate=learning_rate,
-        limit=limit,
-        device=device,
-        mixed_precision=mixed_precision,
-        seed=seed,
-        force=force,
-    )
+    facts = train(**{name: value for name, value in context.params.items() if name != "json"})
     if json:
         return print_json(facts)
     tested = "" if facts["val"] is None else f", with val {facts['measure']} {facts['val']:.1f}"

@@ -43,6 +43,7 @@ class Lesson:
     models: Models
     config: ModelConfig
     items: Sequence[Item]
+    half: int | None
     objective: str
     lam: float
     temperature: float
