@@ -27,7 +27,7 @@ def best_point(points: Sequence[Point], by: str, at_least: Mapping[str, float]) 
 
 
 def current_sweeps(run: Run, split: str) -> list[Artifact]:
-    return [s for s in run.all("sweeps") if s.options["split"] == split and not run.fault(s)]
+    return [s for s in run.current("sweeps") if s.options["split"] == split]
 
 
 def summarize(sweep: Artifact) -> Facts:

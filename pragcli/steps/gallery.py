@@ -56,14 +56,10 @@ class Gallery:
         """One for each set of trials and split; those with most to compare come first."""
         decoded = grouped(decoded_systems(self._space.run, results), lambda s: s.trials)
         sliders: dict[tuple[str, str], dict[tuple[str, str], _Slider]] = {}
-        for artifact in self._space.run.all("sweeps"):
-            if not self._space.run.fault(artifact) and (
-                slider := self._slider(summarize(artifact))
-            ):
-                place = (artifact.options["trials"], artifact.options["split"])
-                sliders.setdefault(place, {})[
-                    slider.method, artifact.options["guides"]["speaker"]
-                ] = slider
+        for sweep in map(summarize, self._space.run.current("sweeps")):
+            if slider := self._slider(sweep):
+                latest = sliders.setdefault((sweep["trials"], sweep["split"]), {})
+                latest[slider.method, sweep["guides"]["speaker"]] = slider
         places = sorted({*decoded, *sliders}, key=lambda p: (-len(decoded.get(p, ())), p))
         return [
             self._section(*place, decoded.get(place, []), list(sliders.get(place, {}).values()))

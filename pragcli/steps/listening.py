@@ -75,9 +75,10 @@ def back_translator(models: Models, name: str | None, prompt: str | None) -> Nam
 def _reasoning(models: Models, name: str) -> Named[Listener]:
     """l0, l1, l2 or their blend, from the run's one listener and its one speaker."""
     parts: dict[str, Named] = {}
-    for role, kinds, unused in (("listener", ["listener"], "l1"), ("speaker", SPEAKERS[:-1], "l0")):
-        if name != unused and len(models.trained_of(kinds)) > 1:
-            raise UserError(f"--listener {name} needs a run with just one {role}.")
+    if name != "l1" and len(models.trained_of(["listener"])) > 1:
+        raise UserError(f"--listener {name} needs a run with just one listener.")
+    if name != "l0" and len(models.seeing_speakers()) > 1:
+        raise UserError(f"--listener {name} needs a run with just one speaker.")
     if name != "l1":
         parts["listener"] = models.trained_listener(None)
     if name != "l0":

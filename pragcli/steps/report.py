@@ -68,8 +68,7 @@ def write_report(
 def _sweep_plots(run: Run) -> list[Plot]:
     newest = {
         tuple(sweep.options[name] for name in ("trials", "split", "count", "signature")): sweep
-        for sweep in run.all("sweeps")
-        if not run.fault(sweep)
+        for sweep in run.current("sweeps")
     }
     return [
         Plot(f"{trials}, {split}: {_PLOTTED[name]}", content)
@@ -84,6 +83,5 @@ def _training_plots(run: Run) -> list[Plot]:
             f"{model.path.name} ({summary(model)})",
             plots.training_plot(read_jsonl(model.path / "history.jsonl"), model.facts["measure"]),
         )
-        for model in run.all("models")
-        if not run.fault(model)
+        for model in run.current("models")
     ]

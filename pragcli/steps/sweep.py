@@ -18,7 +18,7 @@ from pragcli.steps.choice import POINTS, Point, comparable_sweeps, summarize
 from pragcli.steps.judging import Judge, choose_listener, usual_tokenizer
 from pragcli.steps.workspace import TrialSet, Workspace
 from pragcli.store.chunks import merging
-from pragcli.store.files import atomic, write_json
+from pragcli.store.files import write_bytes, write_json
 from pragcli.store.run import CAPTIONS, Artifact, Facts, Recipe, Run
 from pragcli.store.tables import canonical_id
 
@@ -145,7 +145,6 @@ def _scored(
 def _plot(run: Run, newest: Artifact) -> list[Path]:
     stem, paths = f"{newest.options['trials']}-{newest.options['split']}", []
     for name, content in plots.sweep_plots(comparable_sweeps(run, newest)).items():
-        with atomic(path := run.path / "plots" / f"{stem}-{name}.png") as partial:
-            partial.write_bytes(content)
+        write_bytes(path := run.path / "plots" / f"{stem}-{name}.png", content)
         paths.append(path)
     return paths

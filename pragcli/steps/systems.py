@@ -40,9 +40,7 @@ def decoded_systems(run: Run, results: Mapping[str, Facts]) -> list[System]:
     Captions that only served a sweep, or the mining of pairs, are left out, and so are unsaved
     tries on a sample.
     """
-    current = {
-        captions.name: captions for captions in run.all("captions") if not run.fault(captions)
-    }
+    current = {captions.name: captions for captions in run.current("captions")}
     systems = [
         System(row, current[scores["captions"]], scores["signature"])
         for row, scores in results.items()

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from pragcli.common.errors import UserError
 from pragcli.common.text import Vocabulary
-from pragcli.store.files import atomic
+from pragcli.store.files import write_bytes
 
 BEST = "best.safetensors"
 
@@ -40,8 +40,7 @@ class ModelConfig(BaseModel):
 
 def save_checkpoint(path: Path, config: ModelConfig, model: nn.Module) -> None:
     weights = {name: tensor.contiguous() for name, tensor in model.state_dict().items()}
-    with atomic(path) as partial:
-        partial.write_bytes(save(weights, metadata={"config": config.model_dump_json()}))
+    write_bytes(path, save(weights, metadata={"config": config.model_dump_json()}))
 
 
 def load_checkpoint(path: Path) -> tuple[ModelConfig, dict[str, Tensor]]:

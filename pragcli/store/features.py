@@ -10,7 +10,7 @@ import h5py
 import numpy as np
 
 from pragcli.common.errors import UserError, first_line
-from pragcli.store.files import atomic
+from pragcli.store.files import write_bytes
 
 CHUNK_PHOTOS = 256
 SUFFIX = ".h5"
@@ -25,8 +25,7 @@ def write_chunk(path: Path, ids: Sequence[str], arrays: dict[str, np.ndarray]) -
         file.create_dataset("ids", data=list(ids), dtype=h5py.string_dtype())
         for kind, array in arrays.items():
             file.create_dataset(kind, data=array.clip(-largest, largest).astype(np.float16))
-    with atomic(path) as partial:
-        partial.write_bytes(content.getbuffer())
+    write_bytes(path, content.getbuffer())
 
 
 class FeatureCache:

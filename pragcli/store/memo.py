@@ -10,7 +10,7 @@ from PIL import Image
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 
-from pragcli.store.files import atomic, file_fingerprint, fingerprint
+from pragcli.store.files import file_fingerprint, fingerprint, write_bytes
 from pragcli.store.photos import BadPhoto, Photo
 
 
@@ -30,6 +30,5 @@ class PhotoMemo:
         with suppress(FileNotFoundError, SafetensorError):
             return load_file(path)["encoded"].to(self.device)
         encoded = encode(photo.open())
-        with atomic(path) as partial:
-            partial.write_bytes(save({"encoded": encoded.contiguous()}))
+        write_bytes(path, save({"encoded": encoded.contiguous()}))
         return encoded

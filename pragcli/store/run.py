@@ -124,6 +124,10 @@ class Run:
         found = [self.find(f"{kind}/{manifest.parent.name}") for manifest in folders]
         return sorted(filter(None, found), key=lambda artifact: artifact.manifest.finished_at)
 
+    def current(self, kind: str) -> list[Artifact]:
+        """Those of `all` that are neither damaged nor out of date."""
+        return [artifact for artifact in self.all(kind) if not self.fault(artifact)]
+
     def unfinished(self) -> list[str]:
         drafts = (d for d in self.path.glob("unfinished/*@*/") if "@replaced-" not in d.name)
         return sorted({draft.name.rpartition("@")[0].replace("+", "/") for draft in drafts})

@@ -17,7 +17,7 @@ from pragcli.common.errors import UserError
 from pragcli.common.progress import log, progress
 from pragcli.common.sequences import seed_from
 from pragcli.common.team import ALONE, Team
-from pragcli.store.files import atomic
+from pragcli.store.files import write_bytes
 from pragcli.training.examples import Example, epoch_batches
 from pragcli.training.parallel import Loss, shared_backward
 
@@ -157,8 +157,7 @@ def _save(path: Path, model: nn.Module, optimizer: torch.optim.Optimizer, at: _P
     at.loss_sum = _checked(at.loss_sum)
     state = {"model": model.state_dict(), "optimizer": optimizer.state_dict(), "at": asdict(at)}
     torch.save(state, content := io.BytesIO())  # torch's own writer hides a full disk
-    with atomic(path) as new:
-        new.write_bytes(content.getbuffer())
+    write_bytes(path, content.getbuffer())
     return time.monotonic()
 
 
