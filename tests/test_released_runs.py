@@ -1,0 +1,66 @@
+"""What a release wrote is reused, and computing it again gives the same captions and scores.
+
+Each archive holds run directories, their inputs, and `commands.json`: the commands that the
+release ran, with what each printed. Never make one anew: add another beside it.
+"""
+
+import json
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from pragcli.steps import presets
+from tests.conftest import Pragcap
+
+ARCHIVES = sorted(Path(__file__).parent.glob("released/*.zip"))
+# The archives' models were trained at these sizes in place of the preset's, to keep them small.
+TINY_SIZES = {"embedding": 12, "hidden": 12, "attention": 4, "bottleneck": 4, "dropout": 0}
+
+
+@pytest.fixture(params=ARCHIVES, ids=lambda path: path.stem)
+def recorded(request, tmp_path, monkeypatch):
+    shutil.unpack_archive(request.param, tmp_path)
+    monkeypatch.chdir(tmp_path)
+    for key, sizes in presets.SIZES.items():
+        monkeypatch.setitem(presets.SIZES, key, {k: TINY_SIZES.get(k, v) for k, v in sizes.items()})
+    commands = json.loads(Path("commands.json").read_text("utf-8"))
+    return [(shlex.split(one["command"]), one["printed"]) for one in commands]
+
+
+def assert_holds(now, then, where):
+    """A later release may print more keys, and another processor may round otherwise."""
+    if isinstance(then, dict):
+        for key in then:
+            assert_holds(now[key], then[key], (where, key))
+    elif isinstance(then, list):
+        assert len(now) == len(then), where
+        for new, old in zip(now, then, strict=True):
+            assert_holds(new, old, where)
+    else:
+        assert now == (pytest.approx(then, abs=0.011) if isinstance(then, float) else then), where
+
+
+def contents():
+    files = (f for run in ("run", "texts") for f in Path(run).rglob("*") if f.is_file())
+    rewritten = ("manifest.json", "photos.json")
+    return {
+        file: file.stat().st_mtime_ns
+        for file in files
+        if file.name not in rewritten and file.parent.name not in ("locks", "plots")
+    }
+
+
+def test_every_command_reuses_what_the_release_made(recorded):
+    before = contents()
+    for command, printed in recorded:
+        if command[0] != "describe":
+            assert_holds(Pragcap(Path("run")).lines(*command), printed, command)
+    assert contents() == before
+
+
+def test_captions_computed_again_are_the_same(recorded):
+    for command, printed in recorded:
+        if command[0] in ("decode", "describe"):
+            assert_holds(Pragcap(Path("run")).lines(*command, "--force"), printed, command)
