@@ -8,34 +8,36 @@ from importlib import import_module
 from typing import Any
 
 _MODULES = {
-    "describe": "steps.describe",
-    "Description": "steps.describe",
-    "pick": "steps.pick",
-    "prep_cub": "steps.prep",
-    "prep_coco": "steps.prep",
-    "prep_images": "steps.prep",
-    "prep_regions": "steps.prep",
-    "prep_colors": "steps.prep_games",
-    "prep_tuna": "steps.prep_games",
-    "prep_text": "steps.prep_games",
-    "Encoding": "steps.prep",
-    "build_justify": "steps.build_justify",
-    "mine_pairs": "steps.mine_pairs",
-    "build_issues": "steps.build_issues",
-    "train": "steps.train",
-    "sweep_lambda": "steps.sweep",
-    "decode": "steps.decode",
-    "Casting": "steps.captioning",
-    "score": "steps.score",
-    "write_report": "steps.report",
-    "status": "steps.status",
-    "exact_rsa": "steps.rsa",
-    "UserError": "common.errors",
+    "describe": "commands.describe",
+    "Description": "commands.describe",
+    "pick": "commands.pick",
+    "prep_cub": "commands.prep",
+    "prep_coco": "commands.prep",
+    "prep_images": "commands.prep",
+    "prep_regions": "commands.prep",
+    "prep_colors": "commands.prep_games",
+    "prep_tuna": "commands.prep_games",
+    "prep_text": "commands.prep_games",
+    "EncoderOptions": "commands.prep",
+    "build_justify": "commands.build_justify",
+    "mine_pairs": "commands.mine_pairs",
+    "build_issues": "commands.build_issues",
+    "train": "commands.train",
+    "sweep_lambda": "commands.sweep",
+    "decode": "commands.decode",
+    "ModelOptions": "experiment.captioning",
+    "score": "commands.score",
+    "write_report": "commands.report",
+    "status": "commands.status",
+    "exact_rsa": "commands.rsa",
+    "UserError": "core.errors",
 }
-__all__ = list(_MODULES)
+_ALIASES = {"Casting": "ModelOptions", "Encoding": "EncoderOptions"}
+__all__ = [*_MODULES, *_ALIASES]
 
 
 def __getattr__(name: str) -> Any:
+    name = _ALIASES.get(name, name)
     if name not in _MODULES:
         raise AttributeError(f"module 'pragcli' has no attribute '{name}'")
     return getattr(import_module(f"pragcli.{_MODULES[name]}"), name)

@@ -7,7 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 from pragcli.cli import app
-from pragcli.datasets.drawn_birds import draw_birds
+from pragcli.data.readers.drawn_birds import draw_birds
 from pragcli.store.files import write_jsonl
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"

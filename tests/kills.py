@@ -19,9 +19,14 @@ import torch
 import torch._dynamo  # optimisers import it on first use, which takes seconds
 
 from pragcli.cli import app
-from pragcli.datasets.drawn_birds import draw_birds
-from pragcli.listeners import ngram  # noqa: F401
-from pragcli.steps import captioning, decode, prep, prep_games, sweep, train  # noqa: F401
+from pragcli.commands import (
+    prep,
+    prep_games,
+    train,  # noqa: F401
+)
+from pragcli.data.readers.drawn_birds import draw_birds
+from pragcli.experiment import captioning
+from pragcli.models.listeners import ngram  # noqa: F401
 from pragcli.store.run import MANIFEST, Run
 from pragcli.training import loop
 from tests.test_colors import write_corpus

@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 import torch
 
-from pragcli.common import fourier
-from pragcli.common.text import Vocabulary
-from pragcli.datasets.colors import read_colors
-from pragcli.listeners.color import ColorListenerNet
-from pragcli.listeners.pragmatic import BLEND, SAMPLES, SamplingListener, blended
-from pragcli.store.checkpoints import ModelConfig
-from pragcli.store.inputs import Inputs
-from pragcli.store.records import Context
+from pragcli.core.records import Context
+from pragcli.core.text import Vocabulary
+from pragcli.data.readers.colors import read_colors
+from pragcli.models import fourier
+from pragcli.models.checkpoints import ModelConfig
+from pragcli.models.inputs import Inputs
+from pragcli.models.listeners.color import ColorListenerNet
+from pragcli.models.listeners.pragmatic import BLEND, SAMPLES, SamplingListener, blended
 from tests.conftest import Pragcap, real_data
 
 HUES = {"red": 0, "yellow": 60, "green": 120, "blue": 240}

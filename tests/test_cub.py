@@ -7,13 +7,13 @@ import torch
 from PIL import Image
 from torch.utils.data import DataLoader
 
-from pragcli.datasets.cub import CubFolder, read_cub, species_name
-from pragcli.encoders.timm_encoder import TimmEncoder
-from pragcli.steps import prep
-from pragcli.steps.workspace import Workspace
+from pragcli.commands import prep
+from pragcli.data.photos import open_photo
+from pragcli.data.readers.cub import CubFolder, read_cub, species_name
+from pragcli.data.trials.justify import families
+from pragcli.data.workspace import Workspace
+from pragcli.models.encoders.timm_encoder import TimmEncoder
 from pragcli.store.features import FeatureCache, write_chunk
-from pragcli.store.photos import open_photo
-from pragcli.trials.justify import families
 from tests.conftest import TINY_ENCODER, real_data
 
 

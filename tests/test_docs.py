@@ -1,6 +1,7 @@
 import re
 import shlex
 import shutil
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -8,9 +9,11 @@ import timm
 from fastapi.testclient import TestClient
 
 import pragcli
-from pragcli.steps import describe, listening, presets
+from pragcli.commands import describe
+from pragcli.data.kinds import KINDS, PHOTOS
+from pragcli.data.tables import table_text
+from pragcli.models import presets
 from pragcli.store.files import read_json
-from pragcli.store.tables import table_text
 from pragcli.study import server
 from tests.conftest import Pragcap
 from tests.test_study import rate
@@ -32,7 +35,7 @@ def test_the_tutorials_commands_run(birds, tiny, tmp_path, monkeypatch):
     monkeypatch.setattr(timm, "create_model", lambda name, **_: create(name))
     monkeypatch.setitem(presets.ENCODERS, "small", "test_resnet")
     monkeypatch.setattr(describe, "DEFAULT_SPEAKER", str(tiny / "llava"))
-    monkeypatch.setattr(listening, "DEFAULT_LISTENER", str(tiny / "clip"))
+    monkeypatch.setitem(KINDS, "photos", replace(PHOTOS, listener=str(tiny / "clip")))
     listen = server.listen
     monkeypatch.setattr(server, "listen", lambda host, _: listen(host, 0))
     monkeypatch.setattr(

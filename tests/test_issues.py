@@ -3,12 +3,12 @@ import shutil
 
 import pytest
 
-from pragcli.common.text import words
-from pragcli.datasets.answers import read_cub_attributes
-from pragcli.datasets.cub import CubFolder, read_cub
+from pragcli.commands import describe, train
+from pragcli.core.text import words
+from pragcli.data.readers.answers import read_cub_attributes
+from pragcli.data.readers.cub import CubFolder, read_cub
+from pragcli.data.workspace import Workspace
 from pragcli.metrics.alignment import Cue, issue_f1
-from pragcli.steps import describe, train
-from pragcli.steps.workspace import Workspace
 from tests.test_pipeline import scored
 
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from pragcli.common import limits
-from pragcli.steps import prep
+from pragcli.commands import prep
+from pragcli.core import limits
 from pragcli.store.files import file_fingerprint
 from tests.conftest import TINY_ENCODER
 
@@ -91,7 +91,7 @@ def test_a_lexicon_or_photo_past_the_limit_is_refused_under_a_memory_cap(tmp_pat
     assert refusal(300, "-m", "pragcli", "rsa", lexicon).startswith(
         f"Error: {lexicon} is too large"
     )
-    opening = "import sys; from pragcli.store.photos import *; open_photo(sys.argv[1])"
+    opening = "import sys; from pragcli.data.photos import *; open_photo(sys.argv[1])"
     assert f"more than {limits.PHOTO_PIXELS:,} pixels" in refusal(300, "-c", opening, photo)
 
 

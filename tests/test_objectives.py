@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import pytest
 
-from pragcli.decoding.methods import Players, decode
+from pragcli.decoding.decoder import DecodingModels, decode
 from pragcli.decoding.rollouts import by_bayes
 from pragcli.decoding.settings import Settings
 from tests.tables import END, GAMES, SIZE, Game, TableSpeaker, every_sentence
@@ -102,7 +102,7 @@ def test_blocking_repeats_equals_a_search_among_sentences_without_any(size):
     ]
     options = {"method": "is", "lam": 0, "max_length": 5}
     assert_finds_the_best(speaker, GAMES, score, allowed, no_repeat=size, **options)
-    [free] = decode(Players(speaker), GAMES, [Settings(**options)])
+    [free] = decode(DecodingModels(speaker), GAMES, [Settings(**options)])
     assert any(caption.tokens not in allowed for caption in free)
 
 

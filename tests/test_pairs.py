@@ -3,9 +3,9 @@ import pytest
 import torch
 from scipy.spatial.distance import cdist
 
-from pragcli.steps.workspace import Workspace
-from pragcli.trials import neighbours
-from pragcli.trials.pairs import word_overlap
+from pragcli.data.trials import neighbours
+from pragcli.data.trials.pairs import word_overlap
+from pragcli.data.workspace import Workspace
 from tests.conftest import TINY_ENCODER
 
 

@@ -7,13 +7,13 @@ import pytest
 from PIL import Image
 
 import pragcli
-from pragcli.common import limits
-from pragcli.datasets.coco import read_coco
-from pragcli.datasets.folder import list_photos, read_folder
-from pragcli.steps.workspace import Workspace
-from pragcli.store.checkpoints import load_checkpoint
-from pragcli.store.photos import BadPhoto, open_photo
-from pragcli.store.tables import table_text
+from pragcli.core import limits
+from pragcli.data.photos import BadPhoto, open_photo
+from pragcli.data.readers.coco import read_coco
+from pragcli.data.readers.folder import list_photos, read_folder
+from pragcli.data.tables import table_text
+from pragcli.data.workspace import Workspace
+from pragcli.models.checkpoints import load_checkpoint
 from tests.conftest import TINY_ENCODER, real_data
 
 
@@ -25,7 +25,7 @@ def picture():
 
 
 @pytest.fixture
-def album(tmp_path):
+def source(tmp_path):
     folder = tmp_path / "my photos"
     (folder / "été").mkdir(parents=True)
     picture().convert("L").save(folder / "grey.JPG")
@@ -46,41 +46,41 @@ def album(tmp_path):
     return folder
 
 
-def test_photos_as_people_have_them_all_look_alike(album):
-    names = list_photos(album)
+def test_photos_as_people_have_them_all_look_alike(source):
+    names = list_photos(source)
     assert len(names) == 7
     for name in names:
-        difference = np.asarray(open_photo(album / name), float) - np.asarray(picture())
+        difference = np.asarray(open_photo(source / name), float) - np.asarray(picture())
         assert np.abs(difference).mean() < 4, name
 
 
-def test_a_huge_photo_is_refused(album, monkeypatch):
+def test_a_huge_photo_is_refused(source, monkeypatch):
     monkeypatch.setattr(limits, "PHOTO_PIXELS", 1000)
     with pytest.raises(BadPhoto, match="more than 1,000 pixels"):
-        open_photo(album / "grey.JPG")
+        open_photo(source / "grey.JPG")
 
 
-def test_a_table_finds_its_photos_however_they_are_typed(album, tmp_path, caplog):
+def test_a_table_finds_its_photos_however_they_are_typed(source, tmp_path, caplog):
     table = tmp_path / "captions.csv"
     table.write_text(
         "File name,Caption 1,Caption 2\nGREY.jpg,one,two\nC:\\x\\cafe\u0301 [1].webp,three,\n"
         "clear,four,\ngone.jpg,five,\n",
         encoding="utf-8",
     )
-    found = {item.id: item.captions for item in read_folder(album, table) if item.captions}
+    found = {item.id: item.captions for item in read_folder(source, table) if item.captions}
     assert found == {
         "grey.JPG": ("one", "two"),
         "été/café [1].webp": ("three",),
         "clear.png": ("four",),
     }
     assert "gone.jpg" in caplog.text
-    shutil.copy(album / "clear.png", album / "clear.bmp")
+    shutil.copy(source / "clear.png", source / "clear.bmp")
     with pytest.raises(pragcli.UserError, match="line 4: 'clear' could be"):
-        read_folder(album, table)
+        read_folder(source, table)
 
 
-def test_a_folder_without_captions_is_prepared(pragcap, album):
-    facts = pragcap.json("prep-images", album, *TINY_ENCODER)
+def test_a_folder_without_captions_is_prepared(pragcap, source):
+    facts = pragcap.json("prep-images", source, *TINY_ENCODER)
     assert facts["items"] == {"train": 0, "val": 4, "test": 3}
     assert "no training photos" in pragcap.error("train")
 
@@ -183,7 +183,7 @@ def test_text_stays_text_in_a_spreadsheet(tmp_path):
 
 
 def test_an_interrupted_describe_adds_the_rest(pragcap, tiny, bird_photos, tmp_path, monkeypatch):
-    from pragcli.steps import describe
+    from pragcli.commands import describe
 
     command = ("describe", *bird_photos[:3], "--all", "--speaker", tiny / "blip", "--batch-size", 1)
     pragcap(*command, "--out", whole := tmp_path / "whole.csv")

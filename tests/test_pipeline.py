@@ -7,8 +7,8 @@ import torch
 from pycocotools.coco import COCO
 
 from pragcli.cli import app
-from pragcli.steps import captioning
-from pragcli.steps.choice import best_point
+from pragcli.experiment import captioning
+from pragcli.experiment.choice import best_point
 from pragcli.store.files import read_json, read_jsonl, write_json
 from pragcli.store.run import Recipe, Run
 from tests.conftest import TINY_ENCODER
@@ -111,11 +111,11 @@ def test_an_interrupted_decode_goes_on(trained, monkeypatch):
     expected = trained.lines("decode")
     decode, sizes = captioning.decode, []
 
-    def interrupted(players, trials, *rest):
+    def interrupted(models, trials, *rest):
         sizes.append(len(trials))
         if len(sizes) == 2:
             raise KeyboardInterrupt
-        return decode(players, trials, *rest)
+        return decode(models, trials, *rest)
 
     monkeypatch.setattr(captioning, "decode", interrupted)
     assert trained.invoke("decode", "--force").exit_code == 130

@@ -5,11 +5,11 @@ import pytest
 import torch
 from torch import nn
 
+from pragcli.core.records import Context
+from pragcli.data.workspace import Workspace
 from pragcli.decoding.rollouts import by_bayes, draw
-from pragcli.steps.models import Models
-from pragcli.steps.workspace import Workspace
-from pragcli.store.inputs import InputReader
-from pragcli.store.records import Context
+from pragcli.models.inputs import InputReader
+from pragcli.models.loading import Models
 from pragcli.training.examples import Example
 from pragcli.training.pragmatic import PragmaticLosses, policy_gradient
 from tests.tables import BANNED, END, SIZE, START, WORDS, TableSpeaker

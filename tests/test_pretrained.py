@@ -7,17 +7,17 @@ import pytest
 import torch
 import transformers as hf
 
-from pragcli.common.errors import UserError
-from pragcli.common.hub import HubModel
-from pragcli.decoding.methods import Players, decode
+from pragcli.core.errors import UserError
+from pragcli.core.records import Context, Trial
+from pragcli.data.photos import Photo, open_photo
+from pragcli.decoding.decoder import DecodingModels, decode
 from pragcli.decoding.settings import Settings
-from pragcli.listeners.image_text import ImageTextListener
-from pragcli.speakers.pretrained.decoder_only import DEFAULT_PROMPT
-from pragcli.speakers.pretrained.speaker import PretrainedSpeaker
-from pragcli.steps.presets import DEFAULT_SPEAKER
-from pragcli.store.memo import PhotoMemo
-from pragcli.store.photos import Photo, open_photo
-from pragcli.store.records import Context, Trial
+from pragcli.models.encoding_cache import EncodingCache
+from pragcli.models.hub import HubModel
+from pragcli.models.listeners.image_text import ImageTextListener
+from pragcli.models.presets import DEFAULT_SPEAKER
+from pragcli.models.speakers.pretrained.decoder_only import DEFAULT_PROMPT
+from pragcli.models.speakers.pretrained.speaker import PretrainedSpeaker
 
 FAMILIES = ["blip", "vision_encoder_decoder", "llava"]
 CPU = torch.device("cpu")
@@ -28,7 +28,7 @@ def locate(context):
 
 
 def load(model, folder, prompt=None):
-    return PretrainedSpeaker(HubModel(str(model)), prompt, locate, PhotoMemo(folder, CPU))
+    return PretrainedSpeaker(HubModel(str(model)), prompt, locate, EncodingCache(folder, CPU))
 
 
 def trial(target, *others):
@@ -39,7 +39,8 @@ def trial(target, *others):
 def greedy(speaker, photos, length):
     grid = [Settings("literal", beam=1, max_length=length)]
     return [
-        caption.tokens for caption in decode(Players(speaker), list(map(trial, photos)), grid)[0]
+        caption.tokens
+        for caption in decode(DecodingModels(speaker), list(map(trial, photos)), grid)[0]
     ]
 
 
@@ -72,7 +73,9 @@ def test_greedy_decoding_equals_generate(tiny, tmp_path, bird_photos, family, pr
 def test_a_searched_score_equals_uncached_passes(tiny, tmp_path, bird_photos, family):
     speaker, (a, b, c) = load(tiny / family, tmp_path), bird_photos[::4]
     trials = [trial(a, b), trial(b, a), trial(c, a)]
-    [captions] = decode(Players(speaker), trials, [Settings("is", 0.3, beam=3, max_length=6)])
+    [captions] = decode(
+        DecodingModels(speaker), trials, [Settings("is", 0.3, beam=3, max_length=6)]
+    )
 
     @torch.inference_mode()
     def likelihood(context, tokens):
@@ -121,14 +124,16 @@ def test_each_photo_is_encoded_once(tiny, tmp_path, bird_photos, monkeypatch):
         hf.CLIPVisionModel, "forward", lambda *a, **k: calls.append(None) or forward(*a, **k)
     )
     for method in ("is", "literal"):
-        decode(Players(speaker), [trial(a, b), trial(b, a)], [Settings(method)], batch_size=1)
+        decode(
+            DecodingModels(speaker), [trial(a, b), trial(b, a)], [Settings(method)], batch_size=1
+        )
     assert len(calls) == 2
 
 
 @pytest.mark.parametrize("family", ["clip", "siglip"])
 def test_the_listener_gives_the_models_own_logits(tiny, tmp_path, bird_photos, family):
     folder, sentences = tiny / family, ["a red bird", "the small dog on the grass"]
-    listener = ImageTextListener(HubModel(str(folder)), locate, PhotoMemo(tmp_path, CPU))
+    listener = ImageTextListener(HubModel(str(folder)), locate, EncodingCache(tmp_path, CPU))
     heard = torch.tensor(listener(sentences, [trial(*bird_photos[::4]).candidates] * 2))
     images = [open_photo(photo) for photo in bird_photos[::4]]
     pixels = hf.AutoImageProcessor.from_pretrained(folder)(images, return_tensors="pt")

@@ -4,10 +4,10 @@ import pickle
 import pytest
 import torch
 
-from pragcli.datasets.regions import read_regions
-from pragcli.steps.workspace import Workspace
+from pragcli.data.photos import open_photo
+from pragcli.data.readers.regions import read_regions
+from pragcli.data.workspace import Workspace
 from pragcli.store.files import write_json
-from pragcli.store.photos import open_photo
 from pragcli.store.run import Run
 from tests.conftest import TINY_ENCODER, Pragcap, real_data
 from tests.drawn_scenes import PLACES, REFERENCES, draw_scenes
@@ -57,7 +57,7 @@ def test_a_region_speaker_learns_to_say_where(tmp_path):
 
 
 def test_a_regions_features_are_its_crop_its_photo_and_its_place(pragcap, scenes):
-    from pragcli.encoders.timm_encoder import TimmEncoder
+    from pragcli.models.encoders.timm_encoder import TimmEncoder
 
     pragcap(*prep(scenes))
     space, encoder = Workspace(pragcap.run), TimmEncoder("test_resnet", pretrained=False)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from pragcli.steps import presets
+from pragcli.models import presets
 from tests.conftest import Pragcap
 
 ARCHIVES = sorted(Path(__file__).parent.glob("released/*.zip"))

@@ -9,13 +9,13 @@ import pytest
 import torch
 from playwright.sync_api import expect
 
-from pragcli.common import limits
+from pragcli.core import limits
+from pragcli.data.workspace import Workspace
+from pragcli.decoding.decoder import DecodingModels
 from pragcli.decoding.explain import END_MARK, explain
-from pragcli.decoding.methods import Players
+from pragcli.models.loading import Models
+from pragcli.models.speakers.attend import Attention
 from pragcli.report import tables
-from pragcli.speakers.attend import Attention
-from pragcli.steps.models import Models
-from pragcli.steps.workspace import Workspace
 from pragcli.store.files import read_jsonl, write_jsonl
 from tests.conftest import TINY_ENCODER
 from tests.tables import END, GAMES, WORDS, TableSpeaker
@@ -33,7 +33,7 @@ def test_each_words_evidence_and_rivals_equal_a_direct_computation():
         TableSpeaker(3),
         [[3, 4, END], [5, END], [4, 4, 3, 5], [3, END], [5, 3, END]],
     )
-    [explained] = explain(Players(speaker), GAMES, [sentences])
+    [explained] = explain(DecodingModels(speaker), GAMES, [sentences])
     for game, tokens, words in zip(GAMES, sentences, explained, strict=True):
         assert "".join(w.text for w in words).removesuffix(f" {END_MARK}") == speaker.text(tokens)
         for place, word in enumerate(words):

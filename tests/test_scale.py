@@ -9,23 +9,24 @@ from pathlib import Path
 import pytest
 import torch
 
-from pragcli.decoding import methods
+from pragcli.commands import prep
+from pragcli.core.records import Context
+from pragcli.data.workspace import Workspace
+from pragcli.decoding import decoder as methods
 from pragcli.decoding.beam import Beam
+from pragcli.decoding.decoder import DecodingModels, decode
 from pragcli.decoding.frontier import Frontier
-from pragcli.decoding.methods import Players, decode
 from pragcli.decoding.rollouts import Sampler
-from pragcli.decoding.search import Rules
+from pragcli.decoding.search import LogitFilters
 from pragcli.decoding.settings import Settings
-from pragcli.speakers.attend import AttendNet
-from pragcli.speakers.recurrent import RecurrentSpeaker
-from pragcli.speakers.recurrent_linear import RecurrentLinear
-from pragcli.speakers.relevance import relevance
-from pragcli.steps import captioning, prep
-from pragcli.steps.workspace import Workspace
-from pragcli.store.checkpoints import load_checkpoint
+from pragcli.experiment import captioning
+from pragcli.models.checkpoints import load_checkpoint
+from pragcli.models.inputs import InputReader
+from pragcli.models.speakers.attend import AttendNet
+from pragcli.models.speakers.recurrent import RecurrentSpeaker
+from pragcli.models.speakers.recurrent_linear import RecurrentLinear
+from pragcli.models.speakers.relevance import relevance
 from pragcli.store.files import read_jsonl
-from pragcli.store.inputs import InputReader
-from pragcli.store.records import Context
 from pragcli.training import loop
 from tests.conftest import TINY_ENCODER
 from tests.tables import GAMES, TableSpeaker
@@ -110,12 +111,12 @@ def test_a_decoding_step_never_reads_from_the_device(method):
     meta, real = torch.device("meta"), random_speaker(AttendNet, "grid", ("x", "y"))
     speaker = RecurrentSpeaker(real.net.to(meta), InputReader(real.inputs.read, ("x", "y"), meta))
     frontier = Frontier.start([(speaker, [[Context(item, "x") for item in "012"]] * 2)])
-    rules = Rules(speaker, frontier, max_length=4, cut=0.1, no_repeat=2)
-    objective = methods._objective(Settings(method), Players(speaker))
+    filters = LogitFilters(speaker, frontier, max_length=4, cut=0.1, no_repeat=2)
+    objective = methods._objective(Settings(method), DecodingModels(speaker))
     policy = (
-        Sampler(frontier, rules, 3, [0, 1])
+        Sampler(frontier, filters, 3, [0, 1])
         if method == "rs"
-        else Beam(frontier, objective, rules, 3)
+        else Beam(frontier, objective, filters, 3)
     )
     for _ in range(4):
         frontier = frontier.follow(policy.choose(frontier))
@@ -124,7 +125,7 @@ def test_a_decoding_step_never_reads_from_the_device(method):
 
 def test_a_batch_that_does_not_fit_is_halved_unless_the_user_chose_it(monkeypatch):
     speaker, grid = TableSpeaker(), [Settings("literal", beam=2)]
-    expected, start = decode(Players(speaker), GAMES, grid), speaker.start
+    expected, start = decode(DecodingModels(speaker), GAMES, grid), speaker.start
 
     def cramped(contexts):
         if len(contexts) > 2:
@@ -132,9 +133,9 @@ def test_a_batch_that_does_not_fit_is_halved_unless_the_user_chose_it(monkeypatc
         return start(contexts)
 
     monkeypatch.setattr(speaker, "start", cramped)
-    assert decode(Players(speaker), GAMES, grid) == expected
+    assert decode(DecodingModels(speaker), GAMES, grid) == expected
     with pytest.raises(torch.OutOfMemoryError):
-        decode(Players(speaker), GAMES, grid, batch_size=3)
+        decode(DecodingModels(speaker), GAMES, grid, batch_size=3)
 
 
 def test_running_out_of_memory_names_the_option(trained, monkeypatch):
@@ -175,7 +176,7 @@ def test_the_deferred_weight_gradient_equals_autograds():
 
 @pytest.mark.parametrize("cached", [1, 24, 72, 1000])
 def test_the_gradient_of_blocked_attention_equals_finite_differences(monkeypatch, cached):
-    monkeypatch.setattr("pragcli.speakers.relevance._CACHED_NUMBERS", cached)
+    monkeypatch.setattr("pragcli.models.speakers.relevance._CACHED_NUMBERS", cached)
     torch.manual_seed(0)
     shapes = ((3, 4, 3), (3, 3, 3), (3,))
     inputs = [torch.randn(shape, dtype=torch.double, requires_grad=True) for shape in shapes]
@@ -183,7 +184,7 @@ def test_the_gradient_of_blocked_attention_equals_finite_differences(monkeypatch
 
 
 def test_blocked_attention_is_the_published_formula(monkeypatch):
-    monkeypatch.setattr("pragcli.speakers.relevance._CACHED_NUMBERS", 1)
+    monkeypatch.setattr("pragcli.models.speakers.relevance._CACHED_NUMBERS", 1)
     attention = random_speaker(AttendNet, "grid", ()).net.attention
     fixed, hidden = attention.prepare(torch.randn(3, 5, 6)), torch.randn(3, 2, 10)
     mixed = attention.keys(fixed["grid"])[:, None] + attention.query(hidden)[:, :, None]

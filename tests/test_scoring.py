@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from pycocoevalcap.bleu.bleu import Bleu
 
-from pragcli.common.errors import UserError
+from pragcli.core.errors import UserError
 from pragcli.metrics import java, overlap
 from pragcli.metrics.accuracy import accuracy
 from pragcli.metrics.uncertainty import Measure, paired_bootstrap

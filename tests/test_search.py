@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pragcli.decoding import search
+from pragcli.decoding.decoder import DecodingModels, decode
 from pragcli.decoding.frontier import Frontier
-from pragcli.decoding.methods import Players, decode
 from pragcli.decoding.rollouts import Sampler, likelihoods
 from pragcli.decoding.settings import Settings
 from tests.tables import BANNED, END, GAMES, SIZE, START, WORDS, Game, TableSpeaker, every_sentence
@@ -19,7 +19,7 @@ quick = settings(max_examples=25, deadline=None, derandomize=True, database=None
 
 def captions(speaker, *arguments, games=GAMES, blind=None, batch_size=None, **options):
     grid = [Settings(*arguments, **options)]
-    return decode(Players(speaker, blind), games, grid, batch_size)[0]
+    return decode(DecodingModels(speaker, blind), games, grid, batch_size)[0]
 
 
 def introspective(speaker, contrasting, game, lam):
@@ -118,23 +118,23 @@ def test_the_cut_keeps_out_a_telling_but_implausible_word():
 def test_finished_trials_that_linger_as_on_a_gpu_do_not_change(monkeypatch):
     speaker = TableSpeaker(1)
     grid = [Settings(method, 0.2, 2, max_length=12) for method in ("is", "rs")]
-    expected = [decode(Players(speaker), GAMES, [settings]) for settings in grid]
+    expected = [decode(DecodingModels(speaker), GAMES, [settings]) for settings in grid]
     monkeypatch.setattr(search, "_steps_between_syncs", lambda frontier: 5)
-    assert [decode(Players(speaker), GAMES, [settings]) for settings in grid] == expected
+    assert [decode(DecodingModels(speaker), GAMES, [settings]) for settings in grid] == expected
 
 
 def test_each_context_is_encoded_once_for_a_whole_sweep():
     speaker = TableSpeaker()
     grid = [Settings("is", lam) for lam in (0.2, 0.6)]
-    swept = decode(Players(speaker), GAMES[:2], grid, batch_size=2)
+    swept = decode(DecodingModels(speaker), GAMES[:2], grid, batch_size=2)
     assert speaker.started == [[0, 1]]
     assert swept == [captions(speaker, "is", lam, games=GAMES[:2]) for lam in (0.2, 0.6)]
 
 
 def draw(speaker, count, max_length):
     start = Frontier.start([(speaker, [[0]])])
-    rules = search.Rules(speaker, start, max_length)
-    drawn = search.search(start, Sampler(start, rules, count, [7])).tokens[0].tolist()
+    filters = search.LogitFilters(speaker, start, max_length)
+    drawn = search.search(start, Sampler(start, filters, count, [7])).tokens[0].tolist()
     return [[token for token in tokens if token >= 0] for tokens in drawn]
 
 
@@ -149,8 +149,8 @@ def test_one_pool_serves_every_number_of_samples():
     speaker = TableSpeaker(2)
     assert draw(speaker, 30, 6)[:5] == draw(speaker, 5, 6)
     grid = [Settings("rs", lam, samples=count) for lam in (0.1, 0.9) for count in (3, 40)]
-    separate = [decode(Players(speaker), GAMES, [settings])[0] for settings in grid]
-    assert decode(Players(speaker), GAMES, grid) == separate
+    separate = [decode(DecodingModels(speaker), GAMES, [settings])[0] for settings in grid]
+    assert decode(DecodingModels(speaker), GAMES, grid) == separate
 
 
 def test_many_samples_find_the_best_sentence():
@@ -166,7 +166,7 @@ def test_reranking_by_a_listener_uses_its_log_odds():
         return [[2.0 * sentence.count("5"), 0.5] for sentence in sentences]
 
     speaker, grid = TableSpeaker(), [Settings("rs-listener", 0.25, samples=1000, max_length=2)]
-    [[caption]] = decode(Players(speaker, listen=fives), GAMES[:1], grid)
+    [[caption]] = decode(DecodingModels(speaker, listen=fives), GAMES[:1], grid)
 
     def score(tokens):
         return 0.25 * speaker.likelihood(0, tokens) + 0.75 * (2 * tokens.count(5) - 0.5)

@@ -10,10 +10,11 @@ import pytest
 from fastapi.testclient import TestClient
 from playwright.sync_api import expect
 
-from pragcli.steps.workspace import Workspace
+from pragcli.data.workspace import Workspace
 from pragcli.store.files import read_jsonl, write_jsonl
 from pragcli.store.journal import append_to_journal, read_journal
-from pragcli.study import ledger, server
+from pragcli.study import responses as responses
+from pragcli.study import server
 from pragcli.study.questions import Plan, Question
 
 MARKUP = "<img src=x onerror=\"document.title='ran'\"> & <b>bold</b>"
@@ -42,7 +43,7 @@ def client(folder, token=None, pairs=6, host="localhost"):
         for a, b in ("ab", "ba")
         for m in ("literal", "is")
     ]
-    book = ledger.Ledger(folder, Plan(task="choice", questions=tuple(questions)), None)
+    book = responses.ResponseStore(folder, Plan(task="choice", questions=tuple(questions)), None)
     return TestClient(server.make_app(book, str.encode, token), f"http://{host}:8000")
 
 
@@ -89,7 +90,7 @@ def test_an_answer_that_cannot_be_saved_is_not_acknowledged(tmp_path, monkeypatc
     web = client(tmp_path)
     answer = {"ticket": web.post("api/next", json={"rater": "a"}).json()["ticket"], "choice": 1}
     with monkeypatch.context() as patch:
-        patch.setattr(ledger, "append_to_journal", full)
+        patch.setattr(responses, "append_to_journal", full)
         assert web.post("api/answer", json=answer).status_code == 507
     assert client(tmp_path).post("api/answer", json=answer).status_code == 200
     assert len(read_journal(tmp_path / "answers.jsonl")) == 1

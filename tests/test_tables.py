@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pragcli.common.errors import UserError
-from pragcli.common.text import Vocabulary, tidy
-from pragcli.datasets.results import read_references, read_results
-from pragcli.datasets.texts import read_texts
-from pragcli.rsa.lexicon import read_lexicon
-from pragcli.store.tables import read_table
+from pragcli.core.errors import UserError
+from pragcli.core.text import Vocabulary, tidy
+from pragcli.data.readers.lexicon import read_lexicon
+from pragcli.data.readers.results import read_references, read_results
+from pragcli.data.readers.texts import read_texts
+from pragcli.data.tables import read_table
 
 COLUMNS = {"id": ("image_id", "id"), "caption": ("caption",)}
 EXPECTED = [("1", "a café, at night"), ("2", "鳥; a bird")]

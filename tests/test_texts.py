@@ -3,19 +3,19 @@ import sacrebleu
 import torch
 import transformers as hf
 
-from pragcli.common.errors import UserError
-from pragcli.common.hub import HubModel
-from pragcli.datasets.texts import read_texts
-from pragcli.decoding.methods import Players, decode
+from pragcli.core.errors import UserError
+from pragcli.core.records import Context, Trial
+from pragcli.data.readers.texts import read_texts
+from pragcli.data.workspace import Workspace
+from pragcli.decoding.decoder import DecodingModels, decode
 from pragcli.decoding.settings import Settings
-from pragcli.listeners.text_text import TextListener
 from pragcli.metrics.scorer import ReferenceScorer
 from pragcli.metrics.sets import collapsed
-from pragcli.speakers.pretrained.speaker import PretrainedSpeaker
-from pragcli.steps.workspace import Workspace
+from pragcli.models.encoding_cache import EncodingCache
+from pragcli.models.hub import HubModel
+from pragcli.models.listeners.text_text import TextListener
+from pragcli.models.speakers.pretrained.speaker import PretrainedSpeaker
 from pragcli.store.files import write_jsonl
-from pragcli.store.memo import PhotoMemo
-from pragcli.store.records import Context, Trial
 
 SOURCES = ["a dog", "the small red bird on the grass", "a photo of the sky"]
 CPU = torch.device("cpu")
@@ -28,7 +28,9 @@ def trial(target, *others):
 def load(name, prompt, tmp_path):
     hub = HubModel(str(name))
     try:
-        speaker = PretrainedSpeaker(hub, prompt, lambda c: c.item, PhotoMemo(tmp_path, CPU), True)
+        speaker = PretrainedSpeaker(
+            hub, prompt, lambda c: c.item, EncodingCache(tmp_path, CPU), True
+        )
     except UserError as error:
         if "can't be loaded" in str(error) and isinstance(name, str):
             pytest.skip(f"{name} can't be downloaded")
@@ -46,7 +48,9 @@ def uncached(model, tokenizer, source, tokens, given=()):
 @pytest.mark.parametrize("name", ["google-t5/t5-small", "google/flan-t5-small"])
 def test_real_models_equal_generate(name, tmp_path):
     speaker, model, tokenizer = load(name, prompt := "translate English to German:", tmp_path)
-    [said] = decode(Players(speaker), list(map(trial, SOURCES)), [Settings("literal", beam=1)])
+    [said] = decode(
+        DecodingModels(speaker), list(map(trial, SOURCES)), [Settings("literal", beam=1)]
+    )
     for source, caption in zip(SOURCES, said, strict=True):
         inputs = tokenizer(f"{prompt} {source}", return_tensors="pt")
         expected = model.generate(**inputs, max_new_tokens=30, suppress_tokens=[2])
@@ -57,7 +61,7 @@ def test_real_models_equal_generate(name, tmp_path):
 def test_a_searched_score_equals_uncached_passes(tiny, tmp_path, family, given):
     speaker, model, tokenizer = load(tiny / family, None, tmp_path)
     trials = [trial(*SOURCES[:2]), trial(*SOURCES[1:])]
-    [said] = decode(Players(speaker), trials, [Settings("is", 0.4, 3, max_length=6)])
+    [said] = decode(DecodingModels(speaker), trials, [Settings("is", 0.4, 3, max_length=6)])
     for one, caption in zip(trials, said, strict=True):
         e, d = (uncached(model, tokenizer, c.item, caption.tokens, given) for c in one.candidates)
         assert caption.score == pytest.approx(e - 0.6 * d, abs=2e-3)

@@ -3,17 +3,17 @@ import math
 import pytest
 import torch
 
-from pragcli.common.text import END
-from pragcli.decoding.methods import Players, decode
+from pragcli.core.records import Context, Trial
+from pragcli.core.text import END
+from pragcli.decoding.decoder import DecodingModels, decode
 from pragcli.decoding.settings import Settings
-from pragcli.speakers.attend import AttendNet
-from pragcli.speakers.recurrent import RecurrentSpeaker
-from pragcli.speakers.show_tell import ShowTellNet
-from pragcli.steps.presets import SCHEDULES
-from pragcli.store.checkpoints import ModelConfig, load_checkpoint
+from pragcli.models.checkpoints import ModelConfig, load_checkpoint
+from pragcli.models.inputs import InputReader, padded
+from pragcli.models.presets import SCHEDULES
+from pragcli.models.speakers.attend import AttendNet
+from pragcli.models.speakers.recurrent import RecurrentSpeaker
+from pragcli.models.speakers.show_tell import ShowTellNet
 from pragcli.store.files import read_jsonl
-from pragcli.store.inputs import InputReader, padded
-from pragcli.store.records import Context, Trial
 from pragcli.training import loop
 from pragcli.training.losses import sentence_likelihoods
 
@@ -47,7 +47,9 @@ def test_a_searched_score_equals_a_full_pass(net, reads, classes):
         Trial(id=str(n), target=contexts[n], distractors=(contexts[n - 1], contexts[n - 2]))
         for n in range(4)
     ]
-    [captions] = decode(Players(speaker), trials, [Settings("is", 0.2, beam=3, max_length=6)])
+    [captions] = decode(
+        DecodingModels(speaker), trials, [Settings("is", 0.2, beam=3, max_length=6)]
+    )
     for trial, caption in zip(trials, captions, strict=True):
         tokens = padded([caption.tokens] * 3, CPU)
         e, *d = sentence_likelihoods(speaker.net, speaker.inputs(trial.candidates), tokens).tolist()

@@ -5,17 +5,17 @@ import random
 import pytest
 import torch
 
-from pragcli.common.text import END, PAD, Vocabulary
-from pragcli.datasets.tuna import read_tuna
-from pragcli.decoding.methods import Players, decode
+from pragcli.core.records import Context, Trial
+from pragcli.core.text import END, PAD, Vocabulary
+from pragcli.data.readers.tuna import read_tuna
+from pragcli.decoding.decoder import DecodingModels, decode
 from pragcli.decoding.rollouts import by_bayes
 from pragcli.decoding.settings import Settings
 from pragcli.metrics.sets import set_overlap
-from pragcli.speakers.learned_rsa import LearnedRsaNet
-from pragcli.speakers.recurrent import RecurrentSpeaker
-from pragcli.store.checkpoints import ModelConfig
-from pragcli.store.inputs import InputReader
-from pragcli.store.records import Context, Trial
+from pragcli.models.checkpoints import ModelConfig
+from pragcli.models.inputs import InputReader
+from pragcli.models.speakers.learned_rsa import LearnedRsaNet
+from pragcli.models.speakers.recurrent import RecurrentSpeaker
 from tests.conftest import real_data
 
 ENTITIES = ["a:1 b:1 c:1", "a:2 b:1 c:2", "a:1 b:2"]
@@ -77,7 +77,7 @@ def test_the_speaker_equals_the_formulas_and_the_search_finds_its_best(model):
         (Settings("literal", beam=20), expected.get),
         (Settings("consensus", samples=1000), expected_dice),
     ):
-        [[said]] = decode(Players(speaker), [Trial(id="t", target=target)], [settings])
+        [[said]] = decode(DecodingModels(speaker), [Trial(id="t", target=target)], [settings])
         assert said.text == max(expected, key=merit)
     assert said.score == pytest.approx(expected_dice(said.text), abs=0.03)
 

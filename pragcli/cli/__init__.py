@@ -9,7 +9,7 @@ import typer
 
 from pragcli.cli import experiment, people, prep, rsa, start, trials
 from pragcli.cli.failures import PlainFailures, show_messages
-from pragcli.common.allocator import reuse_freed_memory
+from pragcli.core.allocator import reuse_freed_memory
 
 app = typer.Typer(
     cls=PlainFailures,

@@ -64,7 +64,7 @@ def train(
 
     Example: `pragcap train --model attend --epochs 10`
     """
-    from pragcli.steps.train import train
+    from pragcli.commands.train import train
 
     facts = train(**{name: value for name, value in context.params.items() if name != "json"})
     if json:
@@ -118,15 +118,15 @@ def sweep_lambda(
 
     Example: `pragcap sweep-lambda --method is,rs --lambda 0.3,0.5,0.7 --samples 10,50`
     """
-    from pragcli.steps.captioning import Casting
-    from pragcli.steps.sweep import sweep_lambda
+    from pragcli.commands.sweep import sweep_lambda
+    from pragcli.experiment.captioning import ModelOptions
 
     swept = sweep_lambda(
         run=run,
         methods=o.listed("--method", method, str) or ["is"],
         trials=trials,
         split=split,
-        casting=o.record(Casting, context),
+        casting=o.record(ModelOptions, context),
         listener=listener,
         choose_by=choose_by,
         at_least=dict(o.listed("--at-least", at_least, o.named_number)),
@@ -193,15 +193,15 @@ def decode(
 
     Example: `pragcap decode --method is --lambda 0.5 --out captions.jsonl`
     """
-    from pragcli.steps.captioning import Casting
-    from pragcli.steps.decode import decode
+    from pragcli.commands.decode import decode
+    from pragcli.experiment.captioning import ModelOptions
 
     decoded = decode(
         run=run,
         method=method,
         trials=trials,
         split=split,
-        casting=o.record(Casting, context),
+        casting=o.record(ModelOptions, context),
         limit=limit,
         out=out,
         out_format=out_format,
@@ -252,7 +252,7 @@ def score(
 
     Example: `pragcap score results.json --references captions_val2014.json --meteor`
     """
-    from pragcli.steps.score import score
+    from pragcli.commands.score import score
 
     scores = score(
         file,

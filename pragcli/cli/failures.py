@@ -9,9 +9,9 @@ from typing import Any, NoReturn
 import typer
 from typer.core import TyperGroup
 
-from pragcli.common.errors import UserError, first_line
-from pragcli.common.progress import log, stderr
-from pragcli.common.team import ShareDone
+from pragcli.core.errors import UserError, first_line
+from pragcli.core.progress import log, stderr
+from pragcli.core.workers import ShardFinished
 
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -22,7 +22,7 @@ class PlainFailures(TyperGroup):
             return super().invoke(ctx)
         except (UserError, FloatingPointError) as error:
             _fail(str(error))
-        except ShareDone as note:
+        except ShardFinished as note:
             if note.args:
                 log.info("%s", note)
         except KeyboardInterrupt:

@@ -7,8 +7,8 @@ from typing import Annotated, Any, TypeVar
 
 from typer import Context, Option
 
-from pragcli import common
-from pragcli.common.errors import UserError
+from pragcli import core as common
+from pragcli.core.errors import UserError
 from pragcli.decoding.settings import READS
 
 DEFAULT_RUN = Path(common.DEFAULT_RUN)

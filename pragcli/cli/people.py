@@ -27,7 +27,7 @@ def report(
 
     Example: `pragcap report --out birds.html`
     """
-    from pragcli.steps.report import write_report
+    from pragcli.commands.report import write_report
 
     made = write_report(
         run=run,
@@ -77,7 +77,7 @@ def study(
 
     Example: `pragcap study literal.jsonl distinct.jsonl --quota 50`
     """
-    from pragcli.steps.study import export_study, serve_study
+    from pragcli.commands.study import export_study, serve_study
 
     if out is not None:
         count = export_study(out, run=run, name=name or task.lower(), force=force)

@@ -36,9 +36,9 @@ def prep_cub(
 
     Example: `pragcap prep-cub data/cub --crop`
     """
-    from pragcli.steps.prep import Encoding, prep_cub
+    from pragcli.commands.prep import EncoderOptions, prep_cub
 
-    encoding = o.record(Encoding, context)
+    encoding = o.record(EncoderOptions, context)
     facts = prep_cub(
         folder, run=run, captions=captions, crop=crop, encoding=encoding, seed=seed, force=force
     )
@@ -68,9 +68,9 @@ def prep_coco(
 
     Example: `pragcap prep-coco dataset_coco.json --images data/coco --no-grid`
     """
-    from pragcli.steps.prep import Encoding, prep_coco
+    from pragcli.commands.prep import EncoderOptions, prep_coco
 
-    encoding = o.record(Encoding, context)
+    encoding = o.record(EncoderOptions, context)
     facts = prep_coco(file, images, run=run, split=split, encoding=encoding, seed=seed, force=force)
     _print_prepared(facts, json)
 
@@ -100,9 +100,9 @@ def prep_images(
 
     Example: `pragcap prep-images photos --captions captions.csv`
     """
-    from pragcli.steps.prep import Encoding, prep_images
+    from pragcli.commands.prep import EncoderOptions, prep_images
 
-    encoding = o.record(Encoding, context)
+    encoding = o.record(EncoderOptions, context)
     facts = prep_images(
         folder, run=run, captions=captions, split=split, encoding=encoding, seed=seed, force=force
     )
@@ -139,7 +139,7 @@ def prep_regions(
 
     Example: `pragcap prep-regions "refcoco/refs(unc).p" --images coco/train2014`
     """
-    from pragcli.steps.prep import Encoding, prep_regions
+    from pragcli.commands.prep import EncoderOptions, prep_regions
 
     facts = prep_regions(
         file,
@@ -148,7 +148,7 @@ def prep_regions(
         instances=instances,
         split=split,
         min_side=min_side,
-        encoding=o.record(Encoding, context),
+        encoding=o.record(EncoderOptions, context),
         seed=seed,
         force=force,
     )
@@ -172,7 +172,7 @@ def prep_colors(
 
     Example: `pragcap prep-colors filteredCorpus.csv`
     """
-    from pragcli.steps.prep_games import prep_colors
+    from pragcli.commands.prep_games import prep_colors
 
     facts = prep_colors(file, run=run, tune=tune, preset=preset, seed=seed, force=force)
     _print_prepared(facts, json)
@@ -189,7 +189,7 @@ def prep_tuna(
 
     Example: `pragcap prep-tuna data/tuna`
     """
-    from pragcli.steps.prep_games import prep_tuna
+    from pragcli.commands.prep_games import prep_tuna
 
     _print_prepared(prep_tuna(folder, run=run, seed=seed, force=force), json)
 
@@ -214,7 +214,7 @@ def prep_text(
 
     Example: `pragcap prep-text paraphrases.jsonl --both-ways`
     """
-    from pragcli.steps.prep_games import prep_text
+    from pragcli.commands.prep_games import prep_text
 
     facts = prep_text(*files, run=run, split=split, both_ways=both_ways, seed=seed, force=force)
     _print_prepared(facts, json)

@@ -39,7 +39,7 @@ def rsa(
 
     Example: `pragcap rsa lexicon.csv --alpha 2 --depth 2 --cost glasses=0.5`
     """
-    from pragcli.steps.rsa import exact_rsa
+    from pragcli.commands.rsa import exact_rsa
 
     agents = exact_rsa(
         *lexicons,

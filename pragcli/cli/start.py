@@ -59,7 +59,7 @@ def describe(
 
     Example: `pragcap describe mine.jpg other.jpg`, or `pragcap describe photos --out alt.csv`
     """
-    from pragcli.steps.describe import describe
+    from pragcli.commands.describe import describe
 
     def show(description: Any) -> None:
         if json:
@@ -114,7 +114,7 @@ def pick(
 
     Example: `pragcap pick "a brown cow lying down" a.jpg b.jpg`
     """
-    from pragcli.steps.pick import pick
+    from pragcli.commands.pick import pick
 
     chances = pick(
         sentence,
@@ -142,7 +142,7 @@ def demo(
 
     Example: `pragcap demo`
     """
-    from pragcli.steps.demo import demo
+    from pragcli.commands.demo import demo
 
     shown = demo(run=run, device=device, force=force)
     if json:
@@ -163,7 +163,7 @@ def status(run: o.RunDir = o.DEFAULT_RUN, json: o.Json = False) -> None:
     """
     from shlex import quote
 
-    from pragcli.steps.status import status
+    from pragcli.commands.status import status
 
     found = status(run=run)
     if json:

@@ -30,7 +30,7 @@ def build_justify(
 
     Example: `pragcap build-justify --references justifications.csv`
     """
-    from pragcli.steps.build_justify import build_justify
+    from pragcli.commands.build_justify import build_justify
 
     facts = build_justify(
         run=run, references=references, distractors=distractors, name=name, seed=seed, force=force
@@ -73,8 +73,8 @@ def mine_pairs(
 
     Example: `pragcap mine-pairs --split val --size 200`
     """
-    from pragcli.steps.captioning import Casting
-    from pragcli.steps.mine_pairs import mine_pairs
+    from pragcli.commands.mine_pairs import mine_pairs
+    from pragcli.experiment.captioning import ModelOptions
 
     sets = mine_pairs(
         run=run,
@@ -84,7 +84,7 @@ def mine_pairs(
         random=random,
         cluster=cluster,
         table=table,
-        casting=o.record(Casting, context),
+        casting=o.record(ModelOptions, context),
         seed=seed,
         force=force,
     )
@@ -127,8 +127,8 @@ def build_issues(
 
     Example: `pragcap build-issues --question "What colour is the sky?"`
     """
-    from pragcli.steps.build_issues import build_issues
-    from pragcli.steps.captioning import Casting
+    from pragcli.commands.build_issues import build_issues
+    from pragcli.experiment.captioning import ModelOptions
 
     facts = build_issues(
         run=run,
@@ -139,7 +139,7 @@ def build_issues(
         side=side,
         size=size,
         name=name,
-        casting=o.record(Casting, context),
+        casting=o.record(ModelOptions, context),
         seed=seed,
         force=force,
     )

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from pragcli.decoding.frontier import Frontier, Move
 from pragcli.decoding.objectives import Objective
-from pragcli.decoding.search import Rules, Sentences
+from pragcli.decoding.search import LogitFilters, Sentences
 
 
 class Beam:
@@ -19,16 +19,18 @@ class Beam:
     open sentences compete as they stand, marked truncated.
     """
 
-    def __init__(self, start: Frontier, objective: Objective, rules: Rules, width: int) -> None:
-        self._objective, self._rules, self._width = objective, rules, width
+    def __init__(
+        self, start: Frontier, objective: Objective, filters: LogitFilters, width: int
+    ) -> None:
+        self._objective, self._filters, self._width = objective, filters, width
         self._enough = 1 if objective.only_falls else width
         self._ended = torch.zeros_like(start.trials)
-        self.sentences = Sentences.empty(start, 1, rules.max_length)
+        self.sentences = Sentences.empty(start, 1, filters.max_length)
 
     def choose(self, frontier: Frontier) -> Move:
-        ends, trials = self._rules.ends, frontier.trials
+        ends, trials = self._filters.ends, frontier.trials
         scores = self._objective(frontier.score, frontier.prefix, frontier.step)
-        scores = self._rules.apply(frontier, scores)
+        scores = self._filters.apply(frontier, scores)
         empty = frontier.score.isneginf()[..., None]
         ending = scores[..., ends].masked_fill(empty, -math.inf).flatten(1)
         scores.index_fill_(-1, ends, -math.inf)
@@ -40,7 +42,7 @@ class Beam:
         self._ended[trials] += ending.isfinite().sum(dim=1)
         score, place = ending.max(dim=1, keepdim=True)
         self._offer(frontier, place // len(ends), ends[place % len(ends)], score)
-        if frontier.length + 1 == self._rules.max_length:
+        if frontier.length + 1 == self._filters.max_length:
             barred = (self._ended[trials, None] > 0) & self._objective.must_end
             score = going[:, :1].masked_fill(barred, -math.inf)
             self._offer(frontier, parents[:, :1], tokens[:, :1], score)
@@ -61,4 +63,4 @@ class Beam:
     def _offer(self, frontier: Frontier, parents: Tensor, tokens: Tensor, score: Tensor) -> None:
         better = score > self.sentences.score[frontier.trials]
         move = Move(parents, tokens, score, better[:, 0])
-        self.sentences.keep(frontier, move, better, ~self._rules.is_end(tokens))
+        self.sentences.keep(frontier, move, better, ~self._filters.is_end(tokens))

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 
 import torch
 
-from pragcli.common.sequences import batched, grouped
+from pragcli.core.sequences import batched, grouped
+from pragcli.decoding.decoder import DecodingModels, Game, streams_of
 from pragcli.decoding.frontier import Frontier, Move
-from pragcli.decoding.methods import Game, Players, streams_of
 from pragcli.decoding.objectives import evidence
 from pragcli.decoding.protocol import Speaker
-from pragcli.decoding.rollouts import Follower
-from pragcli.decoding.search import Rules, search
+from pragcli.decoding.rollouts import ForcedDecoder
+from pragcli.decoding.search import LogitFilters, search
 
 END_MARK = "(end)"
 _MOST_SUPPRESSED = 3
@@ -27,29 +27,31 @@ class Word:
 
 @torch.inference_mode()
 def explain(
-    players: Players, trials: Sequence[Game], captionings: Sequence[Sequence[Sequence[int]]]
+    models: DecodingModels, trials: Sequence[Game], captionings: Sequence[Sequence[Sequence[int]]]
 ) -> list[list[list[Word]]]:
     """The words of each trial's tokens, for each of several captionings of the same trials."""
-    speaker = players.speaker
+    speaker = models.speaker
     found: list[list[list[Word]]] = [[[] for _ in trials] for _ in captionings]
     for count, alike in grouped(range(len(trials)), lambda n: len(trials[n].candidates)).items():
         for batch in batched(alike, max(1, speaker.rows_at_once // (count + 1))):
-            start = Frontier.start(streams_of("is", players, [trials[n] for n in batch]))
+            start = Frontier.start(streams_of("is", models, [trials[n] for n in batch]))
             for captions, explained in zip(captionings, found, strict=True):
-                watcher = _Watcher(players, start, [captions[n] for n in batch])
+                watcher = _Watcher(models, start, [captions[n] for n in batch])
                 search(start, watcher)
                 for place, words in zip(batch, watcher.words, strict=True):
                     explained[place] = words
     return found
 
 
-class _Watcher(Follower):
+class _Watcher(ForcedDecoder):
     def __init__(
-        self, players: Players, start: Frontier, sentences: Sequence[Sequence[int]]
+        self, models: DecodingModels, start: Frontier, sentences: Sequence[Sequence[int]]
     ) -> None:
-        self._speaker, self._said = players.speaker, sentences
-        self._target = 0 if players.blind is None else 1  # among the contexts that are contrasted
-        super().__init__(start, Rules(self._speaker, start, max(map(len, sentences))), sentences)
+        self._speaker, self._said = models.speaker, sentences
+        self._target = 0 if models.blind is None else 1  # among the contexts that are contrasted
+        super().__init__(
+            start, LogitFilters(self._speaker, start, max(map(len, sentences))), sentences
+        )
         opening = self._speaker.text([])
         self.words = [[Word(opening)] if opening else [] for _ in sentences]
 
@@ -57,7 +59,7 @@ class _Watcher(Follower):
         move = super().choose(frontier)
         prefix, step = frontier.prefix[:, self._target :], frontier.step[:, self._target :]
         gains = (evidence(prefix[..., None] + step) - evidence(prefix)[..., None])[:, 0]
-        likely = self._rules.apply(frontier, frontier.step[:, 0].clone())[:, 0]
+        likely = self._filters.apply(frontier, frontier.step[:, 0].clone())[:, 0]
         gain, chosen = gains.gather(1, move.tokens), likely.gather(1, move.tokens)
         displaced = likely.masked_fill((likely <= chosen) | (gains >= gain), -math.inf)
         best, tokens = displaced.topk(min(_MOST_SUPPRESSED, displaced.shape[1]))

@@ -11,7 +11,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from pragcli.common.sequences import distinct
+from pragcli.core.sequences import distinct
 from pragcli.decoding.protocol import Speaker, State
 
 Stream = tuple[Speaker, Sequence[Sequence[Hashable]]]  # a speaker, and its contexts in each trial

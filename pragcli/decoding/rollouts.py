@@ -6,17 +6,17 @@ from collections.abc import Hashable, Sequence
 import torch
 from torch import Tensor
 
-from pragcli.common.sequences import batched, grouped, seed_from
+from pragcli.core.sequences import batched, grouped, seed_from
 from pragcli.decoding.frontier import Frontier, Move, Stream
 from pragcli.decoding.protocol import Speaker
-from pragcli.decoding.search import Rules, Sentences, search, unpadded
+from pragcli.decoding.search import LogitFilters, Sentences, search, unpadded
 
 
 class _Rollout(ABC):
-    def __init__(self, start: Frontier, rules: Rules, count: int) -> None:
-        self._rules = rules
+    def __init__(self, start: Frontier, filters: LogitFilters, count: int) -> None:
+        self._filters = filters
         self._rows = torch.arange(count, device=start.trials.device)
-        self.sentences = Sentences.empty(start, count, rules.max_length)
+        self.sentences = Sentences.empty(start, count, filters.max_length)
 
     @abstractmethod
     def _next(self, frontier: Frontier, parents: Tensor) -> tuple[Tensor, Tensor]:
@@ -29,34 +29,40 @@ class _Rollout(ABC):
         running = self.sentences.score[frontier.trials].isneginf()
         likelihood = frontier.extended(parents, tokens)[1][:, 0]
         move = Move(parents, tokens, likelihood, (last | ~running).all(dim=1))
-        self.sentences.keep(frontier, move, last & running, ~self._rules.is_end(tokens))
+        self.sentences.keep(frontier, move, last & running, ~self._filters.is_end(tokens))
         return move
 
 
 class Sampler(_Rollout):
     """Draws from the emitter. A trial's draws depend on its seed alone, and more extend fewer."""
 
-    def __init__(self, start: Frontier, rules: Rules, count: int, seeds: Sequence[int]) -> None:
-        super().__init__(start, rules, count)
+    def __init__(
+        self, start: Frontier, filters: LogitFilters, count: int, seeds: Sequence[int]
+    ) -> None:
+        super().__init__(start, filters, count)
         generators = [torch.Generator().manual_seed(seed) for seed in seeds]
-        noise = [torch.rand(count, rules.max_length, generator=g) for g in generators]
+        noise = [torch.rand(count, filters.max_length, generator=g) for g in generators]
         self._noise = torch.stack(noise).to(start.score.device)
 
     def _next(self, frontier: Frontier, parents: Tensor) -> tuple[Tensor, Tensor]:
-        emitter = self._rules.apply(frontier, frontier.step[:, 0].clone())
+        emitter = self._filters.apply(frontier, frontier.step[:, 0].clone())
         cumulative = emitter.softmax(dim=-1).cumsum(dim=-1).expand(*parents.shape, -1)
         # In (0, total], so that the first token to reach it has some probability.
         draw = (1 - self._noise[frontier.trials, :, frontier.length, None]) * cumulative[..., -1:]
         tokens = torch.searchsorted(cumulative.contiguous(), draw).squeeze(-1)
-        return tokens, self._rules.is_end(tokens) | (frontier.length + 1 == self._rules.max_length)
+        return tokens, self._filters.is_end(tokens) | (
+            frontier.length + 1 == self._filters.max_length
+        )
 
 
-class Follower(_Rollout):
+class ForcedDecoder(_Rollout):
     """Says each trial's given sentence."""
 
-    def __init__(self, start: Frontier, rules: Rules, sentences: Sequence[Sequence[int]]) -> None:
-        super().__init__(start, rules, 1)
-        padded = [[*tokens, *[0] * (rules.max_length - len(tokens))] for tokens in sentences]
+    def __init__(
+        self, start: Frontier, filters: LogitFilters, sentences: Sequence[Sequence[int]]
+    ) -> None:
+        super().__init__(start, filters, 1)
+        padded = [[*tokens, *[0] * (filters.max_length - len(tokens))] for tokens in sentences]
         self._tokens = start.tokens.new_tensor(padded)
         self._lengths = start.tokens.new_tensor([len(tokens) for tokens in sentences])
 
@@ -74,7 +80,9 @@ def draw(
     for batch in batched(contexts, max(1, speaker.rows_at_once // count)):
         start = Frontier.start([(speaker, [[context] for context in batch])])
         seeds = [seed_from(seed, context) for context in batch]
-        found = search(start, Sampler(start, Rules(speaker, start, max_length), count, seeds))
+        found = search(
+            start, Sampler(start, LogitFilters(speaker, start, max_length), count, seeds)
+        )
         drawn += [list(map(unpadded, rows)) for rows in found.tokens.tolist()]
     return drawn
 
@@ -83,8 +91,8 @@ def draw(
 def likelihoods(streams: Sequence[Stream], sentences: Sequence[Sequence[int]]) -> Tensor:
     """Each context's log-likelihood of its trial's sentence, [T, K]."""
     start = Frontier.start(streams)
-    rules = Rules(streams[0][0], start, max(map(len, sentences)))
-    return search(start, Follower(start, rules, sentences)).likelihoods[..., 0]
+    filters = LogitFilters(streams[0][0], start, max(map(len, sentences)))
+    return search(start, ForcedDecoder(start, filters, sentences)).likelihoods[..., 0]
 
 
 def by_bayes(

@@ -79,7 +79,7 @@ def _steps_between_syncs(frontier: Frontier) -> int:
     return 1 if frontier.score.is_cpu else 4
 
 
-class Rules:
+class LogitFilters:
     """Which tokens may come next. They apply after the objective, so they never upset it."""
 
     def __init__(

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from pragcli.common import limits
-from pragcli.common.errors import UserError, one_of, within
-from pragcli.common.progress import log
+from pragcli.core import limits
+from pragcli.core.errors import UserError, one_of, within
+from pragcli.core.progress import log
 
 _COMMON = ("max_length", "cut", "no_repeat")
 _BEAM = ("beam", *_COMMON)

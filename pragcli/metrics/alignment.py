@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pragcli.common.text import words
+from pragcli.core.text import words
 from pragcli.metrics.uncertainty import Measure
 
 _WINDOW = 3

@@ -16,8 +16,8 @@ from pathlib import Path
 import numpy as np
 import pycocoevalcap
 
-from pragcli.common.errors import UserError
-from pragcli.common.text import tidy
+from pragcli.core.errors import UserError
+from pragcli.core.text import tidy
 from pragcli.metrics.overlap import References, without_punctuation
 from pragcli.metrics.uncertainty import Measure
 

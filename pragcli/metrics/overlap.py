@@ -11,7 +11,7 @@ from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 from pycocoevalcap.tokenizer.ptbtokenizer import PUNCTUATIONS
 
-from pragcli.common.text import tidy
+from pragcli.core.text import tidy
 from pragcli.metrics.uncertainty import Measure
 
 References = Sequence[Sequence[str]]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Self
 
-from pragcli.common.errors import one_of
+from pragcli.core.errors import one_of
 from pragcli.metrics import java, overlap
 from pragcli.metrics.uncertainty import Measure
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pragcli.core.records import Trial
 from pragcli.metrics.uncertainty import Measure
-from pragcli.store.records import Trial
 
 
 def set_overlap(messages: Sequence[str], references: Sequence[Sequence[str]]) -> dict[str, Measure]:

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from pragcli.common import limits
-from pragcli.common.progress import log
-from pragcli.common.sequences import grouped
+from pragcli.core import limits
+from pragcli.core.progress import log
+from pragcli.core.sequences import grouped
 from pragcli.report import tables
 
 Facts = dict[str, Any]

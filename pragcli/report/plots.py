@@ -7,7 +7,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pragcli.common.sequences import grouped
+from pragcli.core.sequences import grouped
 from pragcli.report.tables import title
 
 Sweep = dict[str, Any]

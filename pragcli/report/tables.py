@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from pragcli.store.tables import table_text
+from pragcli.data.tables import table_text
 
 Facts = dict[str, Any]
 

@@ -5,9 +5,9 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from pragcli.common.errors import UserError
-from pragcli.common.progress import log, progress
-from pragcli.common.team import ShareDone, Team
+from pragcli.core.errors import UserError
+from pragcli.core.progress import log, progress
+from pragcli.core.workers import ShardFinished, WorkerGroup
 from pragcli.store.run import Artifact, Facts, Recipe, Run
 
 
@@ -19,7 +19,7 @@ class ChunkedWork:
     recipes: Sequence[Recipe]
     count: int
     suffix: str
-    team: Team
+    workers: WorkerGroup
 
     def fill(self, label: str, write: Callable[[int, dict[int, Path]], None], force: bool) -> None:
         """Do this process's share. `write` gets a chunk's number, and the paths that lack it.
@@ -28,13 +28,13 @@ class ChunkedWork:
         """
         with ExitStack() as stack:
             folders = {
-                place: stack.enter_context(self.run.draft(recipe, self.team))
+                place: stack.enter_context(self.run.draft(recipe, self.workers))
                 for place, recipe in enumerate(self.recipes)
                 if not self.run.reusable(recipe, force)
             }
             if reused := len(self.recipes) - len(folders):
                 log.info("%s: reusing %d finished of %d.", label, reused, len(self.recipes))
-            mine = list(filter(self.team.owns, range(self.count)))
+            mine = list(filter(self.workers.owns, range(self.count)))
             for number in progress(mine, label, len(mine)):
                 paths = {place: self._path(folder, number) for place, folder in folders.items()}
                 if lacking := {place: path for place, path in paths.items() if not path.exists()}:
@@ -55,12 +55,12 @@ class ChunkedWork:
         if (
             finished
             and finished.manifest.recipe == recipe.key
-            and not (done and self.team.size > 1)
+            and not (done and self.workers.size > 1)
         ):
             return finished
-        if self.team.size == 1:
+        if self.workers.size == 1:
             raise UserError(f"Another command is making {recipe.name}. Wait for it to end.")
-        raise ShareDone(
+        raise ShardFinished(
             f"{done} of {self.count} chunks are done; the last shard to end merges them."
         )
 
@@ -69,12 +69,12 @@ class ChunkedWork:
 
 
 @contextmanager
-def merging(run: Run, team: Team) -> Iterator[None]:
+def merging(run: Run, workers: WorkerGroup) -> Iterator[None]:
     """After the shares: torchrun's first worker goes on alone, and shards go on one at a time."""
-    team.wait()
-    if not team.leads:
-        raise ShareDone
+    workers.wait()
+    if not workers.is_main:
+        raise ShardFinished
     with ExitStack() as stack:
-        if team.size > 1:
+        if workers.size > 1:
             stack.enter_context(run.lock("merging"))
         yield

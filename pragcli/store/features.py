@@ -9,7 +9,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from pragcli.common.errors import UserError, first_line
+from pragcli.core.errors import UserError, first_line
 from pragcli.store.files import write_bytes
 
 CHUNK_PHOTOS = 256

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from pragcli.common.errors import UserError
+from pragcli.core.errors import UserError
 
 PARTIAL = ".partial-"
 

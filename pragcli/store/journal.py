@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from pragcli.common.errors import UserError
+from pragcli.core.errors import UserError
 from pragcli.store.files import json_lines
 
 

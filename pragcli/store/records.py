@@ -1,75 +1,11 @@
-"""The records that every data set and every set of trials is turned into."""
+"""Reading, writing and fingerprinting files of records."""
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
-from pydantic import BaseModel, ConfigDict
-
+from pragcli.core.records import Record
 from pragcli.store.files import fingerprint, write_jsonl
-
-SPLITS = ("train", "val", "test")
-
-Box = tuple[float, float, float, float]  # x, y, width, height
-Answers = dict[str, dict[str, frozenset[str]]]  # by issue and then item; some have several values
-
-
-class Record(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-
-class Item(Record):
-    """One photo, region, colour, entity or source text, with what people said about it."""
-
-    id: str
-    split: str
-    image: str = ""  # relative to the data set's photo folder
-    captions: tuple[str, ...] = ()
-    label: str | None = None  # a class that speakers may be told
-    box: Box | None = None
-    category: str | None = None  # of a region; no speaker is told it
-    color: tuple[float, float, float] | None = None  # hue in degrees, saturation and lightness in %
-    attributes: tuple[str, ...] = ()
-    fold: int | None = None  # of a cross-validation
-    text: str | None = None
-    among: tuple[str, ...] = ()  # the items that the data set sets beside this one
-
-    @property
-    def css_color(self) -> str:
-        return "hsl({:g}, {:g}%, {:g}%)".format(*self.color or ())
-
-    @property
-    def context(self) -> "Context":
-        return Context(self.id, self.label)
-
-
-class Context(NamedTuple):
-    """What a speaker is conditioned on: an item, and the class that it is said to show."""
-
-    item: str
-    label: str | None = None
-
-
-class Trial(Record):
-    id: str
-    target: Context
-    distractors: tuple[Context, ...] = ()
-    mates: tuple[Context, ...] = ()  # others in the target's cell, under an issue
-    issue: str | None = None
-    references: tuple[str, ...] = ()
-    group: str | None = None  # a condition by which scores are broken down
-    people_right: bool | None = None  # whether the data set's own listener found the target
-
-    @property
-    def candidates(self) -> tuple[Context, ...]:
-        """What a listener chooses among; the target comes first."""
-        return (self.target, *self.distractors)
-
-    @property
-    def contrasts_classes(self) -> bool:
-        """Whether the distractors are the target's own photo under other classes."""
-        return bool(self.distractors) and all(d.item == self.target.item for d in self.distractors)
-
 
 R = TypeVar("R", bound=Record)
 

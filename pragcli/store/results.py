@@ -1,7 +1,7 @@
 """results.json: the scores that a user has saved in a run, by the name of their row."""
 
-from pragcli.common.errors import UserError
-from pragcli.common.progress import log
+from pragcli.core.errors import UserError
+from pragcli.core.progress import log
 from pragcli.store.files import read_json, write_json
 from pragcli.store.run import Facts, Run
 

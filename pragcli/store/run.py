@@ -19,10 +19,10 @@ from typing import Any
 from filelock import BaseFileLock, FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
-from pragcli.common import DEFAULT_RUN
-from pragcli.common.errors import UserError
-from pragcli.common.progress import log
-from pragcli.common.team import ALONE, Team
+from pragcli.core import DEFAULT_RUN
+from pragcli.core.errors import UserError
+from pragcli.core.progress import log
+from pragcli.core.workers import ALONE, WorkerGroup
 from pragcli.store.files import PARTIAL, file_fingerprint, fingerprint, read_json, write_json
 
 FORMAT = 1
@@ -176,10 +176,10 @@ class Run:
         return FileLock(self.path / "locks" / name.replace("/", "+"), timeout=timeout)
 
     @contextmanager
-    def draft(self, recipe: Recipe, team: Team = ALONE) -> Iterator[Path]:
+    def draft(self, recipe: Recipe, workers: WorkerGroup = ALONE) -> Iterator[Path]:
         """Hold this process's share of the folder in which a recipe is built."""
         folder = self.draft_path(recipe)
-        share = f".{team.rank}-of-{team.size}" if team.size > 1 else ""
+        share = f".{workers.rank}-of-{workers.size}" if workers.size > 1 else ""
         lock = self.lock(recipe.name + share, timeout=0)
         try:
             lock.acquire()

@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic import Field
 
-from pragcli.common.sequences import seed_from
-from pragcli.store.records import Record
+from pragcli.core.records import Record
+from pragcli.core.sequences import seed_from
 
 CHOICE, JUSTIFY = "choice", "justify"
 
@@ -34,7 +34,7 @@ class Plan(Record):
     needs: dict[str, str] = Field(default_factory=dict)  # the stamps of those captions
 
 
-class Rota:
+class Assigner:
     """Gives out the least asked questions first, and to each rater every method equally often."""
 
     def __init__(self, questions: Sequence[Question]) -> None:

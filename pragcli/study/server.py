@@ -10,12 +10,12 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel, Field
 
-from pragcli.common import limits
-from pragcli.common.errors import UserError
-from pragcli.common.progress import log
-from pragcli.common.text import tidy
+from pragcli.core import limits
+from pragcli.core.errors import UserError
+from pragcli.core.progress import log
+from pragcli.core.text import tidy
 from pragcli.study.guard import Guard, refusal
-from pragcli.study.ledger import Ledger, Ticket
+from pragcli.study.responses import ResponseStore, Ticket
 
 
 class Arrival(BaseModel):
@@ -29,29 +29,33 @@ class Answer(BaseModel):
     too_hard: bool = False
 
 
-def make_app(ledger: Ledger, jpeg: Callable[[str], bytes], token: str | None) -> FastAPI:
+def make_app(responses: ResponseStore, jpeg: Callable[[str], bytes], token: str | None) -> FastAPI:
     app = FastAPI(openapi_url=None)
     app.middleware("http")(Guard(token))
 
     def ticket_called(id_: str) -> Ticket:
-        if id_ not in ledger.tickets:
+        if id_ not in responses.tickets:
             raise HTTPException(404, "This study never asked that question.")
-        return ledger.tickets[id_]
+        return responses.tickets[id_]
 
     @app.post("/api/next")
     def next_question(arrival: Arrival) -> dict[str, Any]:
         rater = tidy(arrival.rater).casefold()
-        ticket = ledger.ask(rater)
-        state = {"task": ledger.plan.task, "done": ledger.done[rater], "total": ledger.quota}
+        ticket = responses.ask(rater)
+        state = {
+            "task": responses.plan.task,
+            "done": responses.done[rater],
+            "total": responses.quota,
+        }
         if ticket is None:
             return state | {"ticket": None}
         photos = [f"photos/{ticket.id}/{place}" for place in range(len(ticket.photos))]
-        caption = ledger.question(ticket).caption
+        caption = responses.question(ticket).caption
         return state | {"ticket": ticket.id, "caption": caption, "photos": photos}
 
     @app.post("/api/answer")
     def answer(given: Answer) -> dict[str, bool]:
-        ledger.answer(ticket_called(given.ticket), given.choice, given.text, given.too_hard)
+        responses.answer(ticket_called(given.ticket), given.choice, given.text, given.too_hard)
         return {"saved": True}
 
     @app.get("/photos/{ticket}/{place}")

@@ -6,12 +6,12 @@ from typing import Any
 
 from scipy import stats
 
-from pragcli.common.errors import UserError
-from pragcli.common.sequences import grouped
+from pragcli.core.errors import UserError
+from pragcli.core.sequences import grouped
+from pragcli.data.tables import Columns, Row, read_table
 from pragcli.store.files import read_json
 from pragcli.store.journal import read_journal
-from pragcli.store.tables import Columns, Row, read_table
-from pragcli.study.ledger import ANSWERS, PLAN
+from pragcli.study.responses import ANSWERS, PLAN
 
 _COLUMNS = {name: (name,) for name in ("ticket", "rater", "trials", "method", "correct")}
 _TRUTH = {"true": True, "1": True, "false": False, "0": False}

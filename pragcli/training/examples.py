@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pragcli.common.sequences import batched, shuffled
-from pragcli.store.records import Context
+from pragcli.core.records import Context
+from pragcli.core.sequences import batched, shuffled
 
 _BATCHES_SORTED_TOGETHER = 8
 

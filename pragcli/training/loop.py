@@ -12,11 +12,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from pragcli.common.devices import precision
-from pragcli.common.errors import UserError
-from pragcli.common.progress import log, progress
-from pragcli.common.sequences import seed_from
-from pragcli.common.team import ALONE, Team
+from pragcli.core.devices import precision
+from pragcli.core.errors import UserError
+from pragcli.core.progress import log, progress
+from pragcli.core.sequences import seed_from
+from pragcli.core.workers import ALONE, WorkerGroup
 from pragcli.store.files import write_bytes
 from pragcli.training.examples import Example, epoch_batches
 from pragcli.training.parallel import Loss, shared_backward
@@ -64,14 +64,16 @@ class _Position:
     loss_sum: Tensor | float = 0.0
 
 
-def fit(task: Task, schedule: Schedule, folder: Path, team: Team = ALONE) -> list[dict[str, Any]]:
+def fit(
+    task: Task, schedule: Schedule, folder: Path, workers: WorkerGroup = ALONE
+) -> list[dict[str, Any]]:
     """Train, going on from the last checkpoint in `folder`, and give each epoch's figures.
 
     Every worker of a team holds the same weights; its leader validates and saves them.
     """
     optimizer = make_optimizer(task, schedule)
     at = _resume(folder / LAST, task.model, optimizer)
-    team.wait()
+    workers.wait()
     saved = time.monotonic()
     for epoch in range(len(at.history), schedule.epochs):
         task.model.train()
@@ -81,13 +83,13 @@ def fit(task: Task, schedule: Schedule, folder: Path, team: Team = ALONE) -> lis
             # Seeded by place, so that dropout doesn't depend on where training was resumed.
             torch.manual_seed(seed_from(schedule.seed, epoch, at.batches_done))
             rate = schedule.learning_rate * schedule.factor(epoch + at.batches_done / len(batches))
-            loss = take_step(task, task.losses[epoch], batch, optimizer, rate, team)
+            loss = take_step(task, task.losses[epoch], batch, optimizer, rate, workers)
             at.loss_sum, at.batches_done = at.loss_sum + loss, at.batches_done + 1
-            if team.leads and time.monotonic() - saved > _SECONDS_BETWEEN_SAVES:
+            if workers.is_main and time.monotonic() - saved > _SECONDS_BETWEEN_SAVES:
                 saved = _save(folder / LAST, task.model, optimizer, at)
         figures = {"epoch": epoch + 1, "loss": _checked(at.loss_sum) / len(batches)}
         at = _Position([*at.history, figures])
-        if team.leads:
+        if workers.is_main:
             task.model.eval()
             figures |= _validate(task, at.history[:-1])
             tested = f", val {task.measure} {figures['val']:.1f}" if task.validate else ""
@@ -102,7 +104,7 @@ def take_step(
     batch: Sequence[Example],
     optimizer: torch.optim.Optimizer,
     rate: float,
-    team: Team = ALONE,
+    workers: WorkerGroup = ALONE,
 ) -> Tensor:
     """The loss comes back as a tensor: reading it would make the host wait for a GPU."""
 
@@ -113,8 +115,8 @@ def take_step(
     for group in optimizer.param_groups:
         group["lr"] = rate * group["share"]
     optimizer.zero_grad()
-    if team.connected and task.divisible:
-        value = shared_backward(task.model, forward, batch, team)
+    if workers.connected and task.divisible:
+        value = shared_backward(task.model, forward, batch, workers)
     else:
         (value := forward(batch)).backward()
     nn.utils.clip_grad_norm_(task.model.parameters(), _LARGEST_GRADIENT)

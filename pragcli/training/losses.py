@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pragcli.common.sequences import distinct
-from pragcli.common.text import PAD, START
-from pragcli.store.inputs import InputReader, Inputs, padded
+from pragcli.core.sequences import distinct
+from pragcli.core.text import PAD, START
+from pragcli.models.inputs import InputReader, Inputs, padded
 from pragcli.training.examples import Example
 
 

@@ -6,26 +6,28 @@ from contextlib import ExitStack
 import torch
 from torch import Tensor, distributed, nn
 
-from pragcli.common.team import Team
-from pragcli.common.text import PAD
+from pragcli.core.text import PAD
+from pragcli.core.workers import WorkerGroup
 from pragcli.training.examples import Example
 
 Loss = Callable[[Sequence[Example]], Tensor]
 
 
-def shared_backward(model: nn.Module, loss: Loss, batch: Sequence[Example], team: Team) -> Tensor:
+def shared_backward(
+    model: nn.Module, loss: Loss, batch: Sequence[Example], workers: WorkerGroup
+) -> Tensor:
     """Leave the whole batch's gradient in every worker's model, and give the batch's loss."""
     longest = max(len(example.tokens) for example in batch)
     mine = [
         example._replace(tokens=[*example.tokens, *[PAD] * (longest - len(example.tokens))])
-        for example in batch[team.rank :: team.size]
+        for example in batch[workers.rank :: workers.size]
     ]
     parameters = list(model.parameters())
     value = parameters[0].new_zeros(())
     if mine:
         with ExitStack() as hooks:
             for dropout in (m for m in model.modules() if isinstance(m, nn.Dropout) and m.p):
-                _drop_as_in_the_whole_batch(dropout, len(batch), team, hooks)
+                _drop_as_in_the_whole_batch(dropout, len(batch), workers, hooks)
             value = loss(mine) * (len(mine) / len(batch))
         value.backward()
 
@@ -42,10 +44,10 @@ def shared_backward(model: nn.Module, loss: Loss, batch: Sequence[Example], team
 
 
 def _drop_as_in_the_whole_batch(
-    dropout: nn.Module, size: int, team: Team, hooks: ExitStack
+    dropout: nn.Module, size: int, workers: WorkerGroup, hooks: ExitStack
 ) -> None:
     """Random masks depend on their shape, so draw the whole batch's and use this worker's rows."""
-    mine = slice(team.rank, None, team.size)
+    mine = slice(workers.rank, None, workers.size)
 
     def widen(_: nn.Module, arguments: tuple[Tensor, ...]) -> Tensor:
         [rows] = arguments

@@ -13,10 +13,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from pragcli.common.sequences import seed_from
-from pragcli.common.text import END
-from pragcli.store.inputs import InputReader, padded
-from pragcli.store.records import Context
+from pragcli.core.records import Context
+from pragcli.core.sequences import seed_from
+from pragcli.core.text import END
+from pragcli.models.inputs import InputReader, padded
 from pragcli.training.examples import Example
 from pragcli.training.losses import sentence_likelihoods
 

@@ -5,8 +5,8 @@ from typing import Annotated
 import torch
 import typer
 
-from pragcli.common.allocator import reuse_freed_memory
-from pragcli.common.devices import resolve_device
+from pragcli.core.allocator import reuse_freed_memory
+from pragcli.core.devices import resolve_device
 from tests.benchmarks import features, pretrained, trained
 from tests.benchmarks.timing import Bench
 

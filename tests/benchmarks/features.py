@@ -9,13 +9,13 @@ import numpy as np
 import torch
 from PIL import Image
 
-from pragcli.datasets.drawn_birds import draw_birds
-from pragcli.encoders.extraction import Extractor
-from pragcli.encoders.timm_encoder import TimmEncoder
+from pragcli.core.records import Item
+from pragcli.data.photos import open_photo
+from pragcli.data.readers.drawn_birds import draw_birds
+from pragcli.data.trials.neighbours import nearest
+from pragcli.models.encoders.extraction import Extractor
+from pragcli.models.encoders.timm_encoder import TimmEncoder
 from pragcli.store.features import CHUNK_PHOTOS, FeatureCache, write_chunk
-from pragcli.store.photos import open_photo
-from pragcli.store.records import Item
-from pragcli.trials.neighbours import nearest
 from tests.benchmarks.timing import Row
 
 

@@ -21,7 +21,7 @@ write_vectors(pathlib.Path(sys.argv[1]), 40_000, 4096)
 FIND_NEIGHBOURS = """
 import sys, pathlib, torch
 from pragcli.store.features import FeatureCache
-from pragcli.trials.neighbours import nearest
+from pragcli.data.trials.neighbours import nearest
 cache, ids = FeatureCache(pathlib.Path(sys.argv[1])), list(map(str, range(40_000)))
 nearest(ids[:1000], ids, lambda block: torch.from_numpy(cache.read("pooled", block)), 1)
 """

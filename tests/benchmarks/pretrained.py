@@ -8,14 +8,14 @@ from pathlib import Path
 import torch
 import transformers as hf
 
-from pragcli.common.hub import HubModel
-from pragcli.datasets.drawn_birds import draw_birds
-from pragcli.decoding.methods import Players, decode
+from pragcli.data.photos import open_photo
+from pragcli.data.readers.drawn_birds import draw_birds
+from pragcli.decoding.decoder import DecodingModels, decode
 from pragcli.decoding.settings import Settings
-from pragcli.speakers.pretrained.speaker import PretrainedSpeaker
-from pragcli.steps.presets import DEFAULT_SPEAKER
-from pragcli.store.memo import PhotoMemo
-from pragcli.store.photos import open_photo
+from pragcli.models.encoding_cache import EncodingCache
+from pragcli.models.hub import HubModel
+from pragcli.models.presets import DEFAULT_SPEAKER
+from pragcli.models.speakers.pretrained.speaker import PretrainedSpeaker
 from tests.benchmarks.timing import Row
 from tests.test_pretrained import locate, trial
 
@@ -28,18 +28,18 @@ def smolvlm(bench):
         yield from race(bench, sorted(Path(scratch).rglob("*.jpg"))[::3], Path(scratch, "memo"))
 
 
-def race(bench, photos, memo):
+def race(bench, photos, encodings):
     hub, prompt = HubModel(DEFAULT_SPEAKER), f"{ASKED} | {OPENING}"
-    speaker = PretrainedSpeaker(hub, prompt, locate, PhotoMemo(memo, bench.device))
+    speaker = PretrainedSpeaker(hub, prompt, locate, EncodingCache(encodings, bench.device))
     model = hub.load("AutoModelForImageTextToText", dtype=torch.float32).to(bench.device)
     processor = hf.AutoProcessor.from_pretrained(DEFAULT_SPEAKER)
     processor.image_processor.do_image_splitting = False
     trials = [trial(photo, photos[place ^ 1]) for place, photo in enumerate(photos)]
 
     def ours(method, lambdas=(0.5,), count=None):
-        shutil.rmtree(memo, ignore_errors=True)
+        shutil.rmtree(encodings, ignore_errors=True)
         grid = [Settings(method, lam, BEAM, max_length=LENGTH) for lam in lambdas]
-        decoded = decode(Players(speaker), trials[:count], grid)
+        decoded = decode(DecodingModels(speaker), trials[:count], grid)
         return [[caption.text for caption in captions] for captions in decoded]
 
     def generate():

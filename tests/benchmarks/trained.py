@@ -4,14 +4,14 @@ from functools import partial
 
 import torch
 
-from pragcli.decoding.methods import Players, decode
+from pragcli.core.records import Context, Trial
+from pragcli.decoding.decoder import DecodingModels, decode
 from pragcli.decoding.settings import Settings
-from pragcli.speakers.attend import AttendNet
-from pragcli.speakers.recurrent import RecurrentSpeaker
-from pragcli.steps.presets import SCHEDULES, SIZES
-from pragcli.store.checkpoints import ModelConfig
-from pragcli.store.inputs import InputReader
-from pragcli.store.records import Context, Trial
+from pragcli.models.checkpoints import ModelConfig
+from pragcli.models.inputs import InputReader
+from pragcli.models.presets import SCHEDULES, SIZES
+from pragcli.models.speakers.attend import AttendNet
+from pragcli.models.speakers.recurrent import RecurrentSpeaker
 from pragcli.training import loop
 from pragcli.training.examples import Example
 from pragcli.training.losses import likelihood_loss
@@ -50,7 +50,9 @@ def texts(decoded):
 
 def search(bench):
     speaker, trials = speaker_and_trials(bench.device)
-    run = partial(decode, Players(speaker), trials, [Settings("is", 0.5, BEAM, max_length=LENGTH)])
+    run = partial(
+        decode, DecodingModels(speaker), trials, [Settings("is", 0.5, BEAM, max_length=LENGTH)]
+    )
     (batched, alone), results = bench.race(run, partial(run, batch_size=1))
     assert texts(results[0]) == texts(results[1])
     photo, token, row = operations(speaker.net.config)
@@ -62,7 +64,7 @@ def search(bench):
 
 def reranking(bench):
     speaker, trials = speaker_and_trials(bench.device)
-    run = partial(decode, Players(speaker), trials[:4])
+    run = partial(decode, DecodingModels(speaker), trials[:4])
     grid = [Settings("rs", tenths / 10, max_length=LENGTH) for tenths in range(11)]
     seconds, results = bench.race(partial(run, grid), lambda: [run([one])[0] for one in grid])
     assert texts(results[0]) == texts(results[1])

@@ -1,0 +1,59 @@
+"""The processes that share one job: torchrun's workers, or the shards of a job array."""
+
+import atexit
+import os
+import re
+from dataclasses import dataclass
+from datetime import timedelta
+
+from pragcli.core.errors import UserError
+
+_LONGEST_WAIT = timedelta(hours=24)  # for a worker whose share is larger
+
+
+class ShardFinished(Exception):
+    """This process has done its part, and another will finish the job."""
+
+
+@dataclass(frozen=True)
+class WorkerGroup:
+    rank: int = 0
+    size: int = 1
+    connected: bool = False  # under torchrun, workers can wait for each other; shards can't
+
+    @classmethod
+    def join(cls, shard: str | None = None) -> "WorkerGroup":
+        """The team that `--shard I/N` names, or else torchrun's, or else this process alone."""
+        workers = int(os.environ.get("WORLD_SIZE", 1)) if "MASTER_ADDR" in os.environ else 1
+        if shard is not None:
+            match = re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", shard)
+            if not match or not int(match[1]) < int(match[2]):
+                raise UserError(f"--shard must be I/N, with I from 0 to N-1, not '{shard}'.")
+            if workers > 1:
+                raise UserError("torchrun shares out the work itself; leave out --shard.")
+            return cls(int(match[1]), int(match[2]))
+        if workers == 1:
+            return cls()
+        from torch import cuda, distributed
+
+        if not distributed.is_initialized():
+            backend = "cpu:gloo,cuda:nccl" if cuda.is_available() else "gloo"
+            distributed.init_process_group(backend, timeout=_LONGEST_WAIT)
+            atexit.register(distributed.destroy_process_group)
+        return cls(distributed.get_rank(), workers, connected=True)
+
+    @property
+    def is_main(self) -> bool:
+        return not self.connected or self.rank == 0
+
+    def owns(self, chunk: int) -> bool:
+        return chunk % self.size == self.rank
+
+    def wait(self) -> None:
+        if self.connected:
+            import torch
+
+            torch.distributed.all_reduce(torch.zeros(1))  # a barrier that never needs a GPU
+
+
+ALONE = WorkerGroup()

@@ -1,0 +1,71 @@
+"""Opening photos as people have them."""
+
+import hashlib
+import math
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from pragcli.core import limits
+from pragcli.core.errors import UserError, first_line
+from pragcli.core.records import Box
+
+# The limit that counts is ours, which is higher and gives a clear message.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+class BadPhoto(UserError):
+    pass
+
+
+def open_photo(path: Path, box: Box | None = None) -> Image.Image:
+    """The photo upright and in RGB, cut to the part of `box` that lies inside it."""
+    try:
+        with Image.open(path) as stored:
+            if stored.width * stored.height > limits.PHOTO_PIXELS:
+                raise ValueError(f"it has more than {limits.PHOTO_PIXELS:,} pixels")
+            ImageOps.exif_transpose(stored, in_place=True)
+            photo = _as_rgb(stored)
+    except FileNotFoundError:
+        raise BadPhoto(f"There is no photo {path}.") from None
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise BadPhoto(f"{path} can't be read as a photo: {first_line(error)}.") from None
+    if box is None:
+        return photo
+    x, y, width, height = box
+    left, right = max(0, math.floor(x)), min(photo.width, math.ceil(x + width))
+    top, bottom = max(0, math.floor(y)), min(photo.height, math.ceil(y + height))
+    if right <= left or bottom <= top:
+        raise BadPhoto(f"The box {box} has no area inside {path}.")
+    return photo.crop((left, top, right, bottom))
+
+
+def box_fault(box: Sequence[float], size: Sequence[float], photo: object) -> str | None:
+    (x, y, width, height), (right, bottom) = box, size
+    if not (width > 0 and height > 0):
+        return "has no area"
+    return None if -width < x < right and -height < y < bottom else f"is outside {photo}"
+
+
+def pixel_fingerprint(photo: Image.Image) -> str:
+    return hashlib.sha256(repr(photo.size).encode() + photo.tobytes()).hexdigest()
+
+
+def _as_rgb(photo: Image.Image) -> Image.Image:
+    if photo.mode.startswith("I;16"):  # Pillow's own conversion would clip it to white
+        photo = Image.fromarray((np.asarray(photo) >> 8).astype(np.uint8))
+    if photo.has_transparency_data:
+        photo = Image.alpha_composite(Image.new("RGBA", photo.size, "white"), photo.convert("RGBA"))
+    return photo.convert("RGB")
+
+
+class Photo(NamedTuple):
+    path: Path
+    box: Box | None = None
+
+    def open(self) -> Image.Image:
+        return open_photo(self.path, self.box)

@@ -1,0 +1,47 @@
+"""What people are shown of a trial, in the report and in studies."""
+
+import io
+from collections.abc import Sequence
+from functools import cached_property
+
+from PIL import Image, ImageOps
+
+from pragcli.core.records import Item, Trial
+from pragcli.core.sequences import grouped, shuffled
+from pragcli.data.workspace import Workspace
+
+
+class Pictures:
+    def __init__(self, space: Workspace) -> None:
+        self._space = space
+
+    def candidates(self, trial: Trial) -> list[Item]:
+        """The target and its distractors. A class is shown by one of its photos."""
+        items = self._space.items
+        return [
+            self.of_class(str(context.label), 1, trial.id)[0]
+            if context.label != items[context.item].label
+            else items[context.item]
+            for context in trial.candidates
+        ]
+
+    def of_class(self, label: str, count: int, seed: str) -> Sequence[Item]:
+        """Random photos of a class; held-out ones first, as in the paper."""
+        photos = shuffled(self._by_class[label], seed)
+        return sorted(photos, key=lambda item: item.split == "train")[:count]
+
+    def jpeg(self, item: Item, side: int, quality: int = 90) -> bytes:
+        """Encoded anew, so that it carries no name and no metadata."""
+        if item.color:
+            picture = Image.new("RGB", (side, side), item.css_color)
+        else:
+            picture = self._space.photo(item.context).open()
+        if max(picture.size) > side:
+            picture = ImageOps.contain(picture, (side, side), Image.Resampling.LANCZOS)
+        picture.info.clear()
+        picture.save(content := io.BytesIO(), "JPEG", quality=quality)
+        return content.getvalue()
+
+    @cached_property
+    def _by_class(self) -> dict[str | None, list[Item]]:
+        return grouped(self._space.items.values(), lambda item: item.label)

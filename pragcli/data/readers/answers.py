@@ -1,0 +1,110 @@
+"""What each photo answers to each issue: from CUB's attributes, a table, or VQA 2.0."""
+
+import unicodedata
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from pragcli.core.errors import UserError, first_line, format_list
+from pragcli.core.progress import log
+from pragcli.core.records import Answers, Item
+from pragcli.core.text import tidy, words
+from pragcli.data.readers.cub import CubFolder, species_name
+from pragcli.data.readers.folder import IMAGE_HEADERS, ItemIndex
+from pragcli.data.tables import canonical_id, read_table
+
+_GUESSING = 2  # CUB's certainties: not visible, guessing, probably, definitely
+_NOT_GIVEN = ("", "n a", "na", "nan", "null")
+_BINARY = dict.fromkeys(("1", "true", "yes"), "yes") | dict.fromkeys(("0", "false", "no"), "no")
+
+
+def plain_answer(text: str) -> str:
+    text = unicodedata.normalize("NFKC", text)
+    with suppress(ValueError):
+        if (number := float(text.replace(",", "."))) in (0, 1):
+            return str(int(number))
+    return " ".join(words(canonical_id(text)))
+
+
+def read_cub_attributes(cub: CubFolder, items: Sequence[Item]) -> tuple[Answers, str]:
+    """Each photo's own attributes where that file exists, or else its species' likeliest."""
+    if (listing := cub.beside("attributes.txt", "attributes/attributes.txt")) is None:
+        raise UserError(f"There is no attributes.txt in or beside {cub.root}.")
+    named = {int(id_): name.partition("::")[::2] for id_, name in cub.listing(listing).items()}
+    answers: Answers = {issue: {} for issue, _ in named.values()}
+    if (path := cub.root / "attributes/image_attribute_labels.txt").is_file():
+        # Some rows have a stray sixth field, but their first four are right.
+        rows = _numbers(path, usecols=range(4), dtype=int)
+        for image, attribute, _, _ in rows[(rows[:, 2] == 1) & (rows[:, 3] > _GUESSING)].tolist():
+            issue, value = named[attribute]
+            answers[issue][str(image)] = answers[issue].get(str(image), frozenset()) | {value}
+        return answers, "CUB's attributes, per photo"
+    shares = _numbers(cub.root / "attributes/class_attribute_labels_continuous.txt")
+    species = {species_name(name): int(n) - 1 for n, name in cub.listing("classes.txt").items()}
+    for issue, answered in answers.items():
+        values = {value: shares[:, n - 1] for n, (of, value) in named.items() if of == issue}
+        likeliest = [list(values)[n] for n in np.argmax(list(values.values()), axis=0)]
+        answered |= {item.id: frozenset([likeliest[species[str(item.label)]]]) for item in items}
+    return answers, "CUB's attributes, per species"
+
+
+def _numbers(path: Path, **options: object) -> np.ndarray:
+    try:
+        return np.loadtxt(path, ndmin=2, encoding="utf-8-sig", **options)  # type: ignore[call-overload]
+    except (OSError, ValueError) as error:
+        raise UserError(f"{path} can't be read: {first_line(error)}") from None
+
+
+def read_answer_table(path: Path, items: Sequence[Item]) -> Answers:
+    """A row a photo and a column an issue; or else rows of photo, issue and answer."""
+    long_form = {"issue": ("issue", "question"), "answer": ("answer", "value")}
+    index, absent = ItemIndex(items), []
+    answers: Answers = {}
+    for row in read_table(path, {"image": IMAGE_HEADERS}, long_form):
+        name = row.required("image")
+        if (item := index.find(name, row.place)) is None:
+            absent.append(name)
+            continue
+        columns = {tidy(c): c for c in row.cells if c and c != "image" and not c.startswith("_")}
+        if long_form.keys() <= row.cells.keys():
+            columns = {row.required("issue"): "answer"}
+        for issue, column in columns.items():
+            if row.text(column).startswith("#") and row.text(column).endswith(("!", "?")):
+                raise UserError(f"{row.place}: '{issue}' holds the error {row.text(column)}")
+            if (answer := plain_answer(row.text(column))) not in _NOT_GIVEN:
+                answered = answers.setdefault(issue.lower(), {})
+                answered[item.id] = answered.get(item.id, frozenset()) | {answer}
+    if absent:
+        log.warning(
+            "%d rows of %s are for no photo of the run: %s.", len(absent), path, format_list(absent)
+        )
+    return {issue: _as_yes_or_no(answers[issue]) for issue in sorted(answers)}
+
+
+def _as_yes_or_no(answered: dict[str, frozenset[str]]) -> dict[str, frozenset[str]]:
+    if not all(values <= _BINARY.keys() for values in answered.values()):
+        return answered
+    return {id_: frozenset(_BINARY[v] for v in values) for id_, values in answered.items()}
+
+
+def read_vqa(questions: Path, annotations: Path) -> Answers:
+    """Photos that were asked the same question, by the answer that most people gave."""
+    columns = {"id": ("question_id",), "question": ("question",)}
+    asked = {
+        canonical_id(row.required("id")): " ".join(words(row.required("question"))) + "?"
+        for row in read_table(questions, columns, json_key="questions")
+    }
+    columns = {
+        "id": ("question_id",),
+        "image": ("image_id",),
+        "answer": ("multiple_choice_answer",),
+    }
+    answers: Answers = {}
+    for row in read_table(annotations, columns, json_key="annotations"):
+        if (question := asked.get(canonical_id(row.required("id")))) is None:
+            raise UserError(f"{row.place}: {questions} has no question {row.text('id')}.")
+        answer = frozenset([plain_answer(row.text("answer"))])
+        answers.setdefault(question, {})[canonical_id(row.required("image"))] = answer
+    return answers

@@ -1,0 +1,34 @@
+"""A user's own trials: a table of target photos and their distractors."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from pragcli.core import limits
+from pragcli.core.errors import UserError
+from pragcli.core.records import Item
+from pragcli.data.readers.folder import IMAGE_HEADERS, ItemIndex
+from pragcli.data.tables import Row, read_table
+
+_COLUMNS = {
+    "target": ("target", *IMAGE_HEADERS),
+    "distractor": ("distractor", "distractors", "distractor_1"),
+}
+
+
+def read_pairings(path: Path, items: Sequence[Item]) -> list[list[Item]]:
+    """Each different row's target, and then its distractors."""
+    index, found = ItemIndex(items), {}
+
+    def named(name: str, row: Row) -> Item:
+        if (item := index.find(name, row.place)) is None:
+            raise UserError(f"{row.place}: the run has no photo '{name}'.")
+        return item
+
+    for row in read_table(path, _COLUMNS):
+        if not 0 < len(others := row.numbered("distractor", "distractors")) <= limits.DISTRACTORS:
+            raise UserError(f"{row.place}: a target needs 1 to {limits.DISTRACTORS} distractors.")
+        trial = [named(name, row) for name in (row.required("target"), *others)]
+        if len(set(ids := tuple(item.id for item in trial))) < len(ids):
+            raise UserError(f"{row.place}: a photo is named twice.")
+        found[ids] = trial
+    return list(found.values())

@@ -1,0 +1,33 @@
+"""Splits for data sets that bring none, and the names that others give them."""
+
+from collections.abc import Sequence
+
+from pragcli.core.errors import UserError, one_of
+from pragcli.core.records import SPLITS, Item
+from pragcli.core.sequences import shuffled
+
+_MOST_HELD_OUT = 5000  # a split, as in Karpathy's
+_OTHER_NAMES = {"restval": "train", "training": "train", "dev": "val", "validation": "val"}
+
+
+def split_named(name: str, place: str) -> str:
+    split = _OTHER_NAMES.get(name.lower(), name.lower())
+    if split not in SPLITS:
+        raise UserError(f"{place}: the split must be train, val or test, not '{name}'.")
+    return split
+
+
+def assign_splits(items: Sequence[Item], whole: str | None, seed: int) -> tuple[list[Item], str]:
+    """Put every item in the split `whole`, or else draw the splits; and say what was done."""
+    if whole is not None:
+        whole = one_of("--split", whole, SPLITS)
+        return [item.model_copy(update={"split": whole}) for item in items], f"all {whole}"
+    if any(item.captions for item in items):
+        each, rest = min(max(len(items) // 10, 2), len(items) // 3, _MOST_HELD_OUT), "train"
+        how = f"random with seed {seed}, {each} photos each for val and test"
+    else:
+        each, rest = len(items) // 2, "val"
+        how = f"random with seed {seed}, half val and half test, as there is nothing to train on"
+    order = shuffled((item.id for item in items), seed)
+    held = dict.fromkeys(order[:each], "val") | dict.fromkeys(order[each : 2 * each], "test")
+    return [item.model_copy(update={"split": held.get(item.id, rest)}) for item in items], how

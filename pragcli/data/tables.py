@@ -1,0 +1,201 @@
+"""The one reader for the tables that users save or type: CSV and its kin, JSONL and JSON."""
+
+import ast
+import csv
+import io
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice, product, zip_longest
+from pathlib import Path
+from typing import Any
+
+from pragcli.core import limits
+from pragcli.core.errors import UserError, format_list
+from pragcli.core.text import tidy
+from pragcli.store.files import json_lines, read_json, read_text
+
+_SEPARATORS = ",;\t|"
+_HEADER_WITHIN = 30  # lines
+_LONGEST_HEADER = 100_000  # characters
+_LAST_LINE = "end"  # added to every file: an unclosed quote swallows it
+_FORMULA = r"\s*[=+\-@]"
+_GUARD = re.compile(rf"^'(?={_FORMULA})")  # what `_inert` adds
+
+Columns = Mapping[str, Sequence[str]]  # our name for a column, and the headers that mean it
+Grid = list[tuple[int, list[str]]]  # each row's line number and cells
+
+
+def canonical_id(value: object) -> str:
+    """One spelling for 42, 42.0, "42" and "000042"."""
+    text = tidy(str(value))
+    number = re.fullmatch(r"0*([0-9]+)(\.0+)?", text)
+    return number[1] if number else text
+
+
+def plain(name: str) -> str:
+    """A name without its letter case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", tidy(name).casefold())
+
+
+@dataclass(frozen=True)
+class Row:
+    place: str  # the file and line, for messages
+    cells: dict[str, Any]
+    longest: int = limits.CAPTION_CHARACTERS
+
+    def text(self, column: str) -> str:
+        value = self.cells.get(column)
+        if isinstance(value, list | dict):
+            raise UserError(f"{self.place}: '{column}' must be one value, not a list or object.")
+        text = "" if value is None else tidy(str(value))
+        if len(text) > self.longest:
+            raise UserError(f"{self.place}: '{column}' is longer than {self.longest:,} characters.")
+        return text
+
+    def required(self, column: str) -> str:
+        if not (text := self.text(column)):
+            raise UserError(f"{self.place}: '{column}' is empty.")
+        return text
+
+    def texts(self, column: str) -> list[str]:
+        """A cell that holds one text or a list of them, less the empty ones."""
+        value = self.cells.get(column)
+        if isinstance(value, str) and re.fullmatch(r"\[(['\"].*['\"])?\]", self.text(column)):
+            with suppress(ValueError, SyntaxError):  # a list as a data frame writes it into CSV
+                value = ast.literal_eval(value)
+        values = value if isinstance(value, list) else [value]
+        cells = (Row(self.place, {column: one}, self.longest) for one in values)
+        return [text for cell in cells if (text := cell.text(column))]
+
+    def numbered(self, *columns: str) -> list[str]:
+        """The texts of a column and of those like it: `caption`, `Caption 2` and so on."""
+        alike = (name for name in self.cells if plain(name).rstrip("0123456789") in columns)
+        return [text for name in alike for text in self.texts(name)]
+
+
+def read_table(
+    path: Path, required: Columns, optional: Columns | None = None, json_key: str | None = None
+) -> list[Row]:
+    """Read the rows, with known columns under our names and others under their own.
+
+    `json_key` names the list to read where the file is a single JSON object.
+    """
+    columns = {**required, **(optional or {})}
+    text = read_text(path)
+    is_json = path.suffix.lower() in (".json", ".jsonl") or re.match(r'\s*(\[\s*)?\{\s*"', text)
+    found = _json_rows(path, text, json_key) if is_json else _csv_rows(path, text, required)
+    rows = []
+    names: dict[tuple[str, ...], list[str]] = {}
+    for place, header, values in found:
+        if header not in names:
+            names[header] = _our_names(place, header, columns)
+            if missing := [name for name in required if name not in names[header]]:
+                raise UserError(
+                    f"{place}: no '{missing[0]}' among {format_list(header) or 'its fields'}."
+                )
+        rows.append(Row(place, dict(zip(names[header], values, strict=False))))
+    if not rows:
+        raise UserError(f"{path} has no rows.")
+    return rows
+
+
+def table_text(path: Path, rows: Sequence[dict[str, Any]]) -> str:
+    """Rows in the format that the file's name asks for: CSV, JSON, or else JSONL."""
+    if path.suffix.lower() == ".json":
+        return json.dumps(rows, ensure_ascii=False, indent=1) + "\n"
+    if path.suffix.lower() not in (".csv", ".tsv"):
+        return json_lines(rows)
+    text = io.StringIO()
+    writer = csv.writer(text, "excel-tab" if path.suffix.lower() == ".tsv" else "excel")
+    writer.writerows([list(rows[0]), *(map(_inert, row.values()) for row in rows)])
+    return f"\N{BYTE ORDER MARK}{text.getvalue()}"  # without it, Excel garbles accents
+
+
+def _inert(value: object) -> object:
+    """A cell that a spreadsheet won't take for a formula."""
+    if isinstance(value, list):
+        value = " | ".join(v if isinstance(v, str) else json.dumps(v) for v in value)
+    return f"'{value}" if isinstance(value, str) and re.match(_FORMULA, value) else value
+
+
+def read_grid(path: Path, text: str, is_header: Callable[[list[str], list[str]], bool]) -> Grid:
+    """The non-empty rows from the header on, split by the separator that the header uses.
+
+    `is_header` is shown a row and the one below it.
+    """
+    lines = text.split("\n")
+    filled = (number for number, line in enumerate(lines) if line.strip(f"{_SEPARATORS} "))
+    top = list(islice(filled, _HEADER_WITHIN))
+    for (above, below), separator in product(zip_longest(top, top[1:]), _SEPARATORS):
+        dialect: dict[str, Any] = {"delimiter": separator, "skipinitialspace": True}
+        pair = (lines[above], "" if below is None else lines[below])
+        if not is_header(*(next(csv.reader([s[:_LONGEST_HEADER]], **dialect)) for s in pair)):
+            continue
+        reader = csv.reader((f"{line}\n" for line in [*lines[above:], _LAST_LINE]), **dialect)
+        try:
+            rows = [(above + reader.line_num, [cell.strip() for cell in row]) for row in reader]
+        except csv.Error as error:
+            raise UserError(f"{path}, line {above + reader.line_num}: {error}.") from None
+        if rows.pop()[1] != [_LAST_LINE]:
+            opened = (rows[-1][0] if rows else above) + 1
+            raise UserError(f"{path}, line {opened}: a quote is opened and never closed.")
+        return [(number, cells) for number, cells in rows if any(cells)]
+    return []
+
+
+def _our_names(place: str, header: Sequence[str], columns: Columns) -> list[str]:
+    names, keys = list(header), [plain(cell) for cell in header]
+    taken: set[str] = set()
+    for name, aliases in columns.items():
+        # The first alias wins, so COCO's `image_id` is the id, not the annotation's own `id`.
+        free = (key for key in map(plain, aliases) if key in keys and key not in taken)
+        if key := next(free, None):
+            taken.add(key)
+            if keys.count(key) > 1:
+                raise UserError(f"{place}: two columns are called '{header[keys.index(key)]}'.")
+            names = [f"_{other}" if other == name else other for other in names]
+            names[keys.index(key)] = name
+    return names
+
+
+_Found = Iterator[tuple[str, tuple[str, ...], list[Any]]]
+
+
+def _csv_rows(path: Path, text: str, required: Columns) -> _Found:
+    wanted = [{plain(alias) for alias in aliases} for aliases in required.values()]
+    grid = read_grid(path, text, lambda row, _: all(w & set(map(plain, row)) for w in wanted))
+    if not grid:
+        raise UserError(f"{path} needs a header row with the columns {', '.join(required)}.")
+    header = grid[0][1]
+    width = max(place for place, cell in enumerate(header) if cell) + 1
+    for line, cells in grid[1:]:
+        if any(cells[width:]):
+            raise UserError(
+                f"{path}, line {line}: more cells than the header has. "
+                "Put quotes around text that holds the separator."
+            )
+        if cells != header:
+            yield f"{path}, line {line}", tuple(header), [_GUARD.sub("", cell) for cell in cells]
+
+
+def _json_rows(path: Path, text: str, key: str | None) -> _Found:
+    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    entries: list[tuple[str, Any]] = []
+    if len(lines) > 1 and re.fullmatch(r"\s*\{.*\}\s*", lines[0][1]):
+        for number, line in lines:
+            try:
+                entries.append((f"{path}, line {number}", json.loads(line)))
+            except json.JSONDecodeError as error:
+                raise UserError(f"{path}, line {number}: not valid JSON ({error.msg}).") from None
+    elif lines:
+        whole = read_json(path)
+        whole = whole.get(key, whole) if isinstance(whole, dict) else whole
+        listed = whole if isinstance(whole, list) else [whole]
+        entries = [(f"{path}, entry {number}", entry) for number, entry in enumerate(listed, 1)]
+    for place, entry in entries:
+        if not isinstance(entry, dict):
+            raise UserError(f"{place}: expected an object in braces.")
+        yield place, tuple(entry), list(entry.values())

@@ -1,0 +1,114 @@
+"""Justification trials: why does this photo show its species and not a related one?"""
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from pragcli.core.errors import UserError, format_list
+from pragcli.core.progress import log
+from pragcli.core.records import Context, Item, Trial
+from pragcli.core.sequences import grouped, shuffled
+from pragcli.data.tables import Row, canonical_id, plain, read_table
+
+PROXIES_A_TRIAL = 3
+
+Listen = Callable[[Sequence[str], Sequence[Sequence[Context]]], list[list[float]]]
+
+
+def families(species: Iterable[str]) -> dict[str, list[str]]:
+    """Species that share the last word of their name, where there are at least two."""
+    groups = grouped(sorted(set(species)), lambda name: name.split()[-1].title())
+    return {family: members for family, members in groups.items() if len(members) > 1}
+
+
+def family_trials(
+    photos: Sequence[Item], species: Iterable[str], distractors: int, seed: int
+) -> list[Trial]:
+    """One trial a photo, against up to `distractors` random species of its family."""
+    relatives: dict[str | None, list[str]] = {
+        name: [other for other in members if other != name]
+        for members in families(species).values()
+        for name in members
+    }
+    return [
+        _trial(photo, sorted(shuffled(relatives[photo.label], seed, photo.id)[:distractors]))
+        for photo in photos
+        if photo.captions and photo.label in relatives
+    ]
+
+
+def with_proxy_references(
+    trials: Sequence[Trial], items: dict[str, Item], listen: Listen
+) -> list[Trial]:
+    """Attach the photo's human captions that a listener finds most telling in each trial."""
+    asked = [(text, t.candidates) for t in trials for text in items[t.target.item].captions]
+    heard = iter(listen([text for text, _ in asked], [candidates for _, candidates in asked]))
+    attached = []
+    for trial in trials:
+        captions = items[trial.target.item].captions
+        scores = np.array([next(heard) for _ in captions])
+        telling = scores[:, 0] - np.logaddexp.reduce(scores[:, 1:], axis=1)
+        best = np.argsort(-telling, kind="stable")[:PROXIES_A_TRIAL]
+        attached.append(trial.model_copy(update={"references": tuple(captions[n] for n in best)}))
+    return attached
+
+
+def read_justifications(path: Path, items: Sequence[Item], species: Iterable[str]) -> list[Trial]:
+    """One trial for each held-out photo and distractor that the file has sentences for."""
+    rows = read_table(
+        path,
+        required={
+            "image": ("image", "image_id", "photo", "file", "filename", "id"),
+            "distractor": ("distractor", "distractor_class", "distractor_species"),
+            "justification": ("justification", "justifications", "references", "caption", "text"),
+        },
+        optional={"target": ("target", "target_class", "target_species")},
+    )
+    photos = {_photo_key(item.image): item for item in items} | {item.id: item for item in items}
+    names = {_species_key(name): name for name in species}
+    sentences: dict[tuple[str, str], list[str]] = {}
+    for row in rows:
+        photo, distractor = _resolve(row, photos, names)
+        sentences.setdefault((photo.id, distractor), []).extend(row.texts("justification"))
+    if seen := sorted({photos[id_].image for id_, _ in sentences if photos[id_].split == "train"}):
+        log.warning(
+            "Left out %d photos that the speaker trains on: %s.", len(seen), format_list(seen)
+        )
+    return [
+        _trial(photos[id_], [distractor], texts)
+        for (id_, distractor), texts in sorted(sentences.items())
+        if texts and photos[id_].split != "train"
+    ]
+
+
+def _resolve(row: Row, photos: dict[str, Item], names: dict[str, str]) -> tuple[Item, str]:
+    image, distractor = row.required("image"), row.required("distractor")
+    photo = photos.get(canonical_id(image)) or photos.get(_photo_key(image))
+    if photo is None:
+        raise UserError(f"{row.place}: the run has no photo '{image}'.")
+    if _species_key(distractor) not in names:
+        raise UserError(f"{row.place}: the run has no training photos of '{distractor}'.")
+    own = _species_key(photo.label or "")
+    if _species_key(row.text("target")) not in ("", own):
+        raise UserError(f"{row.place}: {image} shows {photo.label}, not {row.text('target')}.")
+    if _species_key(distractor) == own:
+        raise UserError(f"{row.place}: the distractor is the photo's own species, {photo.label}.")
+    return photo, names[_species_key(distractor)]
+
+
+def _photo_key(name: str) -> str:
+    return Path(name.replace("\\", "/")).stem.casefold()
+
+
+def _species_key(name: str) -> str:
+    return plain(name).lstrip("0123456789") or plain(name)
+
+
+def _trial(photo: Item, distractors: Sequence[str], references: Sequence[str] = ()) -> Trial:
+    return Trial(
+        id=f"{photo.id}-vs-{'+'.join(distractors).replace(' ', '_')}",
+        target=photo.context,
+        distractors=tuple(Context(photo.id, name) for name in distractors),
+        references=tuple(references),
+    )

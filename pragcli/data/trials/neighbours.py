@@ -1,0 +1,42 @@
+"""Exact nearest neighbours, block by block, so that memory doesn't grow with the set."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from pragcli.core.sequences import batched
+
+_QUERIES_AT_ONCE = 4096
+_CANDIDATES_AT_ONCE = 2048
+_SAME_PHOTO = 1e-5  # squared distance, as a share of the squared length
+
+Vectors = Callable[[Sequence[str]], Tensor]
+
+
+def nearest(
+    queries: Sequence[str], candidates: Sequence[str], vectors: Vectors, count: int
+) -> dict[str, list[tuple[str, float]]]:
+    """Each query's nearest candidates, with their Euclidean distances.
+
+    A photo is no neighbour of itself, under its own name or another.
+    """
+    found = {}
+    for block in batched(queries, _QUERIES_AT_ONCE):
+        asked = vectors(block).float()
+        lengths = asked.square().sum(dim=1, keepdim=True)
+        best, places = asked.new_empty(len(block), 0), asked.new_empty(len(block), 0).long()
+        for number, others in enumerate(batched(candidates, _CANDIDATES_AT_ONCE)):
+            known = vectors(others).float()
+            squares = torch.addmm(known.square().sum(dim=1), asked, known.T, alpha=-2).add_(lengths)
+            squares.masked_fill_(squares <= _SAME_PHOTO * lengths, torch.inf)
+            near, where = squares.topk(min(count, len(others)), largest=False)
+            merged = torch.cat([best, near], dim=1)
+            best, order = merged.topk(min(count, merged.shape[1]), largest=False)
+            places = torch.cat([places, where + number * _CANDIDATES_AT_ONCE], 1).gather(1, order)
+        for id_, distances, row in zip(block, best.sqrt().tolist(), places.tolist(), strict=True):
+            pairs = zip(row, distances, strict=True)
+            found[id_] = [
+                (candidates[n], distance) for n, distance in pairs if distance < torch.inf
+            ]
+    return found

@@ -1,0 +1,46 @@
+"""Trials between photos: the paper's easy and hard pairs, and clusters."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from pragcli.core.records import Item, Trial
+from pragcli.core.text import words
+
+Pair = tuple[str, str]
+
+
+def different_pairs(pairs: Iterable[Pair]) -> list[Pair]:
+    """Two photos that are each other's neighbour are one pair."""
+    first_seen: dict[frozenset[str], Pair] = {}
+    for pair in pairs:
+        first_seen.setdefault(frozenset(pair), pair)
+    return list(first_seen.values())
+
+
+def word_overlap(one: str, other: str) -> float:
+    """Intersection over union of two sentences' sets of words."""
+    these, those = set(words(one)), set(words(other))
+    return len(these & those) / len(these | those) if these or those else 1.0
+
+
+def hardest_first(distances: Mapping[Pair, float], captions: Mapping[str, str]) -> list[Pair]:
+    """By the overlap of their generated captions; among equals, the closer photos first."""
+
+    def hardness(pair: Pair) -> tuple[float, float]:
+        return -word_overlap(captions[pair[0]], captions[pair[1]]), distances[pair]
+
+    return sorted(different_pairs(distances), key=hardness)
+
+
+def photo_trial(target: Item, distractors: Sequence[Item], against: str) -> Trial:
+    return Trial(
+        id=f"{target.id}-vs-{against}",
+        target=target.context,
+        distractors=tuple(item.context for item in distractors),
+        references=target.captions,
+    )
+
+
+def both_ways(pairs: Iterable[Pair], items: Mapping[str, Item]) -> list[Trial]:
+    """Each photo of a pair is the target in turn."""
+    turns = (turn for pair in pairs for turn in (pair, pair[::-1]))
+    return [photo_trial(items[target], [items[other]], other) for target, other in turns]

@@ -1,0 +1,1 @@
+"""Captioning a set of trials, and judging the captions."""

@@ -1,0 +1,101 @@
+"""Measuring captions against their trials, for `score` and `sweep-lambda` alike."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from itertools import islice
+
+import numpy as np
+
+from pragcli.core.errors import UserError
+from pragcli.core.records import Trial
+from pragcli.data.readers.results import Result
+from pragcli.metrics.accuracy import accuracy, credit
+from pragcli.metrics.alignment import issue_f1
+from pragcli.metrics.scorer import ReferenceScorer
+from pragcli.metrics.sets import collapsed, set_overlap
+from pragcli.metrics.uncertainty import Measure
+from pragcli.models.listeners.protocol import Listener
+from pragcli.models.listening import find_listener, usual_listener
+from pragcli.models.loading import ModelHandle, Models
+
+
+def choose_listener(
+    models: Models, trials: Sequence[Trial], name: str | None, guides: Iterable[str]
+) -> ModelHandle[Listener] | None:
+    """The listener that judges, which must have had no part in decoding."""
+    if name == "none" or not all(trial.distractors for trial in trials):
+        return None
+    if name is None and trials[0].issue:  # these captions are to find a cell, not a photo
+        return None
+    of_classes = all(trial.contrasts_classes for trial in trials)
+    if (name := name or usual_listener(models, of_classes)) is None:
+        return None
+    listener = find_listener(models, name)
+    if guided := sorted(listener.names & set(guides)):
+        raise UserError(
+            f"{guided[0]} guided these captions, so it can't judge them. "
+            "Name another --listener, or --listener none."
+        )
+    if of_classes and not listener.knows_classes:
+        raise UserError(
+            f"These trials differ only in the class, which {listener.name} is not told."
+        )
+    return listener
+
+
+def listener_in(signature: str) -> str | None:
+    return dict(part.split(":", 1) for part in signature.split("|") if ":" in part).get("listener")
+
+
+@dataclass(frozen=True)
+class Judge:
+    scorer: ReferenceScorer
+    listener: ModelHandle[Listener] | None
+    references: str  # their kind
+    issues: Mapping[str, Sequence[str]]
+
+    @property
+    def signature(self) -> str:
+        parts = {
+            "tokenizer": self.scorer.tokenizer,
+            "references": self.references,
+            "listener": self.listener.name if self.listener else "none",
+            "pragcap": version("pragcli"),
+        }
+        return "|".join(f"{name}:{value}" for name, value in parts.items())
+
+    def measure(self, results: Sequence[Result], trials: Sequence[Trial]) -> dict[str, Measure]:
+        """Every metric that these captions and trials allow."""
+        captions = [result.caption for result in results]
+        measures: dict[str, Measure] = {}
+        if all(trial.references for trial in trials):
+            compare = set_overlap if self.references == "attributes" else self.scorer
+            measures |= compare(captions, [trial.references for trial in trials])
+        if (same := collapsed(captions, trials)) is not None:
+            measures["collapsed"] = same
+        if self.listener is not None:
+            heard = self.listener.model(captions, [trial.candidates for trial in trials])
+            measures["accuracy"] = accuracy(heard)
+        if self.issues:
+            measures["issue_f1"] = issue_f1(captions, [str(t.issue) for t in trials], self.issues)
+        if all(result.truncated is not None for result in results):
+            measures["truncated"] = Measure.mean_of([bool(r.truncated) for r in results])
+        if all(result.log_prob is not None and result.tokens for result in results):
+            sums = np.array([[result.log_prob, result.tokens] for result in results])
+            measures["log_prob"] = Measure.ratio_of(sums, scale=1)
+        return measures
+
+    def measure_people(self, trials: Sequence[Trial], name: str) -> dict[str, Measure]:
+        """How the listener does on people's own sentences, as `name`, and how people did."""
+        measures = {}
+        if self.listener is not None and all(trial.references for trial in trials):
+            asked = [(text, trial.candidates) for trial in trials for text in trial.references]
+            heard = self.listener.model([text for text, _ in asked], [each for _, each in asked])
+            credits = map(credit, heard)
+            counts = [len(trial.references) for trial in trials]
+            sums = np.array([[sum(islice(credits, count)), count] for count in counts])
+            measures[name] = Measure.ratio_of(sums)
+        if all(trial.people_right is not None for trial in trials):
+            measures["people_accuracy"] = Measure.mean_of([bool(t.people_right) for t in trials])
+        return measures

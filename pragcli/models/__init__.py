@@ -1,0 +1,1 @@
+"""Speakers, listeners and encoders, and how they are found and loaded."""

@@ -1,0 +1,54 @@
+"""A trained model as one safetensors file, which holds its vocabulary and runs no code."""
+
+from functools import cached_property
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor, nn
+
+from pragcli.core.errors import UserError
+from pragcli.core.text import Vocabulary
+from pragcli.store.files import write_bytes
+
+BEST = "best.safetensors"
+
+
+class ModelConfig(BaseModel):
+    """All that it takes to rebuild a model around its weights."""
+
+    model: str
+    symbols: tuple[str, ...]
+    unit: str = "word"
+    classes: tuple[str, ...] = ()  # empty if the model is not told the class
+    reads: str | None = None  # the kind of features; None if the model sees no photo
+    channels: int = 0  # of those features
+    encoder: str | None = None  # the timm model, if the weights hold a fine-tuned one
+    embedding: int = 0
+    hidden: int = 0
+    folds: int = 0  # if it is cross-validated
+    attention: int = 0
+    bottleneck: int | None = None
+    reminded: bool = False
+    dropout: float = 0.0
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.symbols, self.unit)
+
+
+def save_checkpoint(path: Path, config: ModelConfig, model: nn.Module) -> None:
+    weights = {name: tensor.contiguous() for name, tensor in model.state_dict().items()}
+    write_bytes(path, save(weights, metadata={"config": config.model_dump_json()}))
+
+
+def load_checkpoint(path: Path) -> tuple[ModelConfig, dict[str, Tensor]]:
+    try:
+        with safe_open(path, framework="pt") as file:
+            config = ModelConfig.model_validate_json(file.metadata()["config"])
+            return config, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except (SafetensorError, ValidationError):
+        raise UserError(
+            f"{path} is damaged. Train it again with `pragcap train --force`."
+        ) from None

@@ -1,0 +1,109 @@
+"""Photos that belong to no run, offered to models just as a run's are."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from pragcli.core.devices import resolve_device
+from pragcli.core.errors import UserError, format_list
+from pragcli.core.progress import log, progress
+from pragcli.core.records import Context, Item
+from pragcli.core.sequences import batched, grouped
+from pragcli.data.kinds import PHOTOS
+from pragcli.data.photos import BadPhoto, Photo, box_fault, open_photo, pixel_fingerprint
+from pragcli.data.readers.folder import list_photos
+from pragcli.data.workspace import Workspace
+from pragcli.models.loading import ModelHandle
+from pragcli.models.presets import ENCODERS
+from pragcli.store.features import CHUNK_PHOTOS, SUFFIX, FeatureCache
+from pragcli.store.run import Facts
+
+
+class ImageFiles:
+    """An item's id is its path and box. What is computed goes into `scratch`, not into memory."""
+
+    kind = PHOTOS
+
+    def __init__(
+        self, paths: Sequence[Path], boxes: Sequence[Sequence[float]], scratch: Path, device: str
+    ) -> None:
+        self.cache_folder, self._device = scratch, device
+        self.encoding: Facts = {"encoder": ENCODERS["small"], "pretrained": True, "seed": None}
+        self.kinds = ["pooled"]
+        self.is_folder = len(paths) == 1 and paths[0].is_dir()
+        if self.is_folder:
+            paths = [paths[0] / name for name in list_photos(paths[0])]
+        elif folders := [path for path in paths if path.is_dir()]:
+            raise UserError(f"{folders[0]} is a folder. Give one folder alone, or only photos.")
+        if boxes and (len(paths) > 1 or self.is_folder):
+            raise UserError("--box takes one photo, in which all the boxes lie.")
+        photos = [_boxed(paths[0], box) for box in boxes] or list(map(Photo, paths))
+        self._photos = {_name(photo): photo for photo in photos}
+        self.content: dict[str, str] = {}
+        for id_, photo in progress(self._photos.items(), "Reading photos", len(self._photos)):
+            try:
+                self.content[id_] = pixel_fingerprint(photo.open())
+            except BadPhoto as error:
+                if not self.is_folder:
+                    raise
+                log.warning("Skipped: %s", error)
+        self.ids = list(self.content) if self.is_folder else list(map(_name, photos))
+        if not self.ids:
+            raise UserError("None of the photos can be read.")
+        for same in grouped(self.ids, self.content.__getitem__).values():
+            if len(same) > 1:
+                log.warning(
+                    "No caption can tell these apart; they are identical: %s.", format_list(same)
+                )
+
+    def photo(self, context: Context) -> Photo:
+        return self._photos[context.item]
+
+    def suit(self, model: ModelHandle, space: Workspace) -> None:
+        """A model trained in a run must see new photos through that run's encoder."""
+        if model.knows_classes:
+            raise UserError(f"{model.name} needs each photo's class. Train one with --no-class.")
+        if model.artifacts:
+            if space.kind.content != "image":
+                raise UserError(f"{model.name} was trained on {space.kind.name}, not on photos.")
+            self.encoding, self.kinds = space.encoding.options, list(space.encoding.facts["shapes"])
+
+    def read(self, kind: str, ids: Sequence[str]) -> np.ndarray:
+        return self._features.read(kind, ids)
+
+    @cached_property
+    def _features(self) -> FeatureCache:
+        from pragcli.models.encoders.extraction import Extractor  # a pair of photos needs no timm
+        from pragcli.models.encoders.timm_encoder import TimmEncoder
+
+        name, pretrained, seed = (self.encoding[key] for key in ("encoder", "pretrained", "seed"))
+        encoder = TimmEncoder(name, pretrained, seed or 0).to(resolve_device(self._device))
+        items = [
+            Item(id=id_, split="test", image=str(photo.path), box=photo.box)
+            for id_, photo in self._photos.items()
+            if id_ in self.content
+        ]
+        extractor, chunks = Extractor(encoder, Path(), self.kinds), batched(items, CHUNK_PHOTOS)
+        for number, chunk in enumerate(progress(chunks, "Encoding photos", len(chunks))):
+            extractor.write(self.cache_folder / f"{number}{SUFFIX}", chunk)
+        return FeatureCache(self.cache_folder)
+
+
+def _boxed(path: Path, box: Sequence[float]) -> Photo:
+    typed = ",".join(f"{number:g}" for number in box)
+    if len(box) != 4 or not all(map(math.isfinite, box)):
+        raise UserError(f"--box takes four numbers, X,Y,W,H in pixels, not {typed}.")
+    (x, y, width, height), (right, bottom) = box, open_photo(path).size
+    if fault := box_fault(box, (right, bottom), path):
+        raise UserError(f"--box {typed} {fault}. It is X,Y,W,H in a photo of {right}x{bottom}.")
+    if min(x, y) < -1 or x + width > right + 1 or y + height > bottom + 1:
+        log.warning("--box %s passes the edge of the %dx%d photo and is cut.", typed, right, bottom)
+    return Photo(path, (float(x), float(y), float(width), float(height)))
+
+
+def _name(photo: Photo) -> str:
+    box = ",".join(f"{number:g}" for number in photo.box or ())
+    return f"{photo.path} [{box}]" if box else str(photo.path)

@@ -1,0 +1,45 @@
+"""Contexts as the tensors that a model trained in a run reads."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from pragcli.core.devices import to_device
+from pragcli.core.records import Context
+from pragcli.core.sequences import distinct
+from pragcli.core.text import PAD
+
+
+@dataclass(frozen=True)
+class Inputs:
+    features: Tensor | None  # one row for each different item
+    items: Tensor  # [contexts] each context's row of `features`
+    labels: Tensor | None  # [contexts]
+
+
+@dataclass(frozen=True)
+class InputReader:
+    read: Callable[[Sequence[str]], Tensor] | None  # the features of items, by id
+    classes: Sequence[str]
+    device: torch.device
+
+    @cached_property
+    def _numbers(self) -> dict[str | None, int]:
+        return {name: number for number, name in enumerate(self.classes)}
+
+    def __call__(self, contexts: Sequence[Context]) -> Inputs:
+        ids, items = distinct([context.item for context in contexts])
+        labels = [self._numbers[context.label] for context in contexts] if self.classes else None
+        return Inputs(
+            features=to_device(self.read(ids), self.device).float() if self.read else None,
+            items=to_device(torch.tensor(items), self.device),
+            labels=to_device(torch.tensor(labels), self.device) if labels else None,
+        )
+
+
+def padded(sentences: Sequence[Sequence[int]], device: torch.device) -> Tensor:
+    length = max(map(len, sentences))
+    return to_device(torch.tensor([[*s, *[PAD] * (length - len(s))] for s in sentences]), device)

@@ -1,0 +1,46 @@
+"""The literal colour listener (Monroe et al. 2017).
+
+A sentence gives μ and Σ, and a colour f scores -(f - μ)ᵀΣ(f - μ). Less a term that all colours
+share, that is a dot product of the two vectors below, as with any trained listener.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pack_padded_sequence
+
+from pragcli.core.text import PAD
+from pragcli.models.checkpoints import ModelConfig
+from pragcli.models.fourier import FEATURES, rgb_features
+from pragcli.models.inputs import Inputs
+
+
+class ColorListenerNet(nn.Module):
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.words = nn.Embedding(len(config.symbols), config.embedding, padding_idx=PAD)
+        self.lstm = nn.LSTM(config.embedding, config.hidden, batch_first=True, bidirectional=True)
+        self.dropout = nn.Dropout(config.dropout)
+        self.mean = nn.Linear(2 * config.hidden, FEATURES)
+        self.spread = nn.Linear(2 * config.hidden, FEATURES**2)
+        nn.init.normal_(self.words.weight, std=0.1)
+        for zero in (self.spread.weight, self.spread.bias):  # Σ starts as the identity
+            nn.init.zeros_(zero)
+
+    def gaussians(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        lengths, words = (tokens != PAD).sum(dim=1).cpu(), self.dropout(self.words(tokens))
+        packed = pack_padded_sequence(words, lengths, batch_first=True, enforce_sorted=False)
+        read = self.dropout(self.lstm(packed)[1][0].transpose(0, 1).flatten(1))
+        # Scaled down, so that a step moves a score by about as much through Σ as through μ.
+        spread = self.spread(read).view(-1, FEATURES, FEATURES) / FEATURES
+        return self.mean(read), spread + torch.eye(FEATURES, device=tokens.device)
+
+    def sentence_vectors(self, tokens: Tensor) -> Tensor:
+        mean, spread = self.gaussians(tokens)
+        pull = (spread + spread.mT) @ mean[..., None]
+        return torch.cat([spread.flatten(1), pull.flatten(1)], dim=1)
+
+    def context_vectors(self, inputs: Inputs) -> Tensor:
+        assert inputs.features is not None
+        colors = rgb_features(inputs.features[inputs.items, -1])
+        return torch.cat([-(colors[:, :, None] * colors[:, None]).flatten(1), colors], dim=1)

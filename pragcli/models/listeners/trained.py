@@ -1,0 +1,59 @@
+"""A listener trained in the run: a sentence's vector against a class's, or else a photo's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from pragcli.core.sequences import batched, distinct
+from pragcli.core.text import PAD
+from pragcli.models.checkpoints import ModelConfig
+from pragcli.models.inputs import InputReader, Inputs, padded
+from pragcli.models.listeners.protocol import Candidates
+
+_SENTENCES_AT_ONCE = 256
+
+
+class ListenerNet(nn.Module):
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.words = nn.Embedding(len(config.symbols), config.embedding, padding_idx=PAD)
+        self.phrases = nn.Conv1d(config.embedding, config.hidden, kernel_size=5, padding=2)
+        self.dropout = nn.Dropout(config.dropout)
+        self.contexts = nn.Linear(len(config.classes) or config.channels, config.hidden)
+
+    def sentence_vectors(self, tokens: Tensor) -> Tensor:
+        phrases = self.phrases(self.words(tokens).transpose(1, 2)).relu()
+        return self.dropout(phrases.masked_fill((tokens == PAD)[:, None], 0).amax(dim=-1))
+
+    def context_vectors(self, inputs: Inputs) -> Tensor:
+        if inputs.labels is not None:
+            return self.contexts(
+                functional.one_hot(inputs.labels, len(self.config.classes)).float()
+            )
+        assert inputs.features is not None
+        return self.contexts(functional.normalize(inputs.features, dim=-1))[inputs.items]
+
+
+@dataclass(frozen=True)
+class TrainedListener:
+    net: Any  # gives `sentence_vectors` and `context_vectors`
+    inputs: InputReader
+
+    @torch.inference_mode()
+    def __call__(self, sentences: Sequence[str], candidates: Candidates) -> list[list[float]]:
+        scores = []
+        for batch in batched(list(zip(sentences, candidates, strict=True)), _SENTENCES_AT_ONCE):
+            tokens = [self.net.config.vocabulary.encode(sentence) for sentence, _ in batch]
+            said = self.net.sentence_vectors(padded(tokens, self.inputs.device))
+            contexts, places = distinct([context for _, each in batch for context in each])
+            table = said @ self.net.context_vectors(self.inputs(contexts)).T
+            rows = [row for row, (_, each) in enumerate(batch) for _ in each]
+            found = iter(table[rows, places].tolist())
+            scores += [list(islice(found, len(each))) for _, each in batch]
+        return scores

@@ -1,0 +1,112 @@
+"""The listeners that options name: trained, pretrained, or reasoning about a speaker."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from pragcli.core.errors import UserError
+from pragcli.core.records import Context
+from pragcli.decoding.rollouts import by_bayes, draw
+from pragcli.models.listeners.image_text import ImageTextListener
+from pragcli.models.listeners.pragmatic import BLEND, SamplingListener, blended
+from pragcli.models.listeners.protocol import Candidates, Listener
+from pragcli.models.listeners.text_text import TextListener
+from pragcli.models.loading import SPEAKERS, ModelHandle, Models
+from pragcli.models.presets import LISTENER_SETS
+from pragcli.store.files import fingerprint, read_json, write_json
+
+NGRAM = "ngram"
+RESERVED_NAMES = (NGRAM, "none", *BLEND, "blend")
+
+
+def usual_listener(models: Models, of_classes: bool) -> str | None:
+    """Return the judge for a user who names none, or None if there is no usual one."""
+    kind = models.source.kind
+    if kind.listener in RESERVED_NAMES:  # these are made from the run's own trained listener
+        return kind.listener if models.trained_of(["listener"]) else None
+    return NGRAM if of_classes and kind.content == "image" else kind.listener
+
+
+def find_listener(models: Models, name: str | None) -> ModelHandle[Listener]:
+    if name == NGRAM:
+        from pragcli.models.listeners.ngram import NgramListener  # scikit-learn is slow to import
+
+        return ModelHandle(
+            NGRAM, lambda: NgramListener(models.space.split("train")), of_classes=True
+        )
+    if name is not None and name in (*BLEND, "blend"):
+        return _reasoning(models, name)
+    if name in models.trained_of(SPEAKERS):
+        speaker = models.speaker(name)
+        return ModelHandle(speaker.name, lambda: partial(by_bayes, speaker.model), speaker.artifact)
+    if name is None or not models.is_pretrained(name):
+        return models.trained_listener(name)
+    hub = models.hub(name, "--listener")
+
+    def load() -> Listener:
+        if models.source.kind.content == "text":
+            return TextListener(hub, models.space.text, models.device)
+        return ImageTextListener(hub, models.source.photo, models.encodings(hub))
+
+    return ModelHandle(name, load, identity=hub.identity)
+
+
+def back_translator(models: Models, name: str | None, prompt: str | None) -> ModelHandle[Listener]:
+    """Scores a sentence by the log-probability of translating it back into its target's source."""
+    if models.source.kind.content != "text":
+        raise UserError("--method cyclic is for texts, from `prep-text`.")
+    if name is None:
+        raise UserError("--method cyclic needs a model that translates back: --reranker ID.")
+    hub = models.hub(name, "--reranker")
+
+    def load() -> Listener:
+        speaker = models.pretrained(hub, prompt, str)
+
+        def listen(sentences: Sequence[str], candidates: Candidates) -> list[list[float]]:
+            sources = [models.space.text(each[0]) for each in candidates]
+            return by_bayes(speaker, sources, [[sentence] for sentence in sentences])
+
+        return listen
+
+    return ModelHandle(name, load, identity=[hub.identity, prompt])
+
+
+def _reasoning(models: Models, name: str) -> ModelHandle[Listener]:
+    """l0, l1, l2 or their blend, from the run's one listener and its one speaker."""
+    parts: dict[str, ModelHandle] = {}
+    if name != "l1" and len(models.trained_of(["listener"])) > 1:
+        raise UserError(f"--listener {name} needs a run with just one listener.")
+    if name != "l0" and len(models.seeing_speakers()) > 1:
+        raise UserError(f"--listener {name} needs a run with just one speaker.")
+    if name != "l1":
+        parts["listener"] = models.trained_listener(None)
+    if name != "l0":
+        parts["speaker"] = models.speaker(None)
+
+    def sample(contexts: Sequence[Context], count: int) -> list[list[str]]:
+        speaker = parts["speaker"].model
+        drawn = draw(speaker, contexts, count, 0, speaker.max_length)
+        return [list(map(speaker.text, sentences)) for sentences in drawn]
+
+    def load(level: str) -> Listener:
+        if level == "l0":
+            return parts["listener"].model
+        if level == "l1":
+            return partial(by_bayes, parts["speaker"].model)
+        if level == "blend":
+            return partial(blended, [(load(each), weight) for each, weight in BLEND.items()])
+        sets = LISTENER_SETS[models.space.data.options["preset"]]
+        stamps = [artifact.manifest.stamp for part in parts.values() for artifact in part.artifacts]
+        folder = models.source.cache_folder / fingerprint([stamps, sets])
+        return partial(_remembered, SamplingListener(load("l0"), sample, sets), folder)
+
+    return ModelHandle(name, partial(load, name), parts=tuple(parts.values()))
+
+
+def _remembered(
+    listen: Listener, folder: Path, sentences: Sequence[str], candidates: Candidates
+) -> list[list[float]]:
+    """l2 takes minutes, and the blend asks it the same again."""
+    if not (path := folder / f"{fingerprint([sentences, candidates])}.json").exists():
+        write_json(path, listen(sentences, candidates))
+    return read_json(path)

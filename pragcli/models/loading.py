@@ -1,0 +1,229 @@
+"""Finding the models that options name, and loading them when they are needed."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Generic, Protocol, TypeVar
+
+import numpy as np
+import torch
+
+from pragcli.core.devices import resolve_device
+from pragcli.core.errors import UserError, format_list
+from pragcli.core.progress import log
+from pragcli.core.records import Context
+from pragcli.data.kinds import ItemKind
+from pragcli.data.photos import Photo
+from pragcli.data.workspace import Workspace
+from pragcli.decoding.protocol import Speaker
+from pragcli.models.checkpoints import BEST, ModelConfig, load_checkpoint
+from pragcli.models.encoding_cache import EncodingCache
+from pragcli.models.hub import HubModel
+from pragcli.models.inputs import InputReader
+from pragcli.models.listeners.color import ColorListenerNet
+from pragcli.models.listeners.protocol import Listener
+from pragcli.models.listeners.trained import ListenerNet, TrainedListener
+from pragcli.models.speakers.attend import AttendNet
+from pragcli.models.speakers.color import ColorSpeakerNet
+from pragcli.models.speakers.learned_rsa import LearnedRsaNet
+from pragcli.models.speakers.recurrent import RecurrentSpeaker
+from pragcli.models.speakers.show_tell import ShowTellNet
+from pragcli.store.run import Artifact
+
+NETS: dict[str, Callable[[ModelConfig], Any]] = {
+    "attend": AttendNet,
+    "show-tell": ShowTellNet,
+    "blind": AttendNet,
+    "listener": lambda config: (ColorListenerNet if config.reads == "colors" else ListenerNet)(
+        config
+    ),
+    "color": ColorSpeakerNet,
+    "learned-s0": LearnedRsaNet,
+    "learned-s1": LearnedRsaNet,
+}
+CROSS_VALIDATED = ("learned-s0", "learned-s1")
+_SEEING_SPEAKERS = ("attend", "show-tell", "color", *CROSS_VALIDATED)
+SPEAKERS = (*_SEEING_SPEAKERS, "blind")
+
+M = TypeVar("M")
+
+
+class ImageSource(Protocol):
+    """Where models get their photos: a run's data set, or the files that `describe` is given."""
+
+    @property
+    def kind(self) -> ItemKind: ...
+
+    @property
+    def cache_folder(self) -> Path: ...
+
+    def photo(self, context: Context) -> Photo: ...
+
+    def read(self, kind: str, ids: Sequence[str]) -> np.ndarray: ...
+
+
+@dataclass(frozen=True)
+class ModelHandle(Generic[M]):
+    """A model, known by name before it is loaded: finished work is reused without loading it."""
+
+    name: str
+    load: Callable[[], M]
+    artifact: Artifact | None = None  # if it was trained in the run
+    identity: Any = None  # otherwise, what decides its output
+    parts: tuple["ModelHandle", ...] = ()  # the models that it is put together from
+    of_classes: bool = False  # it tells classes apart, though it was not trained in the run
+
+    @cached_property
+    def model(self) -> M:
+        return self.load()
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        return self.artifact.facts if self.artifact else {}
+
+    @property
+    def knows_classes(self) -> bool:
+        if self.parts:
+            return all(part.knows_classes for part in self.parts)
+        return self.of_classes or bool(self.facts.get("knows_classes"))
+
+    @property
+    def names(self) -> set[str]:
+        """Its own, and those of the models that it consults or was taught by."""
+        inner = (name for part in self.parts for name in part.names)
+        return {self.name, *inner, *self.facts.get("teachers", ())}
+
+    @property
+    def artifacts(self) -> list[Artifact]:
+        return [artifact for model in (self, *self.parts) if (artifact := model.artifact)]
+
+
+class Models:
+    """Slow libraries are imported where a model needs them, so other commands start sooner."""
+
+    def __init__(
+        self,
+        space: Workspace,
+        device: str,
+        trust_remote_code: bool = False,
+        source: ImageSource | None = None,
+    ) -> None:
+        self.space, self.device = space, resolve_device(device)
+        self._trust, self.source = trust_remote_code, source or space
+
+    def seeing_speakers(self) -> dict[str, Artifact]:
+        return self.trained_of(_SEEING_SPEAKERS)
+
+    def speaker(self, name: str | None, prompt: str | None = None) -> ModelHandle[Speaker]:
+        if name is None or not self.is_pretrained(name):
+            if prompt is not None:
+                raise UserError("--prompt is for a pretrained --speaker.")
+            return self.trained_speaker(name, "--speaker")
+        hub = self.hub(name, "--speaker")
+
+        def load() -> Speaker:
+            if self.source.kind.content != "text":
+                return self.pretrained(hub, prompt, self.source.photo)
+            speaker = self.pretrained(hub, prompt, self.space.text)
+            self._report_long_sources(name, speaker.family)
+            return speaker
+
+        return ModelHandle(name, load, identity=[hub.identity, prompt])
+
+    def pretrained(self, hub: HubModel, prompt: str | None, locate: Callable[[Any], Any]) -> Any:
+        from pragcli.models.speakers.pretrained.speaker import PretrainedSpeaker
+
+        return PretrainedSpeaker(
+            hub, prompt, locate, self.encodings(hub), self.source.kind.content == "text"
+        )
+
+    def trained_speaker(self, name: str | None, option: str) -> ModelHandle[Speaker]:
+        return self._trained(option, name, SPEAKERS if name else _SEEING_SPEAKERS, RecurrentSpeaker)
+
+    def blind_speaker(self, name: str | None) -> ModelHandle[Speaker]:
+        return self._trained("--blind", name, ("blind",), RecurrentSpeaker)
+
+    def trained_listener(self, name: str | None) -> ModelHandle[Listener]:
+        return self._trained("--listener", name, ("listener",), TrainedListener)
+
+    def vectors(self, ids: Sequence[str]) -> torch.Tensor:
+        return torch.from_numpy(self.source.read("pooled", ids)).to(self.device)
+
+    def new_net(self, config: ModelConfig, pretrained: bool = False, seed: int = 0) -> Any:
+        net = NETS[config.model](config)
+        if config.encoder:
+            from pragcli.models.encoders.timm_encoder import TimmEncoder
+
+            net.encoder = TimmEncoder(config.encoder, pretrained, seed)
+        return net.to(self.device)
+
+    def inputs(self, net: Any, cached: bool = False) -> InputReader:
+        """A net with its own encoder reads pixels, unless the `cached` features are asked for."""
+        config = net.config
+
+        def pixels(ids: Sequence[str]) -> torch.Tensor:
+            photos = (self.source.photo(Context(id_)).open() for id_ in ids)
+            return torch.stack([net.encoder.pixels(photo) for photo in photos])
+
+        def features(ids: Sequence[str]) -> torch.Tensor:
+            return torch.from_numpy(self.source.read(config.reads, ids))
+
+        read = pixels if config.encoder and not cached else features
+        return InputReader(read if config.reads else None, config.classes, self.device)
+
+    def is_pretrained(self, name: str) -> bool:
+        return name not in self.trained_of(NETS) and HubModel.could_be(name)
+
+    def hub(self, name: str, option: str) -> HubModel:
+        if self.source.kind.content is None:
+            raise UserError(
+                f"On {self.source.kind.name}, {option} takes a model trained in the run."
+            )
+        return HubModel(name, self._trust)
+
+    def _report_long_sources(self, name: str, family: Any) -> None:
+        items = self.space.items
+        flags = family.overlong([str(item.text) for item in items.values()])
+        if cut := [id_ for id_, is_long in zip(items, flags, strict=True) if is_long]:
+            log.warning(
+                "%d of the run's sources are longer than the %d tokens that %s takes, and it reads "
+                "only that far: %s.",
+                *(len(cut), family.longest, name, format_list(cut)),
+            )
+
+    def encodings(self, hub: HubModel) -> EncodingCache:
+        return EncodingCache(self.source.cache_folder / hub.identity, self.device)
+
+    def trained_of(self, kinds: Any) -> dict[str, Artifact]:
+        return {m.path.name: m for m in self.space.run.all("models") if m.options["model"] in kinds}
+
+    def _trained(
+        self,
+        option: str,
+        name: str | None,
+        kinds: Sequence[str],
+        wrap: Callable[[Any, InputReader], M],
+    ) -> ModelHandle[M]:
+        found, run = self.trained_of(kinds), self.space.run
+        if name is None and len(found) == 1:
+            [name] = found
+        if name not in found:
+            takes_hub = option in ("--speaker", "--listener")
+            hub = ", or give a Hugging Face id as owner/name" if takes_hub else ""
+            which = "" if len(kinds) > 1 else f" --model {kinds[0]}"
+            raise UserError(
+                f"Choose a model of this run, {option} {'|'.join(found)}{hub}."
+                if found
+                else f"{run.path} has no model {repr(name) + ' ' if name else ''}for {option}. "
+                f"Run `pragcap train{which}` first{hub}."
+            )
+        artifact = run.trusted(found[name])
+
+        def load() -> M:
+            config, weights = load_checkpoint(artifact.path / BEST)
+            net = self.new_net(config)
+            net.load_state_dict(weights)
+            return wrap(net.eval(), self.inputs(net))
+
+        return ModelHandle(name, load, artifact)

@@ -1,0 +1,20 @@
+"""The literal colour speaker (Monroe et al. 2017), which reads the distractors, then the target."""
+
+import torch
+from torch import Tensor, nn
+
+from pragcli.models.checkpoints import ModelConfig
+from pragcli.models.fourier import FEATURES, hsv_features
+from pragcli.models.speakers.show_tell import FEATURE_SCALE, ShowTellNet
+
+
+class ColorSpeakerNet(ShowTellNet):
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__(config.model_copy(update={"channels": config.hidden}))
+        self.colors = nn.LSTM(FEATURES, config.hidden, batch_first=True)
+
+    def see(self, features: Tensor) -> Tensor:
+        if self.training:  # the distractors' order means nothing
+            swapped = features[:, [1, 0, 2]]
+            features = torch.where(torch.rand(()) < 0.5, swapped, features)
+        return self.colors(hsv_features(features))[0][:, -1] / FEATURE_SCALE

@@ -1,1 +1,0 @@
-"""One typed function per command: the only place that joins the parts."""
