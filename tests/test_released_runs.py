@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from pragcli.models import presets
+from pragcli.data.kinds import PHOTOS
+from pragcli.models.catalog import models_for
 from tests.conftest import Pragcap
 
 ARCHIVES = sorted(Path(__file__).parent.glob("released/*.zip"))
@@ -23,8 +24,11 @@ TINY_SIZES = {"embedding": 12, "hidden": 12, "attention": 4, "bottleneck": 4, "d
 def recorded(request, tmp_path, monkeypatch):
     shutil.unpack_archive(request.param, tmp_path)
     monkeypatch.chdir(tmp_path)
-    for key, sizes in presets.SIZES.items():
-        monkeypatch.setitem(presets.SIZES, key, {k: TINY_SIZES.get(k, v) for k, v in sizes.items()})
+    for spec in models_for(PHOTOS).values():
+        for preset, sizes in spec.sizes.items():
+            monkeypatch.setitem(
+                spec.sizes, preset, {k: TINY_SIZES.get(k, v) for k, v in sizes.items()}
+            )
     commands = json.loads(Path("commands.json").read_text("utf-8"))
     return [(shlex.split(one["command"]), one["printed"]) for one in commands]
 

@@ -9,8 +9,7 @@ from pragcli.decoding.decoder import DecodingModels, decode
 from pragcli.decoding.settings import Settings
 from pragcli.models.checkpoints import ModelConfig, load_checkpoint
 from pragcli.models.inputs import InputReader, padded
-from pragcli.models.presets import SCHEDULES
-from pragcli.models.speakers.attend import AttendNet
+from pragcli.models.speakers.attend import ATTEND, AttendNet
 from pragcli.models.speakers.recurrent import RecurrentSpeaker
 from pragcli.models.speakers.show_tell import ShowTellNet
 from pragcli.store.files import read_jsonl
@@ -66,7 +65,7 @@ def test_padding_does_not_count():
 
 
 def test_the_paper_preset_follows_appendix_4(trained):
-    schedule = loop.Schedule(**SCHEDULES["paper", "attend"])
+    schedule = loop.Schedule(**ATTEND.schedule_for("paper"))
     assert schedule.factor(4.9) == 1 > schedule.factor(5)
     trained("train", "--name", "large", "--preset", "paper", "--epochs", 1, "--limit", 1)
     config, _ = load_checkpoint(trained.run / "models/large/best.safetensors")

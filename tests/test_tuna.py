@@ -12,9 +12,9 @@ from pragcli.decoding.decoder import DecodingModels, decode
 from pragcli.decoding.rollouts import by_bayes
 from pragcli.decoding.settings import Settings
 from pragcli.metrics.sets import set_overlap
+from pragcli.models.catalog import spec_of
 from pragcli.models.checkpoints import ModelConfig
 from pragcli.models.inputs import InputReader
-from pragcli.models.speakers.learned_rsa import LearnedRsaNet
 from pragcli.models.speakers.recurrent import RecurrentSpeaker
 from tests.conftest import real_data
 
@@ -28,7 +28,7 @@ def random_speaker(model):
     config = ModelConfig(
         model=model, symbols=VOCABULARY.symbols, unit="attribute", channels=4, folds=3
     )
-    net = LearnedRsaNet(config)
+    net = spec_of(config).network(config)
     for weights in net.parameters():
         weights.data.normal_()
     rows = [[*VOCABULARY.encode(entity)[:-1], PAD, PAD][:4] for entity in ENTITIES]

@@ -14,35 +14,32 @@ class ItemKind:
     name: str  # as a run stores it
     # What a pretrained model is given of an item, or None if only trained models can read it.
     content: Literal["image", "text"] | None
-    # The models that `train` offers, with the features that each reads. The first is the default.
-    trainable: Mapping[str, str | None] = field(default_factory=dict)
     listener: str | None = None  # the judge, where the user names none
     tokenizer: str = "nltk"  # of the metrics that compare with references
     # The search settings that differ from the paper's for pairs of photos.
     decoding: Mapping[str, Any] = field(default_factory=dict)
     # Whether a speaker can only caption the set of trials that it was cross-validated on.
     cross_validated: bool = False
+    word_unit: str = "word"  # how a trained model splits captions under --unit word
+    # Whether MMI training takes nearest neighbours as distractors, where no trials are named.
+    trains_on_neighbours: bool = False
 
 
 PHOTOS = ItemKind(
     name="photos",
     content="image",
-    trainable={"attend": "grid", "show-tell": "pooled", "blind": None, "listener": "pooled"},
     listener=IMAGE_TEXT_LISTENER,
+    trains_on_neighbours=True,
 )
 REGIONS = ItemKind(
     name="regions",
     content="image",
-    trainable={"show-tell": "region", "listener": "region"},
     listener=IMAGE_TEXT_LISTENER,
 )
-COLORS = ItemKind(
-    name="colors", content=None, trainable={"color": "colors", "listener": "colors"}, listener="l0"
-)
+COLORS = ItemKind(name="colors", content=None, listener="l0", word_unit="piece")
 ENTITIES = ItemKind(
     name="entities",
     content=None,
-    trainable={"learned-s1": "attributes", "learned-s0": "attributes"},
     decoding={"beam": 20},
     cross_validated=True,
 )

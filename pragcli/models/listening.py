@@ -7,11 +7,12 @@ from pathlib import Path
 from pragcli.core.errors import UserError
 from pragcli.core.records import Context
 from pragcli.decoding.rollouts import by_bayes, draw
+from pragcli.models.catalog import model_names
 from pragcli.models.listeners.image_text import ImageTextListener
 from pragcli.models.listeners.pragmatic import BLEND, SamplingListener, blended
 from pragcli.models.listeners.protocol import Candidates, Listener
 from pragcli.models.listeners.text_text import TextListener
-from pragcli.models.loading import SPEAKERS, ModelHandle, Models
+from pragcli.models.loading import ModelHandle, Models
 from pragcli.models.presets import LISTENER_SETS
 from pragcli.store.files import fingerprint, read_json, write_json
 
@@ -23,7 +24,7 @@ def usual_listener(models: Models, of_classes: bool) -> str | None:
     """Return the judge for a user who names none, or None if there is no usual one."""
     kind = models.source.kind
     if kind.listener in RESERVED_NAMES:  # these are made from the run's own trained listener
-        return kind.listener if models.trained_of(["listener"]) else None
+        return kind.listener if models.trained_of(model_names("listener")) else None
     return NGRAM if of_classes and kind.content == "image" else kind.listener
 
 
@@ -36,7 +37,7 @@ def find_listener(models: Models, name: str | None) -> ModelHandle[Listener]:
         )
     if name is not None and name in (*BLEND, "blend"):
         return _reasoning(models, name)
-    if name in models.trained_of(SPEAKERS):
+    if name in models.trained_of(model_names("speaker", "blind speaker")):
         speaker = models.speaker(name)
         return ModelHandle(speaker.name, lambda: partial(by_bayes, speaker.model), speaker.artifact)
     if name is None or not models.is_pretrained(name):
@@ -74,7 +75,7 @@ def back_translator(models: Models, name: str | None, prompt: str | None) -> Mod
 def _reasoning(models: Models, name: str) -> ModelHandle[Listener]:
     """l0, l1, l2 or their blend, from the run's one listener and its one speaker."""
     parts: dict[str, ModelHandle] = {}
-    if name != "l1" and len(models.trained_of(["listener"])) > 1:
+    if name != "l1" and len(models.trained_of(model_names("listener"))) > 1:
         raise UserError(f"--listener {name} needs a run with just one listener.")
     if name != "l0" and len(models.seeing_speakers()) > 1:
         raise UserError(f"--listener {name} needs a run with just one speaker.")

@@ -17,34 +17,15 @@ from pragcli.data.kinds import ItemKind
 from pragcli.data.photos import Photo
 from pragcli.data.workspace import Workspace
 from pragcli.decoding.protocol import Speaker
+from pragcli.models.catalog import model_names, spec_of
 from pragcli.models.checkpoints import BEST, ModelConfig, load_checkpoint
 from pragcli.models.encoding_cache import EncodingCache
 from pragcli.models.hub import HubModel
 from pragcli.models.inputs import InputReader
-from pragcli.models.listeners.color import ColorListenerNet
 from pragcli.models.listeners.protocol import Listener
-from pragcli.models.listeners.trained import ListenerNet, TrainedListener
-from pragcli.models.speakers.attend import AttendNet
-from pragcli.models.speakers.color import ColorSpeakerNet
-from pragcli.models.speakers.learned_rsa import LearnedRsaNet
+from pragcli.models.listeners.trained import TrainedListener
 from pragcli.models.speakers.recurrent import RecurrentSpeaker
-from pragcli.models.speakers.show_tell import ShowTellNet
 from pragcli.store.run import Artifact
-
-NETS: dict[str, Callable[[ModelConfig], Any]] = {
-    "attend": AttendNet,
-    "show-tell": ShowTellNet,
-    "blind": AttendNet,
-    "listener": lambda config: (ColorListenerNet if config.reads == "colors" else ListenerNet)(
-        config
-    ),
-    "color": ColorSpeakerNet,
-    "learned-s0": LearnedRsaNet,
-    "learned-s1": LearnedRsaNet,
-}
-CROSS_VALIDATED = ("learned-s0", "learned-s1")
-_SEEING_SPEAKERS = ("attend", "show-tell", "color", *CROSS_VALIDATED)
-SPEAKERS = (*_SEEING_SPEAKERS, "blind")
 
 M = TypeVar("M")
 
@@ -113,7 +94,7 @@ class Models:
         self._trust, self.source = trust_remote_code, source or space
 
     def seeing_speakers(self) -> dict[str, Artifact]:
-        return self.trained_of(_SEEING_SPEAKERS)
+        return self.trained_of(model_names("speaker"))
 
     def speaker(self, name: str | None, prompt: str | None = None) -> ModelHandle[Speaker]:
         if name is None or not self.is_pretrained(name):
@@ -139,19 +120,20 @@ class Models:
         )
 
     def trained_speaker(self, name: str | None, option: str) -> ModelHandle[Speaker]:
-        return self._trained(option, name, SPEAKERS if name else _SEEING_SPEAKERS, RecurrentSpeaker)
+        kinds = model_names("speaker", "blind speaker") if name else model_names("speaker")
+        return self._trained(option, name, kinds, RecurrentSpeaker)
 
     def blind_speaker(self, name: str | None) -> ModelHandle[Speaker]:
-        return self._trained("--blind", name, ("blind",), RecurrentSpeaker)
+        return self._trained("--blind", name, model_names("blind speaker"), RecurrentSpeaker)
 
     def trained_listener(self, name: str | None) -> ModelHandle[Listener]:
-        return self._trained("--listener", name, ("listener",), TrainedListener)
+        return self._trained("--listener", name, model_names("listener"), TrainedListener)
 
     def vectors(self, ids: Sequence[str]) -> torch.Tensor:
         return torch.from_numpy(self.source.read("pooled", ids)).to(self.device)
 
     def new_net(self, config: ModelConfig, pretrained: bool = False, seed: int = 0) -> Any:
-        net = NETS[config.model](config)
+        net = spec_of(config).network(config)
         if config.encoder:
             from pragcli.models.encoders.timm_encoder import TimmEncoder
 
@@ -173,7 +155,7 @@ class Models:
         return InputReader(read if config.reads else None, config.classes, self.device)
 
     def is_pretrained(self, name: str) -> bool:
-        return name not in self.trained_of(NETS) and HubModel.could_be(name)
+        return name not in self.trained_of(model_names()) and HubModel.could_be(name)
 
     def hub(self, name: str, option: str) -> HubModel:
         if self.source.kind.content is None:

@@ -1,163 +1,229 @@
-"""A model's examples, loss and validation, as the task that the training loop takes."""
+"""Turn the options of `train` into a plan: which model learns from what, and where it starts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from pathlib import Path
-from typing import Any
+from dataclasses import asdict, dataclass
 
-import torch
-
+from pragcli.core.errors import UserError, one_of
 from pragcli.core.progress import log
-from pragcli.core.records import Context, Item, Trial
-from pragcli.core.sequences import grouped, shuffled
-from pragcli.data.trials.justify import families
-from pragcli.data.trials.neighbours import nearest
-from pragcli.data.workspace import TrialSet
-from pragcli.decoding.decoder import DecodingModels, decode
-from pragcli.decoding.rollouts import draw
-from pragcli.decoding.settings import Settings
-from pragcli.metrics.accuracy import accuracy
-from pragcli.metrics.scorer import ReferenceScorer
-from pragcli.models.checkpoints import BEST, ModelConfig, save_checkpoint
-from pragcli.models.inputs import InputReader
-from pragcli.models.listeners.trained import TrainedListener
-from pragcli.models.loading import CROSS_VALIDATED, ModelHandle, Models
-from pragcli.models.presets import L2_PENALTY
-from pragcli.models.speakers.recurrent import RecurrentSpeaker
-from pragcli.store.run import Facts
-from pragcli.training import losses
-from pragcli.training.examples import Example
-from pragcli.training.loop import Task
-from pragcli.training.parallel import Loss
-from pragcli.training.pragmatic import PragmaticLosses
+from pragcli.core.records import Item
+from pragcli.core.sequences import shuffled
+from pragcli.core.text import Vocabulary
+from pragcli.data.workspace import TrialSet, Workspace
+from pragcli.models.catalog import MODELS, models_for
+from pragcli.models.checkpoints import BEST, ModelConfig, load_checkpoint
+from pragcli.models.loading import ModelHandle, Models
+from pragcli.models.specs import ModelSpec
+from pragcli.training.loop import Schedule
+from pragcli.training.objectives import OBJECTIVES, TrainingObjective
+from pragcli.training.options import TrainOptions
 
-_VAL_ITEMS = 500
-_LONGEST_EXAMPLE = 2  # times the decoding limit
-_LOOK_ALIKES = 2  # for MMI, where no trials are named
-_MOST_DISTRACTORS = 10
+# A token must occur this often to enter the vocabulary, unless there are few captions.
+_MIN_COUNT = 5
+_MIN_COUNT_BY_UNIT = {"piece": 2}
+_FEW_CAPTIONS = 2000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class TrainingPlan:
+    """Everything that one training depends on, with the defaults filled in."""
+
     models: Models
+    options: TrainOptions
+    spec: ModelSpec
     config: ModelConfig
-    items: Sequence[Item]
+    objective: TrainingObjective
+    preset: str
+    items: Sequence[Item]  # whose captions are the training examples
     half: int | None
-    objective: str
-    lam: float
-    temperature: float
-    trials: TrialSet | None
-    start: ModelHandle | None
-    reward: ModelHandle | None
+    trials: TrialSet | None  # which give the examples their distractors
+    start: ModelHandle | None  # the speaker that is fine-tuned
+    reward: ModelHandle | None  # the listener that rewards its samples
 
-    def task(self, epochs: int, folder: Path) -> Task:
-        models, config, encoding = self.models, self.config, self.models.space.encoding.options
-        net = models.new_net(config, encoding.get("pretrained", False), encoding.get("seed") or 0)
-        if self.start:
-            net.load_state_dict(self.start.model.net.state_dict())
-        # An encoder learns only in the second half, once the decoder's gradients mean something.
-        frozen = 0 if self.start else epochs // 2
-        read, listens = models.inputs(net), config.model == "listener"
-        val = shuffled((item for item in models.space.split("val") if item.captions), 0)[
-            :_VAL_ITEMS
-        ]
-        task = Task(
-            model=net,
-            examples=self._examples(),
-            losses=[self._loss(net, models.inputs(net, cached=n < frozen)) for n in range(epochs)],
-            validate=partial(self._pair_accuracy if listens else _caption_quality, net, read, val),
-            measure="accuracy" if listens else "cider_d",
-            save_best=partial(save_checkpoint, folder / BEST, config, net),
-            pretrained=net.encoder if config.encoder else None,
-            divisible=not listens or self.trials is not None,
-            # These objectives give up some likeness to ordinary captions on purpose.
-            keeps_last=self.start is not None or self.objective != "likelihood",
-        )
-        if len(val) < 2 and config.model not in CROSS_VALIDATED:
-            log.warning("There are too few val items with captions, so the last epoch is kept.")
-        return task if len(val) > 1 else replace(task, validate=None)
+    @property
+    def workspace(self) -> Workspace:
+        return self.models.space
 
-    def _examples(self) -> list[Example]:
-        vocabulary, rivals = self.config.vocabulary, self._distractors()
-        longest = _LONGEST_EXAMPLE * vocabulary.max_length
-        return [
-            Example(item.context, vocabulary.encode(caption)[:longest], rivals.get(item.id, ()))
-            for item in self.items
-            for caption in item.captions
-        ]
+    @property
+    def name(self) -> str:
+        """Return the name under which the run stores the model."""
+        if self.options.name:
+            return self.options.name
+        if self.spec.cross_validated and self.trials:
+            return f"{self.trials.name}-{self.spec.name_suffix or self.spec.name}"
+        return self.objective.name if self.start or self.objective.pragmatic else self.spec.name
 
-    def _distractors(self) -> dict[str, tuple[Context, ...]]:
-        if self.trials is not None:
-            return {
-                id_: tuple(dict.fromkeys(d for t in trials for d in t.distractors))[
-                    :_MOST_DISTRACTORS
-                ]
-                for id_, trials in grouped(self.trials.trials, lambda t: t.target.item).items()
-            }
-        if not self.objective.startswith("mmi"):
-            return {}
-        if classes := self.config.classes:  # the contrast that a justification makes
-            related = {name: members for members in families(classes).values() for name in members}
-            return {
-                item.id: tuple(
-                    Context(item.id, other)
-                    for other in shuffled(related.get(str(item.label), classes), item.id)
-                    if other != item.label
-                )[:_LOOK_ALIKES]
-                for item in self.items
-            }
-        items, ids = self.models.space.items, [item.id for item in self.items]
-        near = nearest(ids, ids, self.models.vectors, _LOOK_ALIKES)
-        return {id_: tuple(items[other].context for other, _ in row) for id_, row in near.items()}
+    @property
+    def lam(self) -> float:
+        """Return the weight of the likelihood in the loss."""
+        return self.objective.lam if self.options.lam is None else self.options.lam
 
-    def _loss(self, net: Any, read: InputReader) -> Loss:
-        if self.config.model in CROSS_VALIDATED:
-            return partial(losses.cross_validated_loss, net, read, L2_PENALTY)
-        if self.config.model == "listener":
-            return partial(
-                losses.trial_choice_loss if self.trials else losses.choice_loss, net, read
-            )
-        pragmatic = PragmaticLosses(net, read, self.lam, self.temperature)
-        match self.objective:
-            case "mmi":
-                return pragmatic.mmi
-            case "mmi-margin":
-                return pragmatic.mmi_margin
-            case "vis-exp":
-                speaker = RecurrentSpeaker(net, read)
-                sample = partial(draw, speaker, max_length=speaker.max_length)
-                return partial(pragmatic.vis_exp, sample, self._class_probabilities)
-        return partial(losses.likelihood_loss, net, read)
-
-    def _class_probabilities(
-        self, sentences: Sequence[Sequence[int]], contexts: Sequence[Context]
-    ) -> torch.Tensor:
-        """The reward of vis-exp: the listener's p(class | sentence), among all classes."""
-        assert self.reward is not None
-        classes = self.config.classes
-        everyone = [Context(contexts[0].item, label) for label in classes]
-        texts = list(map(self.config.vocabulary.decode, sentences))
-        heard = torch.tensor(self.reward.model(texts, [everyone] * len(texts))).softmax(dim=1)
-        own = [classes.index(context.label) for context in contexts]
-        return heard[torch.arange(len(own)), own].to(self.models.device)
-
-    def _pair_accuracy(self, net: Any, read: InputReader, val: Sequence[Item]) -> Facts:
-        """On human captions: each item against its own distractors, or else a random other."""
-        asked = [
-            (caption, (item.context, *(list(map(Context, item.among)) or [val[n - 1].context])))
-            for n, item in enumerate(val)
-            for caption in item.captions
-        ]
-        heard = TrainedListener(net, read)([text for text, _ in asked], [each for _, each in asked])
-        return accuracy(heard).summary()
+    @property
+    def schedule(self) -> Schedule:
+        """Return the preset's schedule, overridden by the options that the user gave."""
+        defaults = self.spec.schedule_for(self.preset, fine_tuning=self.start is not None)
+        given = {k: value for k, value in asdict(self.options).items() if k in defaults and value}
+        return Schedule(**defaults | given, seed=self.options.seed)
 
 
-def _caption_quality(net: Any, read: InputReader, val: Sequence[Item]) -> Facts:
-    """Of freely decoded captions."""
-    trials = [Trial(id=item.id, target=item.context) for item in val]
-    [captions] = decode(
-        DecodingModels(RecurrentSpeaker(net, read)), trials, [Settings("literal", beam=2)]
+def plan_training(models: Models, options: TrainOptions) -> TrainingPlan:
+    """Return the plan that the options ask for, or raise a `UserError` if the run can't meet it."""
+    workspace, objective = models.space, OBJECTIVES[options.objective]
+    preset = options.preset or workspace.data.options["preset"]
+    start = _starting_speaker(models, options, objective)
+    spec = _choose_model(workspace, options.model, start)
+    if options.finetune_encoder and (start or workspace.kind.name not in spec.finetunes_encoder_on):
+        able = (f"{s.name}, on {kind}" for s in MODELS for kind in s.finetunes_encoder_on)
+        raise UserError(f"--finetune-encoder is for a new --model {', or '.join(able)}.")
+    if objective.pragmatic and (spec.is_listener or spec.cross_validated):
+        raise UserError(f"--objective {objective.name} is not for --model {spec.name}.")
+    trials = _trial_set(workspace, options.trials, spec, objective)
+    items, half = _train_items(workspace, trials if spec.cross_validated else None), options.half
+    if start and start.artifact:
+        config = load_checkpoint(start.artifact.path / BEST)[0]
+        half = half or start.artifact.options.get("half")
+    else:
+        config = _new_config(workspace, spec, preset, items, options)
+    if options.finetune_encoder:
+        config = config.model_copy(update={"encoder": workspace.encoding.options["encoder"]})
+    if objective.pragmatic:  # dropout's noise would drown the differences between contexts
+        config = config.model_copy(update={"dropout": 0.0})
+    if half:  # the split ignores the seed, so that the two halves never overlap
+        items = shuffled(items, "halves")[half - 1 :: 2]
+    plan = TrainingPlan(
+        models=models,
+        options=options,
+        spec=spec,
+        config=config,
+        objective=objective,
+        preset=preset,
+        items=shuffled(items, options.seed)[: options.limit],
+        half=half,
+        trials=trials,
+        start=start,
+        reward=_reward_listener(models, options, config) if objective.rewarded else None,
     )
-    texts, references = [c.text for c in captions], [item.captions for item in val]
-    return ReferenceScorer()(texts, references, only="cider_d")["cider_d"].summary()
+    _warn_of_unused_options(plan)
+    if start and start.name == plan.name:
+        raise UserError(f"--name {plan.name} is the speaker that this starts from; choose another.")
+    return plan
+
+
+def _warn_of_unused_options(plan: TrainingPlan) -> None:
+    options = plan.options
+    for option, is_unused in {
+        "--lambda": options.lam is not None and not plan.objective.pragmatic,
+        "--temperature": options.temperature != 1 and not plan.objective.contrastive,
+        "--listener": options.listener and not plan.reward,
+        "--trials": options.trials and not plan.trials,
+        "--unit": options.unit not in ("word", plan.config.unit),
+        "--no-class": not options.use_class and plan.config.classes,
+    }.items():
+        if is_unused:
+            log.warning("%s has no effect on this model and objective.", option)
+
+
+def _reward_listener(models: Models, options: TrainOptions, speaker: ModelConfig) -> ModelHandle:
+    """Return the trained listener that rewards the speaker for naming the class."""
+    if not speaker.classes:
+        raise UserError(
+            f"--objective {options.objective} rewards naming the class, so it needs classes."
+        )
+    if not (listener := models.trained_listener(options.listener)).knows_classes:
+        raise UserError(f"{listener.name} is not told the classes, so it can't reward naming one.")
+    return listener
+
+
+def _starting_speaker(
+    models: Models, options: TrainOptions, objective: TrainingObjective
+) -> ModelHandle | None:
+    """Return the speaker to fine-tune. A pragmatic objective takes the run's, if there is one."""
+    name = options.start_from
+    if name is None and objective.pragmatic:
+        plain = [
+            found
+            for found, artifact in models.seeing_speakers().items()
+            if options.model in (None, artifact.options["model"])
+            and not {"objective", "start_from"} & artifact.options.keys()
+        ]
+        if len(plain) > 1:
+            raise UserError(f"Choose the speaker to fine-tune: --start-from {'|'.join(plain)}.")
+        if not plain and objective.rewarded:
+            raise UserError(
+                f"--objective {objective.name} fine-tunes a speaker. Run `pragcap train` first."
+            )
+        name = plain[0] if plain else None
+    return None if name is None else models.trained_speaker(name, "--start-from")
+
+
+def _choose_model(workspace: Workspace, name: str | None, start: ModelHandle | None) -> ModelSpec:
+    """Return the spec of the starting speaker, of the named model, or of the run's default."""
+    kind = workspace.kind.name
+    if not (specs := models_for(workspace.kind)):
+        raise UserError(f"Nothing is trained on {kind}. Give `decode` a pretrained --speaker.")
+    if start and start.artifact:
+        if name not in (None, own := start.artifact.options["model"]):
+            raise UserError(f"{start.name} is a --model {own}, not {name}.")
+        return specs[own]
+    cached = workspace.encoding.facts["shapes"]
+    name = name or next(spec.name for spec in specs.values() if spec.reads[kind] in cached)
+    spec = specs[one_of(f"On {kind}, --model", name, specs)]
+    if spec.reads[kind] not in (None, *cached):
+        raise UserError(f"--model {name} needs the grid. Prepare again with --grid --force.")
+    return spec
+
+
+def _trial_set(
+    workspace: Workspace, name: str | None, spec: ModelSpec, objective: TrainingObjective
+) -> TrialSet | None:
+    """Return the trials to learn from, if the model or the objective needs any."""
+    if spec.cross_validated:
+        return workspace.trial_set(name, None)
+    uses_neighbours = name is None and workspace.kind.trains_on_neighbours
+    if not (spec.needs_distractors or (objective.contrastive and not uses_neighbours)):
+        return None
+    if not (found := workspace.trial_set(name, "train")).trials[0].distractors:
+        raise UserError(f"The trials '{found.name}' have no distractors to learn from.")
+    return found
+
+
+def _train_items(workspace: Workspace, cross_validated_on: TrialSet | None) -> list[Item]:
+    """Return the targets of the cross-validated trials, or else the captioned training items."""
+    if cross_validated_on:
+        return [workspace.items[trial.target.item] for trial in cross_validated_on.trials]
+    if not (items := [item for item in workspace.split("train") if item.captions]):
+        raise UserError(
+            f"{workspace.run.path} has no training {workspace.kind.name} with captions."
+        )
+    return items
+
+
+def _new_config(
+    workspace: Workspace, spec: ModelSpec, preset: str, items: Sequence[Item], options: TrainOptions
+) -> ModelConfig:
+    """Return the configuration of a model that is trained from scratch on `items`."""
+    use_class = options.use_class and spec.class_input != "never"
+    classes = sorted({item.label for item in workspace.items.values() if item.label and use_class})
+    if spec.class_input == "only" and not classes:
+        raise UserError(f"--model {spec.name} sees only the class, so it needs data with classes.")
+    reads = None if spec.class_input == "instead" and classes else spec.reads[workspace.kind.name]
+    unit = workspace.kind.word_unit if options.unit == "word" else options.unit
+    if spec.vocabulary:
+        vocabulary = spec.vocabulary(list(workspace.items.values()))
+    else:
+        captions = [caption for item in items for caption in item.captions]
+        min_count = _MIN_COUNT_BY_UNIT.get(unit, _MIN_COUNT)
+        vocabulary = Vocabulary.build(
+            captions, min_count if len(captions) >= _FEW_CAPTIONS else 1, unit
+        )
+    if vocabulary.is_empty:
+        raise UserError("The training captions have no words to learn.")
+    return ModelConfig(
+        model=spec.name,
+        symbols=vocabulary.symbols,
+        unit=vocabulary.unit,
+        classes=tuple(classes),
+        reads=reads,
+        channels=workspace.encoding.facts["shapes"][reads][-1] if reads else 0,
+        folds=spec.folds,
+        **spec.sizes_for(preset, unit),
+    )

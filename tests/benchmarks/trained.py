@@ -9,8 +9,7 @@ from pragcli.decoding.decoder import DecodingModels, decode
 from pragcli.decoding.settings import Settings
 from pragcli.models.checkpoints import ModelConfig
 from pragcli.models.inputs import InputReader
-from pragcli.models.presets import SCHEDULES, SIZES
-from pragcli.models.speakers.attend import AttendNet
+from pragcli.models.speakers.attend import ATTEND, AttendNet
 from pragcli.models.speakers.recurrent import RecurrentSpeaker
 from pragcli.training import loop
 from pragcli.training.examples import Example
@@ -23,7 +22,7 @@ CLASSES = tuple(map(str, range(200)))
 
 def speaker_and_trials(device):
     torch.manual_seed(0)
-    sizes = SIZES["paper", "attend"] | {"symbols": tuple(map(str, range(WORDS)))}
+    sizes = ATTEND.sizes_for("paper", "word") | {"symbols": tuple(map(str, range(WORDS)))}
     config = ModelConfig(model="attend", classes=CLASSES, reads="grid", channels=CHANNELS, **sizes)
     grids, net = torch.randn(128, PLACES, CHANNELS).half(), AttendNet(config).to(device).eval()
     net.output.bias.data[2] = -50  # no caption ends early, so the work is known
@@ -75,7 +74,7 @@ def training(bench):
     speaker, _ = speaker_and_trials(bench.device)
     net, loss = speaker.net.train(), partial(likelihood_loss, speaker.net, speaker.inputs)
     task = loop.Task(net, [], [loss], None, "", lambda: None)
-    optimizer = loop.make_optimizer(task, loop.Schedule(**SCHEDULES["paper", "attend"]))
+    optimizer = loop.make_optimizer(task, loop.Schedule(**ATTEND.schedule_for("paper")))
     photo, token, row = operations(net.config)
     for size in (32, 128):
         sentences = torch.randint(4, WORDS, (size, LENGTH)).tolist()

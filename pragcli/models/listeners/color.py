@@ -9,9 +9,12 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence
 
 from pragcli.core.text import PAD
+from pragcli.data.kinds import COLORS
 from pragcli.models.checkpoints import ModelConfig
 from pragcli.models.fourier import FEATURES, rgb_features
 from pragcli.models.inputs import Inputs
+from pragcli.models.presets import COLOR_SCHEDULE, in_every_preset
+from pragcli.models.specs import ModelSpec
 
 
 class ColorListenerNet(nn.Module):
@@ -44,3 +47,15 @@ class ColorListenerNet(nn.Module):
         assert inputs.features is not None
         colors = rgb_features(inputs.features[inputs.items, -1])
         return torch.cat([-(colors[:, :, None] * colors[:, None]).flatten(1), colors], dim=1)
+
+
+COLOR_LISTENER = ModelSpec(
+    name="listener",
+    role="listener",
+    network=ColorListenerNet,
+    reads={COLORS.name: "colors"},
+    class_input="instead",
+    sizes=in_every_preset({"embedding": 100, "hidden": 100, "dropout": 0.3}),
+    schedules=in_every_preset(COLOR_SCHEDULE),
+    needs_distractors=True,
+)

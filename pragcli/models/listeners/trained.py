@@ -11,9 +11,12 @@ from torch.nn import functional
 
 from pragcli.core.sequences import batched, distinct
 from pragcli.core.text import PAD
+from pragcli.data.kinds import PHOTOS, REGIONS
 from pragcli.models.checkpoints import ModelConfig
 from pragcli.models.inputs import InputReader, Inputs, padded
 from pragcli.models.listeners.protocol import Candidates
+from pragcli.models.presets import CHAR_SIZES, PAPER_SCHEDULE, SMALL_SCHEDULE
+from pragcli.models.specs import ModelSpec
 
 _SENTENCES_AT_ONCE = 256
 
@@ -57,3 +60,18 @@ class TrainedListener:
             found = iter(table[rows, places].tolist())
             scores += [list(islice(found, len(each))) for _, each in batch]
         return scores
+
+
+LISTENER = ModelSpec(
+    name="listener",
+    role="listener",
+    network=ListenerNet,
+    reads={PHOTOS.name: "pooled", REGIONS.name: "region"},
+    class_input="instead",
+    sizes={
+        "paper": {"embedding": 512, "hidden": 512, "dropout": 0.5},
+        "small": {"embedding": 64, "hidden": 192, "dropout": 0.2},
+    },
+    char_sizes=CHAR_SIZES,
+    schedules={"paper": PAPER_SCHEDULE, "small": SMALL_SCHEDULE | {"epochs": 3}},
+)

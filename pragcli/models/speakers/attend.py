@@ -10,11 +10,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pragcli.core.text import START
+from pragcli.data.kinds import PHOTOS
 from pragcli.models.checkpoints import ModelConfig
 from pragcli.models.inputs import Inputs
+from pragcli.models.presets import CHAR_SIZES, PAPER_SCHEDULE, SMALL_SCHEDULE
 from pragcli.models.speakers.recurrent import DecoderState, EncoderOutput, RecurrentNet, lstm_update
 from pragcli.models.speakers.recurrent_linear import RecurrentLinear
 from pragcli.models.speakers.relevance import relevance
+from pragcli.models.specs import ModelSpec
 
 
 class Attention(nn.Module):
@@ -130,3 +133,33 @@ class AttendNet(RecurrentNet):
     def _logits(self, fixed: EncoderOutput, words: Tensor, state: Tensor) -> Tensor:
         mixed = words + self.state_output(state) + fixed.get("output", 0)
         return self.output(self.dropout(mixed))
+
+
+ATTEND = ModelSpec(
+    name="attend",
+    role="speaker",
+    network=AttendNet,
+    reads={PHOTOS.name: "grid"},
+    sizes={
+        "paper": {"embedding": 512, "hidden": 1800, "attention": 512, "dropout": 0.5},
+        "small": {
+            "embedding": 160,
+            "hidden": 256,
+            "attention": 64,
+            "dropout": 0.2,
+            "bottleneck": 128,
+        },
+    },
+    char_sizes=CHAR_SIZES,
+    schedules={"paper": PAPER_SCHEDULE, "small": SMALL_SCHEDULE},
+)
+BLIND = ModelSpec(
+    name="blind",
+    role="blind speaker",
+    network=AttendNet,
+    reads={PHOTOS.name: None},
+    class_input="only",
+    sizes=ATTEND.sizes,
+    char_sizes=CHAR_SIZES,
+    schedules={"paper": PAPER_SCHEDULE, "small": SMALL_SCHEDULE | {"epochs": 3}},
+)

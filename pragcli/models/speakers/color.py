@@ -3,9 +3,12 @@
 import torch
 from torch import Tensor, nn
 
+from pragcli.data.kinds import COLORS
 from pragcli.models.checkpoints import ModelConfig
 from pragcli.models.fourier import FEATURES, hsv_features
+from pragcli.models.presets import COLOR_SCHEDULE, in_every_preset
 from pragcli.models.speakers.show_tell import FEATURE_SCALE, ShowTellNet
+from pragcli.models.specs import ModelSpec
 
 
 class ColorSpeakerNet(ShowTellNet):
@@ -18,3 +21,13 @@ class ColorSpeakerNet(ShowTellNet):
             swapped = features[:, [1, 0, 2]]
             features = torch.where(torch.rand(()) < 0.5, swapped, features)
         return self.colors(hsv_features(features))[0][:, -1] / FEATURE_SCALE
+
+
+COLOR_SPEAKER = ModelSpec(
+    name="color",
+    role="speaker",
+    network=ColorSpeakerNet,
+    reads={COLORS.name: "colors"},
+    sizes=in_every_preset({"embedding": 128, "hidden": 128, "dropout": 0.2, "reminded": True}),
+    schedules=in_every_preset(COLOR_SCHEDULE),
+)

@@ -5,6 +5,8 @@ never saw its fold. A message is a bit mask over the entity's attributes. To be 
 other, it says them in order, each with the probability of all the messages that go on so.
 """
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -12,9 +14,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pragcli.core.text import END, PAD
+from pragcli.data.kinds import ENTITIES
+from pragcli.data.readers.tuna import FOLDS
 from pragcli.models.checkpoints import ModelConfig
+from pragcli.models.encoders.symbols import attribute_vocabulary
 from pragcli.models.inputs import Inputs
+from pragcli.models.presets import SMALL_SCHEDULE, in_every_preset
 from pragcli.models.speakers.recurrent import DecoderState, EncoderOutput, RecurrentNet
+from pragcli.models.specs import ModelSpec
 
 _IMPOSSIBLE = -1e4
 _FLOOR = -30.0  # nats, for an attribute that the entity lacks: speakers' figures stay finite
@@ -23,8 +30,9 @@ _FLOOR = -30.0  # nats, for an attribute that the entity lacks: speakers' figure
 class LearnedRsaNet(RecurrentNet):
     types: Tensor
 
-    def __init__(self, config: ModelConfig) -> None:
+    def __init__(self, config: ModelConfig, pragmatic: bool) -> None:
         super().__init__(config)
+        self.pragmatic = pragmatic
         names = [symbol.partition(":")[0] for symbol in config.symbols]
         kinds = sorted(set(names))
         self.register_buffer("types", torch.tensor(list(map(kinds.index, names))), persistent=False)
@@ -37,7 +45,7 @@ class LearnedRsaNet(RecurrentNet):
         """log S0 or log S1 of every message, [entities, 2 ** attributes], under a fold's θ each."""
         # Among the rivals is a blank entity, or an attribute that all share would be no use to say.
         rivals = functional.pad(features[:, 1:], (0, 0, 0, 1), value=PAD)
-        entities = rivals if self.config.model == "learned-s1" else rivals[:, :1]
+        entities = rivals if self.pragmatic else rivals[:, :1]
         own, fold = entities[:, 0], folds[:, None, None]
         bits = _bits(own.shape[1], own.device)
         held = functional.one_hot(entities, len(self.types)).sum(dim=2).float()
@@ -49,7 +57,7 @@ class LearnedRsaNet(RecurrentNet):
         barred = ((own == PAD).float() @ bits.T > 0) | (bits.sum(dim=1) == 0)
         scores = (weights @ bits.T + form[:, None]).masked_fill(barred[:, None], _IMPOSSIBLE)
         literal = scores.log_softmax(dim=-1)
-        if self.config.model == "learned-s0":
+        if not self.pragmatic:
             return literal[:, 0]
         listener = literal.log_softmax(dim=1)[:, 0]
         # The features of a message's form cancel in the listener, so they return as its cost.
@@ -107,3 +115,22 @@ class LearnedRsaNet(RecurrentNet):
 def _bits(count: int, device: torch.device) -> Tensor:
     masks = torch.arange(2**count, device=device)[:, None]
     return (masks >> torch.arange(count, device=device) & 1).float()
+
+
+LEARNED_S0 = ModelSpec(
+    name="learned-s0",
+    role="speaker",
+    network=partial(LearnedRsaNet, pragmatic=False),
+    reads={ENTITIES.name: "attributes"},
+    vocabulary=attribute_vocabulary,
+    sizes=in_every_preset({}),
+    schedules=in_every_preset(
+        SMALL_SCHEDULE | {"learning_rate": 0.1, "batch_size": 16, "epochs": 10}
+    ),
+    folds=FOLDS,
+    l2_penalty=0.01,
+    name_suffix="s0",
+)
+LEARNED_S1 = replace(
+    LEARNED_S0, name="learned-s1", network=partial(LearnedRsaNet, pragmatic=True), name_suffix="s1"
+)

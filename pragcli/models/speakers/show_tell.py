@@ -10,9 +10,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from pragcli.data.kinds import PHOTOS, REGIONS
 from pragcli.models.checkpoints import ModelConfig
 from pragcli.models.inputs import Inputs
+from pragcli.models.presets import CHAR_SIZES, PAPER_SCHEDULE, SMALL_SCHEDULE
 from pragcli.models.speakers.recurrent import DecoderState, EncoderOutput, RecurrentNet, lstm_update
+from pragcli.models.specs import ModelSpec
 
 FEATURE_SCALE = 0.2  # of the features; at full scale they swamp the words and saturate the gates
 _GEOMETRY = 5  # a region's last features: its corners and area
@@ -79,3 +82,22 @@ class ShowTellNet(RecurrentNet):
 
     def _logits(self, fixed: EncoderOutput, hidden: Tensor) -> Tensor:
         return self.output(self.dropout(hidden) + fixed.get("output", 0))
+
+
+SHOW_TELL = ModelSpec(
+    name="show-tell",
+    role="speaker",
+    network=ShowTellNet,
+    reads={PHOTOS.name: "pooled", REGIONS.name: "region"},
+    class_input="never",
+    sizes={
+        "paper": {"embedding": 512, "hidden": 512, "dropout": 0.5},
+        "small": {"embedding": 256, "hidden": 256, "dropout": 0.3, "reminded": True},
+    },
+    char_sizes=CHAR_SIZES,
+    schedules={
+        "paper": PAPER_SCHEDULE | {"optimizer": "adam", "learning_rate": 4e-4},
+        "small": SMALL_SCHEDULE | {"epochs": 6},
+    },
+    finetunes_encoder_on=(PHOTOS.name,),
+)

@@ -1,0 +1,143 @@
+"""Build the network, examples, losses and validation that a training plan calls for."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from pragcli.core.progress import log
+from pragcli.core.records import Context, Item, Trial
+from pragcli.core.sequences import grouped, shuffled
+from pragcli.data.trials.justify import families
+from pragcli.data.trials.neighbours import nearest
+from pragcli.decoding.decoder import DecodingModels, decode
+from pragcli.decoding.settings import Settings
+from pragcli.metrics.accuracy import accuracy
+from pragcli.metrics.scorer import ReferenceScorer
+from pragcli.models.checkpoints import BEST, save_checkpoint
+from pragcli.models.inputs import InputReader
+from pragcli.models.listeners.trained import TrainedListener
+from pragcli.models.speakers.recurrent import RecurrentSpeaker
+from pragcli.store.run import Facts
+from pragcli.training import losses
+from pragcli.training.examples import Example
+from pragcli.training.loop import Task
+from pragcli.training.parallel import Loss
+from pragcli.training.plan import TrainingPlan
+from pragcli.training.pragmatic import PragmaticLosses
+
+_VAL_ITEMS = 500
+_LONGEST_EXAMPLE = 2  # times the decoding limit
+_NEIGHBOURS = 2  # distractors for each example of MMI, where no trials are named
+_MAX_DISTRACTORS = 10
+
+
+def make_task(plan: TrainingPlan, folder: Path) -> Task:
+    """Return the training loop's task for a plan. It saves the best weights in `folder`."""
+    models, config, epochs = plan.models, plan.config, plan.schedule.epochs
+    encoding = plan.workspace.encoding.options
+    net = models.new_net(config, encoding.get("pretrained", False), encoding.get("seed") or 0)
+    if plan.start:
+        net.load_state_dict(plan.start.model.net.state_dict())
+    # An encoder learns only in the second half, once the decoder's gradients mean something.
+    frozen_epochs = 0 if plan.start else epochs // 2
+    captioned = (item for item in plan.workspace.split("val") if item.captions)
+    val, is_listener = shuffled(captioned, 0)[:_VAL_ITEMS], plan.spec.is_listener
+    validate = _listener_accuracy if is_listener else _caption_quality
+    task = Task(
+        model=net,
+        examples=_examples(plan),
+        losses=[
+            _loss(plan, net, models.inputs(net, cached=n < frozen_epochs)) for n in range(epochs)
+        ],
+        validate=partial(validate, net, models.inputs(net), val) if len(val) > 1 else None,
+        measure="accuracy" if is_listener else "cider_d",
+        save_best=partial(save_checkpoint, folder / BEST, config, net),
+        pretrained=net.encoder if config.encoder else None,
+        divisible=not is_listener or plan.trials is not None,
+        # Pragmatic objectives give up some likeness to ordinary captions on purpose.
+        keeps_last=plan.start is not None or plan.objective.pragmatic,
+        mixed_precision=plan.options.mixed_precision,
+    )
+    if not task.validate and not plan.spec.cross_validated:
+        log.warning("There are too few val items with captions, so the last epoch is kept.")
+    return task
+
+
+def _examples(plan: TrainingPlan) -> list[Example]:
+    vocabulary, distractors = plan.config.vocabulary, _distractors(plan)
+    longest = _LONGEST_EXAMPLE * vocabulary.max_length
+    return [
+        Example(item.context, vocabulary.encode(caption)[:longest], distractors.get(item.id, ()))
+        for item in plan.items
+        for caption in item.captions
+    ]
+
+
+def _distractors(plan: TrainingPlan) -> dict[str, tuple[Context, ...]]:
+    """Return each item's distractors: those of its trials, related classes, or its neighbours."""
+    if plan.trials is not None:
+        return {
+            id_: tuple(dict.fromkeys(d for t in trials for d in t.distractors))[:_MAX_DISTRACTORS]
+            for id_, trials in grouped(plan.trials.trials, lambda t: t.target.item).items()
+        }
+    if not plan.objective.contrastive:
+        return {}
+    if classes := plan.config.classes:  # the contrast that a justification makes
+        related = {name: members for members in families(classes).values() for name in members}
+        return {
+            item.id: tuple(
+                Context(item.id, other)
+                for other in shuffled(related.get(str(item.label), classes), item.id)
+                if other != item.label
+            )[:_NEIGHBOURS]
+            for item in plan.items
+        }
+    items, ids = plan.workspace.items, [item.id for item in plan.items]
+    near = nearest(ids, ids, plan.models.vectors, _NEIGHBOURS)
+    return {id_: tuple(items[other].context for other, _ in row) for id_, row in near.items()}
+
+
+def _loss(plan: TrainingPlan, net: Any, read: InputReader) -> Loss:
+    if plan.spec.cross_validated:
+        return partial(losses.cross_validated_loss, net, read, plan.spec.l2_penalty)
+    if plan.spec.is_listener:
+        return partial(losses.trial_choice_loss if plan.trials else losses.choice_loss, net, read)
+    speaker_losses = PragmaticLosses(net, read, plan.lam, plan.options.temperature)
+    return plan.objective.loss(speaker_losses, partial(_class_probabilities, plan))
+
+
+def _class_probabilities(
+    plan: TrainingPlan, sentences: Sequence[Sequence[int]], contexts: Sequence[Context]
+) -> torch.Tensor:
+    """Return each sentence's reward: the listener's probability of its class, among all classes."""
+    assert plan.reward is not None
+    classes = plan.config.classes
+    candidates = [Context(contexts[0].item, label) for label in classes]
+    texts = list(map(plan.config.vocabulary.decode, sentences))
+    probabilities = torch.tensor(plan.reward.model(texts, [candidates] * len(texts))).softmax(dim=1)
+    own = [classes.index(context.label) for context in contexts]
+    return probabilities[torch.arange(len(own)), own].to(plan.models.device)
+
+
+def _listener_accuracy(net: Any, read: InputReader, val: Sequence[Item]) -> Facts:
+    """Return accuracy on human captions, against each item's distractors or a random other item."""
+    captions = [caption for item in val for caption in item.captions]
+    candidates = [
+        (item.context, *(list(map(Context, item.among)) or [val[n - 1].context]))
+        for n, item in enumerate(val)
+        for _ in item.captions
+    ]
+    return accuracy(TrainedListener(net, read)(captions, candidates)).summary()
+
+
+def _caption_quality(net: Any, read: InputReader, val: Sequence[Item]) -> Facts:
+    """Return CIDEr-D of captions decoded without teacher forcing."""
+    trials = [Trial(id=item.id, target=item.context) for item in val]
+    [captions] = decode(
+        DecodingModels(RecurrentSpeaker(net, read)), trials, [Settings("literal", beam=2)]
+    )
+    texts, references = [c.text for c in captions], [item.captions for item in val]
+    return ReferenceScorer()(texts, references, only="cider_d")["cider_d"].summary()
