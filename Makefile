@@ -8,7 +8,7 @@ BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 PRAGCAP := $(BIN)/pragcap
 
-.PHONY: install demo test lint bench
+.PHONY: install demo test lint docs bench
 
 install: $(INSTALLED)
 
@@ -28,6 +28,9 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(INSTALLED)
+	$(BIN)/python docs/generate_reference.py
 
 bench: $(INSTALLED)
 	$(BIN)/pip install --quiet --editable ".[bench]"

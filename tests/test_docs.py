@@ -6,9 +6,11 @@ from functools import partial
 from pathlib import Path
 
 import timm
+import typer
 from fastapi.testclient import TestClient
 
 import pragcli
+from pragcli.cli import app
 from pragcli.commands import describe
 from pragcli.data.kinds import KINDS, PHOTOS
 from pragcli.data.tables import table_text
@@ -54,6 +56,25 @@ def test_every_public_name_exists_and_is_documented():
     manual = (ROOT / "docs/python.md").read_text("utf-8")
     for name in pragcli.__all__:
         assert callable(getattr(pragcli, name)) and re.search(rf"\b{name}\b", manual), name
+
+
+def test_the_reference_lists_every_command_and_flag():
+    """Only names are compared, so a new version of Typer or a reworded help text passes."""
+    page = (ROOT / "docs/reference.md").read_text("utf-8")
+    listed = {
+        name: set(re.findall(r"`(-[\w-]+)", " ".join(re.findall(r"(?m)^\| (.*?) \|", section))))
+        for name, section in re.findall(r"(?ms)^### (\S+)\n(.*?)(?=^#|\Z)", page)
+    }
+    current = {
+        name: {
+            flag
+            for option in command.params
+            for flag in (*option.opts, *option.secondary_opts)
+            if flag.startswith("-") and not option.hidden
+        }
+        for name, command in typer.main.get_command(app).commands.items()
+    }
+    assert listed == current, "docs/reference.md is out of date; run `make docs`."
 
 
 def test_links_between_pages_lead_somewhere():
