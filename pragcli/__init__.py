@@ -18,7 +18,7 @@ _MODULES = {
     "prep_colors": "commands.prep_games",
     "prep_tuna": "commands.prep_games",
     "prep_text": "commands.prep_games",
-    "EncoderOptions": "commands.prep",
+    "EncoderOptions": "experiment.photo_features",
     "build_justify": "commands.build_justify",
     "mine_pairs": "commands.mine_pairs",
     "build_issues": "commands.build_issues",

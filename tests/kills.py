@@ -20,12 +20,12 @@ import torch._dynamo  # optimisers import it on first use, which takes seconds
 
 from pragcli.cli import app
 from pragcli.commands import (
-    prep,
-    prep_games,
+    prep,  # noqa: F401
     train,  # noqa: F401
 )
+from pragcli.data import games
 from pragcli.data.readers.drawn_birds import draw_birds
-from pragcli.experiment import captioning
+from pragcli.experiment import captioning, photo_features
 from pragcli.models.listeners import ngram  # noqa: F401
 from pragcli.store.run import MANIFEST, Run
 from pragcli.training import loop
@@ -91,7 +91,7 @@ def survive(arguments, calm, kills, rng):
 
 def main(kills):
     torch.set_num_threads(1)  # a fork has none of its parent's threads
-    prep.CHUNK_PHOTOS, captioning._CHUNK_TRIALS, prep_games._CHUNK_ITEMS = 8, 4, 50
+    photo_features.CHUNK_PHOTOS, captioning._CHUNK_TRIALS, games._CHUNK_ITEMS = 8, 4, 50
     loop._SECONDS_BETWEEN_SAVES = 0.2
     with tempfile.TemporaryDirectory() as scratch:
         folder, rng = Path(scratch), random.Random(0)

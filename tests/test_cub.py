@@ -7,11 +7,11 @@ import torch
 from PIL import Image
 from torch.utils.data import DataLoader
 
-from pragcli.commands import prep
 from pragcli.data.photos import open_photo
 from pragcli.data.readers.cub import CubFolder, read_cub, species_name
 from pragcli.data.trials.justify import families
 from pragcli.data.workspace import Workspace
+from pragcli.experiment import photo_features
 from pragcli.models.encoders.timm_encoder import TimmEncoder
 from pragcli.store.features import FeatureCache, write_chunk
 from tests.conftest import TINY_ENCODER, real_data
@@ -77,7 +77,7 @@ def test_other_kinds_of_encoder_give_a_grid(name, places):
 
 
 def test_a_corrupt_photo_is_named_and_the_work_is_kept(pragcap, own_birds, monkeypatch):
-    monkeypatch.setattr(prep, "CHUNK_PHOTOS", 50)
+    monkeypatch.setattr(photo_features, "CHUNK_PHOTOS", 50)
     broken = sorted((own_birds / "CUB_200_2011/images").glob("*/*"))[120]
     broken.write_bytes(broken.read_bytes()[:300])
     assert broken.name in pragcap.error("prep-cub", own_birds, *TINY_ENCODER)

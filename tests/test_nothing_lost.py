@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from pragcli.commands import prep
 from pragcli.core import limits
+from pragcli.experiment import photo_features
 from pragcli.store.files import file_fingerprint
 from tests.conftest import TINY_ENCODER
 
@@ -57,7 +57,7 @@ def test_a_full_disk_damages_nothing_finished(trained, birds):
 
 
 def test_a_truncated_chunk_of_unfinished_work_is_named(pragcap, birds, monkeypatch):
-    monkeypatch.setattr(prep, "CHUNK_PHOTOS", 80)
+    monkeypatch.setattr(photo_features, "CHUNK_PHOTOS", 80)
     pragcap(*(command := ("prep-cub", birds, *TINY_ENCODER)), "--shard", "0/2")
     [chunk] = pragcap.run.glob("unfinished/*/*.h5")
     chunk.write_bytes(chunk.read_bytes()[:5000])

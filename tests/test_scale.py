@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 import torch
 
-from pragcli.commands import prep
 from pragcli.core.records import Context
 from pragcli.data.workspace import Workspace
 from pragcli.decoding import decoder as methods
@@ -19,7 +18,7 @@ from pragcli.decoding.frontier import Frontier
 from pragcli.decoding.rollouts import Sampler
 from pragcli.decoding.search import LogitFilters
 from pragcli.decoding.settings import Settings
-from pragcli.experiment import captioning
+from pragcli.experiment import captioning, photo_features
 from pragcli.models.checkpoints import load_checkpoint
 from pragcli.models.inputs import InputReader
 from pragcli.models.speakers.attend import AttendNet
@@ -89,7 +88,7 @@ def test_two_workers_resume_one_and_train_as_it_would(trained, monkeypatch):
 
 
 def test_shards_in_any_order_give_the_same_features_and_sweep(pragcap, trained, birds, monkeypatch):
-    monkeypatch.setattr(prep, "CHUNK_PHOTOS", 40)
+    monkeypatch.setattr(photo_features, "CHUNK_PHOTOS", 40)
     monkeypatch.setattr(captioning, "_CHUNK_TRIALS", 5)
     for shard in ("2/3", "0/3", "1/3"):
         assert not (pragcap.run / "data").exists()

@@ -36,7 +36,8 @@ def prep_cub(
 
     Example: `pragcap prep-cub data/cub --crop`
     """
-    from pragcli.commands.prep import EncoderOptions, prep_cub
+    from pragcli.commands.prep import prep_cub
+    from pragcli.experiment.photo_features import EncoderOptions
 
     encoding = o.record(EncoderOptions, context)
     facts = prep_cub(
@@ -68,7 +69,8 @@ def prep_coco(
 
     Example: `pragcap prep-coco dataset_coco.json --images data/coco --no-grid`
     """
-    from pragcli.commands.prep import EncoderOptions, prep_coco
+    from pragcli.commands.prep import prep_coco
+    from pragcli.experiment.photo_features import EncoderOptions
 
     encoding = o.record(EncoderOptions, context)
     facts = prep_coco(file, images, run=run, split=split, encoding=encoding, seed=seed, force=force)
@@ -100,7 +102,8 @@ def prep_images(
 
     Example: `pragcap prep-images photos --captions captions.csv`
     """
-    from pragcli.commands.prep import EncoderOptions, prep_images
+    from pragcli.commands.prep import prep_images
+    from pragcli.experiment.photo_features import EncoderOptions
 
     encoding = o.record(EncoderOptions, context)
     facts = prep_images(
@@ -139,7 +142,8 @@ def prep_regions(
 
     Example: `pragcap prep-regions "refcoco/refs(unc).p" --images coco/train2014`
     """
-    from pragcli.commands.prep import EncoderOptions, prep_regions
+    from pragcli.commands.prep import prep_regions
+    from pragcli.experiment.photo_features import EncoderOptions
 
     facts = prep_regions(
         file,

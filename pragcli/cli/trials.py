@@ -84,7 +84,7 @@ def mine_pairs(
         random=random,
         cluster=cluster,
         table=table,
-        casting=o.record(ModelOptions, context),
+        models=o.record(ModelOptions, context),
         seed=seed,
         force=force,
     )
@@ -139,7 +139,7 @@ def build_issues(
         side=side,
         size=size,
         name=name,
-        casting=o.record(ModelOptions, context),
+        models=o.record(ModelOptions, context),
         seed=seed,
         force=force,
     )

@@ -4,20 +4,19 @@ from pathlib import Path
 
 from pragcli.commands.build_justify import build_justify
 from pragcli.commands.decode import decode
-from pragcli.commands.prep import EncoderOptions, prep_cub
+from pragcli.commands.prep import prep_cub
 from pragcli.commands.report import write_report
 from pragcli.commands.score import score
 from pragcli.commands.sweep import sweep_lambda
 from pragcli.commands.train import train
 from pragcli.core.errors import UserError
 from pragcli.core.progress import log
-from pragcli.core.sequences import grouped
 from pragcli.data.readers.drawn_birds import JUSTIFICATIONS, draw_birds
 from pragcli.data.workspace import Workspace
 from pragcli.experiment.captioning import ModelOptions
+from pragcli.experiment.photo_features import EncoderOptions
+from pragcli.report.examples import example_rows
 from pragcli.store.run import Facts, Run
-
-_METHODS = ("literal", "is")
 
 
 def demo(*, run: Path | str = "runs/demo", device: str = "cpu", force: bool = False) -> Facts:
@@ -40,18 +39,13 @@ def demo(*, run: Path | str = "runs/demo", device: str = "cpu", force: bool = Fa
     log.info("$ pragcap sweep-lambda --method is")
     sweep_lambda(run=run, casting=casting, force=force)
     captions, results = {}, {}
-    for method in _METHODS:
+    for method in ("literal", "is"):
         log.info("$ pragcap decode --method %s, then score", method)
         decoded = decode(run=run, method=method, casting=casting, force=force)
         captions[method] = {line["id"]: line["caption"] for line in decoded.captions}
         results[method] = score(decoded.path, run=run, save_as=method, device=device)
 
     trials = Workspace(run).trial_set("justify", "test").trials
-    examples = [
-        {"target": trial.target.label, "distractor": trial.distractors[0].label}
-        | {method: captions[method][trial.id] for method in _METHODS}
-        for trial, *_ in list(grouped(trials, lambda t: t.target.label).values())[::2]
-    ]
     log.info("$ pragcap report")
     page = write_report(run=run, device=device)["report"]
-    return {"examples": examples, "results": results, "report": page}
+    return {"examples": example_rows(trials, captions), "results": results, "report": page}

@@ -3,7 +3,7 @@
 import hashlib
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from PIL import Image, ImageOps
 
 from pragcli.core import limits
 from pragcli.core.errors import UserError, first_line
-from pragcli.core.records import Box
+from pragcli.core.records import Box, Context, Item
 
 # The limit that counts is ours, which is higher and gives a clear message.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -69,3 +69,17 @@ class Photo(NamedTuple):
 
     def open(self) -> Image.Image:
         return open_photo(self.path, self.box)
+
+
+FindPhoto = Callable[[Context], Photo]
+DrawItem = Callable[[Item, FindPhoto, int], Image.Image]  # the number is the largest side shown
+
+
+def draw_photo(item: Item, find: FindPhoto, side: int) -> Image.Image:
+    """Return the item's photo at full size, cropped to its box if it has one."""
+    return find(item.context).open()
+
+
+def draw_color(item: Item, find: FindPhoto, side: int) -> Image.Image:
+    """Return a square filled with the item's colour."""
+    return Image.new("RGB", (side, side), item.css_color)

@@ -12,12 +12,12 @@ from pragcli.data.workspace import Workspace
 
 
 class Pictures:
-    def __init__(self, space: Workspace) -> None:
-        self._space = space
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
 
     def candidates(self, trial: Trial) -> list[Item]:
         """The target and its distractors. A class is shown by one of its photos."""
-        items = self._space.items
+        items = self._workspace.items
         return [
             self.of_class(str(context.label), 1, trial.id)[0]
             if context.label != items[context.item].label
@@ -32,10 +32,9 @@ class Pictures:
 
     def jpeg(self, item: Item, side: int, quality: int = 90) -> bytes:
         """Encoded anew, so that it carries no name and no metadata."""
-        if item.color:
-            picture = Image.new("RGB", (side, side), item.css_color)
-        else:
-            picture = self._space.photo(item.context).open()
+        draw = self._workspace.kind.picture
+        assert draw, f"{self._workspace.kind.name} have no pictures"
+        picture = draw(item, self._workspace.photo, side)
         if max(picture.size) > side:
             picture = ImageOps.contain(picture, (side, side), Image.Resampling.LANCZOS)
         picture.info.clear()
@@ -44,4 +43,4 @@ class Pictures:
 
     @cached_property
     def _by_class(self) -> dict[str | None, list[Item]]:
-        return grouped(self._space.items.values(), lambda item: item.label)
+        return grouped(self._workspace.items.values(), lambda item: item.label)

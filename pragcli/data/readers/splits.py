@@ -1,6 +1,6 @@
 """Splits for data sets that bring none, and the names that others give them."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from pragcli.core.errors import UserError, one_of
 from pragcli.core.records import SPLITS, Item
@@ -31,3 +31,15 @@ def assign_splits(items: Sequence[Item], whole: str | None, seed: int) -> tuple[
     order = shuffled((item.id for item in items), seed)
     held = dict.fromkeys(order[:each], "val") | dict.fromkeys(order[each : 2 * each], "test")
     return [item.model_copy(update={"split": held.get(item.id, rest)}) for item in items], how
+
+
+def assign_splits_by_photo(
+    items: Sequence[Item], targets: Container[str], whole: str | None, seed: int
+) -> tuple[list[Item], str]:
+    """Assign splits to whole photos, so that a region and its distractors share a split."""
+    photos = {i.image: i.model_copy(update={"id": i.image}) for i in items if i.id in targets}
+    photos = {i.image: i.model_copy(update={"id": i.image}) for i in items} | photos
+    drawn, how = assign_splits(list(photos.values()), whole, seed)
+    splits = {photo.id: photo.split for photo in drawn}
+    items = [item.model_copy(update={"split": splits[item.image]}) for item in items]
+    return items, how

@@ -1,5 +1,6 @@
 """Sources to translate or summarise, from any table, with their distractors if it has them."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from pragcli.core import limits
@@ -9,6 +10,7 @@ from pragcli.core.records import Context, Item, Trial
 from pragcli.core.sequences import seed_from
 from pragcli.data.readers.splits import split_named
 from pragcli.data.tables import Row, canonical_id, read_table
+from pragcli.data.workspace import EACH_ALONE
 
 _SOURCE = {"source": ("source", "article", "document", "text", "sentence", "target")}
 _OPTIONAL = {
@@ -17,6 +19,23 @@ _OPTIONAL = {
     "distractor": ("distractors", "distractor"),
     "reference": ("references", "reference", "summaries", "summary", "translation", "target"),
 }
+
+
+def read_text_files(
+    paths: Sequence[Path], split: str | None, both_ways: bool, seed: int
+) -> tuple[list[Item], dict[str, list[Trial]]]:
+    """Return the texts of all files, and each file's trials under a name made from its own."""
+    items: list[Item] = []
+    sets: dict[str, list[Trial]] = {}
+    for path in paths:
+        name = "".join(c if c.isalnum() else "-" for c in path.stem[:60])
+        if name in (*sets, EACH_ALONE):
+            raise UserError(f"The name '{name}' is taken. Rename {path}.")
+        read, sets[name] = read_texts(path, name, split, both_ways, seed)
+        items += read
+    if not items:
+        raise UserError("There is no source to read.")
+    return items, sets
 
 
 def read_texts(

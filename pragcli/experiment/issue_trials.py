@@ -1,0 +1,85 @@
+"""Collects the photos' answers for `build-issues`, and stores the trials that they give."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from pragcli.core.errors import UserError
+from pragcli.core.progress import log
+from pragcli.core.records import Answers
+from pragcli.data.readers import answers as readers
+from pragcli.data.readers.cub import CubFolder
+from pragcli.data.trials.issues import issue_trials
+from pragcli.data.workspace import Workspace, write_trials
+from pragcli.experiment.captioning import ModelOptions
+from pragcli.experiment.questions import ask
+from pragcli.store.files import fingerprint
+from pragcli.store.records import records_fingerprint
+
+
+def collect_answers(
+    workspace: Workspace,
+    table: Path | str | None,
+    vqa: tuple[Path | str, Path | str] | None,
+    questions: Sequence[str],
+    casting: ModelOptions,
+) -> tuple[Answers, str]:
+    """Return each photo's answer to each issue, and the source of the answers in words."""
+    items, held_out = (
+        list(workspace.items.values()),
+        workspace.split("val") + workspace.split("test"),
+    )
+    if table:
+        answers, source = readers.read_answer_table(Path(table), items), Path(table).name
+    elif vqa:
+        answers, source = readers.read_vqa(*map(Path, vqa)), "VQA"
+    elif questions:
+        models, ids = casting.models(workspace), [item.id for item in held_out]
+        answers = {question: ask(models, casting, question, ids) for question in questions}
+        source = "a model's answers"
+    elif workspace.data.manifest.command == "prep-cub":
+        answers, source = readers.read_cub_attributes(
+            CubFolder.find(workspace.photos.parent), items
+        )
+    else:
+        raise UserError("Say where the issues come from: --table, --vqa or --question.")
+    return answers, source
+
+
+def store_issue_trials(
+    workspace: Workspace,
+    answers: Answers,
+    *,
+    source: str,
+    name: str,
+    side: int,
+    size: int,
+    skip_no: bool,
+    seed: int,
+    force: bool,
+) -> dict[str, int]:
+    """Write a set of trials for val and one for test, and count the issues and the trials."""
+    counts, made = {}, []
+    issues: set[str] = set()
+    for split in ("val", "test"):
+        photos = {item.id: item for item in workspace.split(split)}
+        trials = issue_trials(answers, photos, side, seed, size, skip_no=skip_no)
+        listed = _possible_answers(answers, {str(trial.issue) for trial in trials})
+        content = fingerprint([listed, records_fingerprint(trials)])
+        options = {"side": side, "size": size, "seed": seed, "answers": content}
+        if trials:
+            write = partial(write_trials, trials=trials, issues=listed, source=source)
+            recipe = workspace.trials_recipe("build-issues", name, split, options)
+            made.append(workspace.run.make(recipe, write, force))
+        counts[split] = len(trials)
+        issues |= listed.keys()
+    if not issues:
+        raise UserError("No issue has different answers for two photos of val, or two of test.")
+    workspace.retire_trials(lambda old: old.options["name"] == name, made, force)
+    if unused := len(answers) - len(issues):
+        log.info("%d issues give no trial: they don't divide the photos, or weren't drawn.", unused)
+    return {"issues": len(issues)} | counts
+
+
+def _possible_answers(answers: Answers, issues: set[str]) -> dict[str, list[str]]:
+    return {issue: sorted(frozenset().union(*answers[issue].values())) for issue in sorted(issues)}

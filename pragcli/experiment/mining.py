@@ -1,0 +1,132 @@
+"""Finds distractors for photos or texts, and stores the trials that they make."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pragcli.core.errors import UserError
+from pragcli.core.progress import log
+from pragcli.core.records import Trial
+from pragcli.core.sequences import shuffled
+from pragcli.data.readers.pairings import read_pairings
+from pragcli.data.trials import pairs
+from pragcli.data.trials.neighbours import nearest
+from pragcli.data.workspace import EACH_ALONE, TrialSet, Workspace, write_trials
+from pragcli.experiment.captioning import Captioner, ModelOptions
+from pragcli.models.loading import Models
+from pragcli.store.files import read_jsonl
+from pragcli.store.run import CAPTIONS, Artifact, Facts
+
+Mined = tuple[list[Trial], Facts]
+
+
+def store_own_trials(workspace: Workspace, table: Path, force: bool) -> list[Facts]:
+    trials = [
+        pairs.photo_trial(target, others, "+".join(other.id for other in others))
+        for target, *others in read_pairings(table, list(workspace.items.values()))
+    ]
+    counts = workspace.store_trials("mine-pairs --table FILE", {"own": trials}, "captions", force)
+    return [
+        {"name": "own", "split": n.split()[-1], "trials": c} for n, c in counts["trials"].items()
+    ]
+
+
+@dataclass(frozen=True)
+class PairMiner:
+    workspace: Workspace
+    models: Models
+    photos: TrialSet  # each item of the split alone
+    stored: Sequence[str]  # the items, in the order that reads fastest
+    ids: Sequence[str]  # the same in random order
+    size: int
+    seed: int
+    force: bool
+
+    @classmethod
+    def for_split(
+        cls,
+        workspace: Workspace,
+        casting: ModelOptions,
+        split: str,
+        size: int,
+        seed: int,
+        force: bool,
+    ) -> "PairMiner":
+        """Return a miner over the items of one split."""
+        models, photos = casting.models(workspace), workspace.trial_set(EACH_ALONE, split)
+        if workspace.kind.content is None:
+            raise UserError(
+                f"The {workspace.kind.name} come with their distractors; there is nothing to mine."
+            )
+        items = workspace.split(photos.split)
+        # Where only some items came with distractors, the others are the ones that need them.
+        stored = [item.id for item in items if not item.among] or [item.id for item in items]
+        return cls(workspace, models, photos, stored, shuffled(stored, seed), size, seed, force)
+
+    def write_easy_and_hard(self, casting: ModelOptions) -> list[Facts]:
+        """Write the easy pairs, and the hard pairs too if there is a speaker to caption them."""
+        models, photos = self.models, self.photos
+        captioner = None
+        if casting.speaker or models.seeing_speakers():
+            captioner = Captioner(models, photos, "literal", casting)
+        written = [self.write("easy", lambda: self.near_pairs(1))]
+        if captioner is None:
+            log.warning(
+                "The hard set needs a speaker's captions. Run `pragcap train`, or pass "
+                "--speaker with a Hugging Face id, and then this command again."
+            )
+            return written
+        [captions] = captioner.caption([captioner.defaults], None, force=False)
+        return [*written, self.write("hard", lambda: self.hard_pairs(captions), [captions])]
+
+    def write(self, name: str, mine: Callable[[], Mined], needs: Sequence[Artifact] = ()) -> Facts:
+        def build(folder: Path) -> Facts:
+            trials, facts = mine()
+            if not trials:
+                raise UserError(
+                    f"The {self.photos.split} split has too few different photos for {name}."
+                )
+            if (found := facts.get("pairs", len(trials))) < self.size:
+                log.info("%s: the split gives only %d of the %d asked for.", name, found, self.size)
+            return write_trials(folder, trials, **facts)
+
+        options = {"size": self.size, "seed": self.seed}
+        command = f"mine-pairs --split {self.photos.split}"
+        recipe = self.workspace.trials_recipe(command, name, self.photos.split, options, needs)
+        made = self.workspace.run.make(recipe, build, self.force)
+        return {"name": name, "split": self.photos.split} | made.facts
+
+    def near_pairs(self, rank: int) -> Mined:
+        # A pair is found at most twice, so twice the size is enough.
+        near = self._nearest(self.ids[: 2 * self.size], rank)
+        return self._paired([(id_, row[-1][0]) for id_, row in near.items() if len(row) == rank])
+
+    def random_pairs(self) -> Mined:
+        successive = zip(self.ids, [*self.ids[1:], self.ids[0]], strict=True)
+        vectors = self.models.vectors
+        return self._paired([(a, b) for a, b in successive if nearest([a], [b], vectors, 1)[a]])
+
+    def hard_pairs(self, captions: Artifact) -> Mined:
+        texts = {line["id"]: line["caption"] for line in read_jsonl(captions.path / CAPTIONS)}
+        near = self._nearest(self.ids, 1)
+        distances = {(id_, other): distance for id_, row in near.items() for other, distance in row}
+        hardest = pairs.hardest_first(distances, texts)[: self.size]
+        trials, facts = self._paired(hardest)
+        return trials, facts | {"identical": sum(texts[a] == texts[b] for a, b in hardest)}
+
+    def clusters(self, count: int) -> Mined:
+        items = self.workspace.items
+        return [
+            pairs.photo_trial(
+                items[id_], [items[other] for other, _ in row], f"{count - 1}-nearest"
+            )
+            for id_, row in self._nearest(self.ids[: self.size], count - 1).items()
+            if len(row) == count - 1
+        ], {}
+
+    def _nearest(self, queries: Sequence[str], count: int) -> dict[str, list[tuple[str, float]]]:
+        return nearest(queries, self.stored, self.models.vectors, count)
+
+    def _paired(self, found: Sequence[pairs.Pair]) -> Mined:
+        chosen = pairs.different_pairs(found)[: self.size]
+        return pairs.both_ways(chosen, self.workspace.items), {"pairs": len(chosen)}
