@@ -116,18 +116,18 @@ def test_vis_exp_makes_literal_captions_more_telling_and_its_teachers_may_not_ju
 @pytest.mark.parametrize("objective", ["mmi", "mmi-margin"])
 def test_mmi_raises_the_evidence_in_held_out_captions(trained, objective):
     trained("train", "--objective", objective, "--temperature", 5, "--batch-size", 24)
-    space = Workspace(trained.run)
-    trials = space.trial_set(None, "test").trials
+    workspace = Workspace(trained.run)
+    trials = workspace.trial_set(None, "test").trials
 
     def evidence(name):
-        said = [trial.references[0] for trial in trials]
-        heard = by_bayes(
-            Models(space, "cpu").speaker(name).model, said, [t.candidates for t in trials]
+        captions = [trial.references[0] for trial in trials]
+        listener_scores = by_bayes(
+            Models(workspace, "cpu").speaker(name).model, captions, [t.candidates for t in trials]
         )
-        return sum(e - d for e, d in heard) / len(heard)
+        return sum(e - d for e, d in listener_scores) / len(listener_scores)
 
     assert evidence(objective) > evidence("attend") + 1
-    recorded = space.run.find(f"models/{objective}").manifest.command
+    recorded = workspace.run.find(f"models/{objective}").manifest.command
     assert "Reusing" in trained(*recorded.split()).stderr
 
 

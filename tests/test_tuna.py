@@ -64,8 +64,8 @@ def by_the_formulas(net):
 def test_the_speaker_equals_the_formulas_and_the_search_finds_its_best(model):
     speaker, target = random_speaker(model), Context("target")
     expected = {VOCABULARY.decode(m): p for m, p in by_the_formulas(speaker.net).items()}
-    heard = by_bayes(speaker, list(expected), [[target]] * len(expected))
-    assert [math.exp(score) for [score] in heard] == pytest.approx(
+    listener_scores = by_bayes(speaker, list(expected), [[target]] * len(expected))
+    assert [math.exp(score) for [score] in listener_scores] == pytest.approx(
         list(expected.values()), rel=1e-3
     )
 
@@ -77,9 +77,9 @@ def test_the_speaker_equals_the_formulas_and_the_search_finds_its_best(model):
         (Settings("literal", beam=20), expected.get),
         (Settings("consensus", samples=1000), expected_dice),
     ):
-        [[said]] = decode(DecodingModels(speaker), [Trial(id="t", target=target)], [settings])
-        assert said.text == max(expected, key=merit)
-    assert said.score == pytest.approx(expected_dice(said.text), abs=0.03)
+        [[caption]] = decode(DecodingModels(speaker), [Trial(id="t", target=target)], [settings])
+        assert caption.text == max(expected, key=merit)
+    assert caption.score == pytest.approx(expected_dice(caption.text), abs=0.03)
 
 
 def test_an_example_teaches_every_fold_but_its_own():
@@ -125,7 +125,7 @@ def write_trials(folder, count):
 def test_tuna_goes_through_the_shared_commands(pragcap, tmp_path):
     pragcap("prep-tuna", folder := write_trials(tmp_path / "tuna", 60))
     assert pragcap.json("train")["name"] == "furniture-s1"
-    pragcap("decode", "--method", "literal", "--out", out := tmp_path / "said.jsonl")
+    pragcap("decode", "--method", "literal", "--out", out := tmp_path / "caption.jsonl")
     scores = pragcap.json("score", out, "--save-as", "s1")["metrics"]
     assert scores["dice"]["value"] == scores["exact"]["value"] == 100
     [sweep] = pragcap.json("sweep-lambda", "--split", "test", "--lambda", "0,1")["sweeps"]

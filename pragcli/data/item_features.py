@@ -1,4 +1,4 @@
-"""Features of items that are not photos: colours, sets of attributes, and texts."""
+"""Compute the features of items that are not photos: colours, sets of attributes, and texts."""
 
 from collections.abc import Sequence
 
@@ -11,17 +11,21 @@ _TEXT_FEATURES = 4096
 
 
 def color_features(items: Sequence[Item]) -> dict[str, np.ndarray]:
-    """[items, 3, 3]: the hue, saturation and lightness of the two others, and then its own."""
+    """Return the HSL of each item's two distractors and then of itself, [items, 3, 3]."""
     colors = {item.id: item.color for item in items}
     return {"colors": np.array([[colors[id_] for id_ in (*i.among, i.id)] for i in items])}
 
 
 def attribute_vocabulary(items: Sequence[Item]) -> Vocabulary:
+    """Return the vocabulary that has one token for each attribute of the items."""
     return Vocabulary.build((" ".join(item.attributes) for item in items), 1, "attribute")
 
 
 def attribute_features(items: Sequence[Item]) -> dict[str, np.ndarray]:
-    """[items, rows, attributes]: its fold in every place, its own tokens, and then its rivals'."""
+    """Return a table for each item, [items, rows, attributes].
+
+    Row 0 repeats the item's fold, row 1 has its tokens, and later rows have its distractors'.
+    """
     vocabulary = attribute_vocabulary(items)
     tokens = {item.id: vocabulary.encode(" ".join(item.attributes))[:-1] for item in items}
     rows = 2 + max(len(item.among) for item in items)
@@ -34,7 +38,7 @@ def attribute_features(items: Sequence[Item]) -> dict[str, np.ndarray]:
 
 
 def text_features(items: Sequence[Item]) -> dict[str, np.ndarray]:
-    """TF-IDF of unit length, by which `mine-pairs` finds look-alikes without any model."""
+    """Return TF-IDF vectors of unit length, by which `mine-pairs` finds similar texts."""
     from sklearn.feature_extraction.text import TfidfVectorizer
 
     counts = TfidfVectorizer(

@@ -1,4 +1,4 @@
-"""A trained model as one safetensors file, which holds its vocabulary and runs no code."""
+"""A checkpoint is one safetensors file, which holds the vocabulary and runs no code when loaded."""
 
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +16,7 @@ BEST = "best.safetensors"
 
 
 class ModelConfig(BaseModel):
-    """All that it takes to rebuild a model around its weights."""
+    """The settings that rebuild a model around its weights. Checkpoints store these fields."""
 
     model: str
     symbols: tuple[str, ...]
@@ -27,10 +27,10 @@ class ModelConfig(BaseModel):
     encoder: str | None = None  # the timm model, if the weights hold a fine-tuned one
     embedding: int = 0
     hidden: int = 0
-    folds: int = 0  # if it is cross-validated
+    folds: int = 0  # 0 unless it is cross-validated
     attention: int = 0
     bottleneck: int | None = None
-    reminded: bool = False
+    reminded: bool = False  # whether Show and Tell is given the photo at every step
     dropout: float = 0.0
 
     @cached_property
@@ -39,11 +39,13 @@ class ModelConfig(BaseModel):
 
 
 def save_checkpoint(path: Path, config: ModelConfig, model: nn.Module) -> None:
+    """Write a model's weights and configuration to one file, atomically."""
     weights = {name: tensor.contiguous() for name, tensor in model.state_dict().items()}
     write_bytes(path, save(weights, metadata={"config": config.model_dump_json()}))
 
 
 def load_checkpoint(path: Path) -> tuple[ModelConfig, dict[str, Tensor]]:
+    """Return the configuration and the weights that a checkpoint holds."""
     try:
         with safe_open(path, framework="pt") as file:
             config = ModelConfig.model_validate_json(file.metadata()["config"])

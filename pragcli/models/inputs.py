@@ -1,4 +1,4 @@
-"""Contexts as the tensors that a model trained in a run reads."""
+"""Turn contexts and sentences into the tensors that a model trained in a run reads."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -15,24 +15,30 @@ from pragcli.core.text import PAD
 
 @dataclass(frozen=True)
 class Inputs:
-    features: Tensor | None  # one row for each different item
+    """A batch of contexts as tensors, in which contexts of one item share its features."""
+
+    features: Tensor | None  # one row for each distinct item
     items: Tensor  # [contexts] each context's row of `features`
     labels: Tensor | None  # [contexts]
 
 
 @dataclass(frozen=True)
 class InputReader:
+    """A callable that returns the `Inputs` of contexts, on the model's device."""
+
     read: Callable[[Sequence[str]], Tensor] | None  # the features of items, by id
     classes: Sequence[str]
     device: torch.device
 
     @cached_property
-    def _numbers(self) -> dict[str | None, int]:
+    def _class_indices(self) -> dict[str | None, int]:
         return {name: number for number, name in enumerate(self.classes)}
 
     def __call__(self, contexts: Sequence[Context]) -> Inputs:
         ids, items = distinct([context.item for context in contexts])
-        labels = [self._numbers[context.label] for context in contexts] if self.classes else None
+        labels = (
+            [self._class_indices[context.label] for context in contexts] if self.classes else None
+        )
         return Inputs(
             features=to_device(self.read(ids), self.device).float() if self.read else None,
             items=to_device(torch.tensor(items), self.device),
@@ -41,5 +47,6 @@ class InputReader:
 
 
 def padded(sentences: Sequence[Sequence[int]], device: torch.device) -> Tensor:
+    """Return the sentences as one tensor, [sentences, length], padded at the end."""
     length = max(map(len, sentences))
     return to_device(torch.tensor([[*s, *[PAD] * (length - len(s))] for s in sentences]), device)

@@ -208,7 +208,7 @@ def _looks(speaker: Any, trials: Sequence[Trial], sentences: Sequence[Sequence[i
     if not isinstance(net, AttendNet) or net.attention is None:
         return []
     inputs = speaker.inputs([trial.target for trial in trials])
-    weights = net.looks(inputs, padded(sentences, speaker.inputs.device))
+    weights = net.attention_maps(inputs, padded(sentences, speaker.inputs.device))
     shades = (255 * weights / weights.amax(dim=-1, keepdim=True)).round().byte().cpu()
     return [
         base64.b64encode(rows[: len(sentence)].numpy().tobytes()).decode()

@@ -1,1 +1,1 @@
-"""The one training loop, and the losses that plug into it."""
+"""Training goes from `options` to a `plan`, and from that to a `task` for the one `loop`."""

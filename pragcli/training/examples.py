@@ -1,4 +1,4 @@
-"""Training examples, and their order."""
+"""Put training examples into batches."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,6 +10,8 @@ _BATCHES_SORTED_TOGETHER = 8
 
 
 class Example(NamedTuple):
+    """One caption's tokens, with its context and any distractors."""
+
     context: Context
     tokens: Sequence[int]
     distractors: tuple[Context, ...] = ()
@@ -18,7 +20,7 @@ class Example(NamedTuple):
 def epoch_batches(
     examples: Sequence[Example], size: int, seed: int, epoch: int
 ) -> list[list[Example]]:
-    """Shuffle, then put sentences of like length together so that little goes on padding."""
+    """Return an epoch's shuffled batches, each of similar lengths so that padding is short."""
     pools = batched(shuffled(examples, seed, epoch), size * _BATCHES_SORTED_TOGETHER)
     by_length = (sorted(pool, key=lambda example: len(example.tokens)) for pool in pools)
     return shuffled((batch for pool in by_length for batch in batched(pool, size)), seed, epoch)

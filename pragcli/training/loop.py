@@ -1,4 +1,4 @@
-"""The one training loop. It can be killed at any moment, and resumes to the same weights."""
+"""The one training loop can be killed at any moment, and resumes to the same weights."""
 
 import io
 import math
@@ -23,12 +23,14 @@ from pragcli.training.parallel import Loss, shared_backward
 
 LAST = "last.pt"
 _SECONDS_BETWEEN_SAVES = 60
-_LARGEST_GRADIENT = 5.0
-_PRETRAINED_RATE = 0.025
+_MAX_GRADIENT_NORM = 5.0
+_PRETRAINED_RATE = 0.025  # times the learning rate
 
 
 @dataclass(frozen=True)
 class Schedule:
+    """The optimizer, the batches and the learning rate's course over a training."""
+
     optimizer: str
     learning_rate: float
     batch_size: int
@@ -38,6 +40,7 @@ class Schedule:
     seed: int = 0
 
     def factor(self, epochs_done: float) -> float:
+        """Return the factor on the learning rate after so many epochs."""
         if self.decay_every:
             return self.decay ** (epochs_done // self.decay_every)
         return 1 - (1 - self.decay) * epochs_done / self.epochs
@@ -45,15 +48,17 @@ class Schedule:
 
 @dataclass(frozen=True)
 class Task:
+    """A model with everything that the loop needs to train, validate and save it."""
+
     model: nn.Module
     examples: Sequence[Example]
     losses: Sequence[Loss]  # one for each epoch
-    validate: Callable[[], dict[str, float]] | None  # a value to raise, and its standard error
-    measure: str  # what `validate` gives
+    validate: Callable[[], dict[str, float]] | None  # a score and its standard error
+    measure: str  # the name of that score
     save_best: Callable[[], None]
     pretrained: nn.Module | None = None  # a part of the model that learns more slowly
-    divisible: bool = True  # false if examples of a batch bear on each other's loss
-    keeps_last: bool = False  # whatever `validate` says
+    divisible: bool = True  # false if examples of a batch affect each other's loss
+    keeps_last: bool = False  # keep the last epoch, whatever its score
     mixed_precision: bool = False
 
 
@@ -67,35 +72,43 @@ class _Position:
 def fit(
     task: Task, schedule: Schedule, folder: Path, workers: WorkerGroup = ALONE
 ) -> list[dict[str, Any]]:
-    """Train, going on from the last checkpoint in `folder`, and give each epoch's figures.
+    """Train from the last checkpoint in `folder`, if any, and return each epoch's metrics.
 
-    Every worker of a team holds the same weights; its leader validates and saves them.
+    Every worker holds the same weights. The main worker validates and saves them.
     """
     optimizer = make_optimizer(task, schedule)
-    at = _resume(folder / LAST, task.model, optimizer)
+    position = _resume(folder / LAST, task.model, optimizer)
     workers.wait()
-    saved = time.monotonic()
-    for epoch in range(len(at.history), schedule.epochs):
+    saved_at = time.monotonic()
+    for epoch in range(len(position.history), schedule.epochs):
         task.model.train()
         batches = epoch_batches(task.examples, schedule.batch_size, schedule.seed, epoch)
-        label, left = f"Epoch {epoch + 1} of {schedule.epochs}", batches[at.batches_done :]
-        for batch in progress(left, label, len(left)):
-            # Seeded by place, so that dropout doesn't depend on where training was resumed.
-            torch.manual_seed(seed_from(schedule.seed, epoch, at.batches_done))
-            rate = schedule.learning_rate * schedule.factor(epoch + at.batches_done / len(batches))
+        label, remaining = (
+            f"Epoch {epoch + 1} of {schedule.epochs}",
+            batches[position.batches_done :],
+        )
+        for batch in progress(remaining, label, len(remaining)):
+            # Seeded by position, so that dropout doesn't depend on where training was resumed.
+            torch.manual_seed(seed_from(schedule.seed, epoch, position.batches_done))
+            rate = schedule.learning_rate * schedule.factor(
+                epoch + position.batches_done / len(batches)
+            )
             loss = take_step(task, task.losses[epoch], batch, optimizer, rate, workers)
-            at.loss_sum, at.batches_done = at.loss_sum + loss, at.batches_done + 1
-            if workers.is_main and time.monotonic() - saved > _SECONDS_BETWEEN_SAVES:
-                saved = _save(folder / LAST, task.model, optimizer, at)
-        figures = {"epoch": epoch + 1, "loss": _checked(at.loss_sum) / len(batches)}
-        at = _Position([*at.history, figures])
+            position.loss_sum, position.batches_done = (
+                position.loss_sum + loss,
+                position.batches_done + 1,
+            )
+            if workers.is_main and time.monotonic() - saved_at > _SECONDS_BETWEEN_SAVES:
+                saved_at = _save(folder / LAST, task.model, optimizer, position)
+        metrics = {"epoch": epoch + 1, "loss": _finite(position.loss_sum) / len(batches)}
+        position = _Position([*position.history, metrics])
         if workers.is_main:
             task.model.eval()
-            figures |= _validate(task, at.history[:-1])
-            tested = f", val {task.measure} {figures['val']:.1f}" if task.validate else ""
-            log.info("%s: loss %.2f%s", label, figures["loss"], tested)
-            saved = _save(folder / LAST, task.model, optimizer, at)
-    return at.history
+            metrics |= _validate(task, position.history[:-1])
+            val_text = f", val {task.measure} {metrics['val']:.1f}" if task.validate else ""
+            log.info("%s: loss %.2f%s", label, metrics["loss"], val_text)
+            saved_at = _save(folder / LAST, task.model, optimizer, position)
+    return position.history
 
 
 def take_step(
@@ -106,7 +119,7 @@ def take_step(
     rate: float,
     workers: WorkerGroup = ALONE,
 ) -> Tensor:
-    """The loss comes back as a tensor: reading it would make the host wait for a GPU."""
+    """Update the weights once. Return the loss as a tensor, since reading it waits for a GPU."""
 
     def forward(examples: Sequence[Example]) -> Tensor:
         with precision(next(task.model.parameters()).device, task.mixed_precision):
@@ -119,12 +132,12 @@ def take_step(
         value = shared_backward(task.model, forward, batch, workers)
     else:
         (value := forward(batch)).backward()
-    nn.utils.clip_grad_norm_(task.model.parameters(), _LARGEST_GRADIENT)
+    nn.utils.clip_grad_norm_(task.model.parameters(), _MAX_GRADIENT_NORM)
     optimizer.step()
     return value.detach()
 
 
-def _checked(loss: Tensor | float) -> float:
+def _finite(loss: Tensor | float) -> float:
     if not math.isfinite(loss):
         raise UserError("Training diverged: the loss is not a number. Lower --learning-rate.")
     return float(loss)
@@ -133,18 +146,19 @@ def _checked(loss: Tensor | float) -> float:
 def _validate(task: Task, history: list[dict[str, Any]]) -> dict[str, Any]:
     """Save the model as the best unless an earlier epoch beat it by more than a standard error.
 
-    Free captions flip between stock phrases from epoch to epoch, so the highest figure is often
+    Decoded captions flip between stock phrases from epoch to epoch, so the highest score is often
     luck, while the probabilities that pragmatic decoding compares go on improving.
     """
-    figure = task.validate() if task.validate else {}
-    beaten = figure and any(figure["value"] + figure["sem"] < past["val"] for past in history)
+    score = task.validate() if task.validate else {}
+    beaten = score and any(score["value"] + score["sem"] < past["val"] for past in history)
     kept = task.keeps_last or not beaten
     if kept:
         task.save_best()
-    return {"val": figure.get("value"), "sem": figure.get("sem"), "kept": kept}
+    return {"val": score.get("value"), "sem": score.get("sem"), "kept": kept}
 
 
 def make_optimizer(task: Task, schedule: Schedule) -> torch.optim.Optimizer:
+    """Return the schedule's optimizer, in which a pretrained part has a lower learning rate."""
     slow = dict.fromkeys(task.pretrained.parameters() if task.pretrained else ())
     groups: list[dict[str, Any]] = [
         {"params": [p for p in task.model.parameters() if p not in slow], "share": 1},
@@ -155,15 +169,23 @@ def make_optimizer(task: Task, schedule: Schedule) -> torch.optim.Optimizer:
     return torch.optim.Adam(groups, fused=not slow)  # fusing needs one memory layout
 
 
-def _save(path: Path, model: nn.Module, optimizer: torch.optim.Optimizer, at: _Position) -> float:
-    at.loss_sum = _checked(at.loss_sum)
-    state = {"model": model.state_dict(), "optimizer": optimizer.state_dict(), "at": asdict(at)}
+def _save(
+    path: Path, model: nn.Module, optimizer: torch.optim.Optimizer, position: _Position
+) -> float:
+    """Write what is needed to resume, and return the time of saving."""
+    position.loss_sum = _finite(position.loss_sum)
+    state = {
+        "model": model.state_dict(),
+        "optimizer": optimizer.state_dict(),
+        "at": asdict(position),
+    }
     torch.save(state, content := io.BytesIO())  # torch's own writer hides a full disk
     write_bytes(path, content.getbuffer())
     return time.monotonic()
 
 
 def _resume(path: Path, model: nn.Module, optimizer: torch.optim.Optimizer) -> _Position:
+    """Load the last saved state, if there is one, and return how far training had come."""
     if not path.exists():
         return _Position()
     try:
@@ -172,6 +194,8 @@ def _resume(path: Path, model: nn.Module, optimizer: torch.optim.Optimizer) -> _
         raise UserError(f"{path} is damaged. Delete it to train from the start.") from None
     model.load_state_dict(state["model"])
     optimizer.load_state_dict(state["optimizer"])
-    at = _Position(**state["at"])
-    log.info("Resuming in epoch %d, after %d batches.", len(at.history) + 1, at.batches_done)
-    return at
+    position = _Position(**state["at"])
+    log.info(
+        "Resuming in epoch %d, after %d batches.", len(position.history) + 1, position.batches_done
+    )
+    return position

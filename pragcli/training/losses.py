@@ -1,4 +1,4 @@
-"""Losses for the training loop. Each gives the mean over a batch of examples."""
+"""Each loss here returns its mean over a batch of examples."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -14,42 +14,49 @@ from pragcli.training.examples import Example
 
 
 def sentence_likelihoods(speaker: nn.Module, inputs: Inputs, tokens: Tensor) -> Tensor:
-    """log p(sentence | context), for padded sentences [contexts, length]."""
+    """Return log p(sentence | context) for padded sentences [contexts, length]."""
     logits = speaker(inputs, functional.pad(tokens[:, :-1], (1, 0), value=START))
-    surprise = functional.cross_entropy(
+    token_losses = functional.cross_entropy(
         logits.flatten(0, 1), tokens.flatten(), ignore_index=PAD, reduction="none"
     )
-    return -surprise.view_as(tokens).sum(dim=1)
+    return -token_losses.view_as(tokens).sum(dim=1)
 
 
 def likelihood_loss(speaker: nn.Module, read: InputReader, batch: Sequence[Example]) -> Tensor:
+    """Return the negative log-likelihood of the captions."""
     tokens = padded([example.tokens for example in batch], read.device)
     inputs = read([example.context for example in batch])
     return -sentence_likelihoods(speaker, inputs, tokens).mean()
 
 
 def choice_loss(listener: Any, read: InputReader, batch: Sequence[Example]) -> Tensor:
-    """The listener picks each sentence's class, or else its photo, from those in the batch."""
+    """Return the cross-entropy of picking each sentence's class, or else photo, in the batch."""
     keys = [e.context.label if read.classes else e.context.item for e in batch]
-    different, right = distinct(keys)
-    contexts = [batch[keys.index(key)].context for key in different]
-    said = listener.sentence_vectors(padded([example.tokens for example in batch], read.device))
-    logits = said @ listener.context_vectors(read(contexts)).T
-    return functional.cross_entropy(logits, torch.tensor(right, device=read.device))
+    distinct_keys, targets = distinct(keys)
+    contexts = [batch[keys.index(key)].context for key in distinct_keys]
+    sentences = listener.sentence_vectors(
+        padded([example.tokens for example in batch], read.device)
+    )
+    logits = sentences @ listener.context_vectors(read(contexts)).T
+    return functional.cross_entropy(logits, torch.tensor(targets, device=read.device))
 
 
 def trial_choice_loss(listener: Any, read: InputReader, batch: Sequence[Example]) -> Tensor:
-    """The listener picks each sentence's target from among its own distractors."""
-    said = listener.sentence_vectors(padded([example.tokens for example in batch], read.device))
-    meant = listener.context_vectors(read([c for e in batch for c in (e.context, *e.distractors)]))
-    logits = (meant.unflatten(0, (len(batch), -1)) * said[:, None]).sum(dim=-1)
+    """Return the cross-entropy of picking each sentence's target from among its distractors."""
+    sentences = listener.sentence_vectors(
+        padded([example.tokens for example in batch], read.device)
+    )
+    candidates = listener.context_vectors(
+        read([c for e in batch for c in (e.context, *e.distractors)])
+    )
+    logits = (candidates.unflatten(0, (len(batch), -1)) * sentences[:, None]).sum(dim=-1)
     return -logits.log_softmax(dim=1)[:, 0].mean()
 
 
 def cross_validated_loss(
     speaker: Any, read: InputReader, penalty: float, batch: Sequence[Example]
 ) -> Tensor:
-    """The likelihood loss of each fold's weights on the other folds, with an L2 penalty."""
+    """Return the likelihood loss of each fold's weights on the other folds, with an L2 penalty."""
     tokens = padded([example.tokens for example in batch], read.device)
     likelihoods = speaker.training_likelihoods(read([example.context for example in batch]), tokens)
     squares = sum(weights.square().sum() for weights in speaker.parameters())

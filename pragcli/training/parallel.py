@@ -1,4 +1,4 @@
-"""Data parallelism: each worker takes part of a batch, and the step equals one process's."""
+"""Share each batch among workers, so that a step equals that of a single process."""
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -16,19 +16,19 @@ Loss = Callable[[Sequence[Example]], Tensor]
 def shared_backward(
     model: nn.Module, loss: Loss, batch: Sequence[Example], workers: WorkerGroup
 ) -> Tensor:
-    """Leave the whole batch's gradient in every worker's model, and give the batch's loss."""
+    """Leave the whole batch's gradient in every worker's model, and return the batch's loss."""
     longest = max(len(example.tokens) for example in batch)
-    mine = [
+    shard = [
         example._replace(tokens=[*example.tokens, *[PAD] * (longest - len(example.tokens))])
         for example in batch[workers.rank :: workers.size]
     ]
     parameters = list(model.parameters())
     value = parameters[0].new_zeros(())
-    if mine:
+    if shard:
         with ExitStack() as hooks:
             for dropout in (m for m in model.modules() if isinstance(m, nn.Dropout) and m.p):
                 _drop_as_in_the_whole_batch(dropout, len(batch), workers, hooks)
-            value = loss(mine) * (len(mine) / len(batch))
+            value = loss(shard) * (len(shard) / len(batch))
         value.backward()
 
     gradients = [torch.zeros_like(p) if p.grad is None else p.grad for p in parameters]
@@ -46,16 +46,16 @@ def shared_backward(
 def _drop_as_in_the_whole_batch(
     dropout: nn.Module, size: int, workers: WorkerGroup, hooks: ExitStack
 ) -> None:
-    """Random masks depend on their shape, so draw the whole batch's and use this worker's rows."""
-    mine = slice(workers.rank, None, workers.size)
+    """Make dropout use this worker's rows of the whole batch's mask, as masks depend on shape."""
+    own_rows = slice(workers.rank, None, workers.size)
 
     def widen(_: nn.Module, arguments: tuple[Tensor, ...]) -> Tensor:
         [rows] = arguments
         whole = torch.empty_permuted(
             (size, *rows.shape[1:]), rows.dim_order(), dtype=rows.dtype, device=rows.device
         ).zero_()
-        whole[mine] = rows
+        whole[own_rows] = rows
         return whole
 
     hooks.enter_context(dropout.register_forward_pre_hook(widen))
-    hooks.enter_context(dropout.register_forward_hook(lambda _, __, whole: whole[mine]))
+    hooks.enter_context(dropout.register_forward_hook(lambda _, __, whole: whole[own_rows]))

@@ -1,4 +1,4 @@
-"""Losses that make a speaker discriminative: MMI (Mao et al.) and vis-exp (Hendricks et al.).
+"""These losses make a speaker discriminative: MMI (Mao et al.) and vis-exp (Hendricks et al.).
 
 Each is λ x the likelihood loss + (1 - λ) x a term of its own. Their random choices depend on the
 step's seed and the example alone, so not on how a batch is shared among workers.
@@ -28,19 +28,19 @@ Reward = Callable[[Sequence[Sequence[int]], Sequence[Context]], Tensor]
 
 
 def mutual_information(likelihoods: Tensor) -> Tensor:
-    """-log [p(s | target) / Σ p(s | candidate)], from [sentences, candidates]."""
+    """Return -log [p(s | target) / Σ p(s | candidate)], from [sentences, candidates]."""
     return likelihoods.logsumexp(dim=1) - likelihoods[:, 0]
 
 
 def hinge(likelihoods: Tensor) -> Tensor:
-    """max(0, margin - (e - d)), against the second candidate."""
+    """Return max(0, margin - log p(s | target) + log p(s | first distractor))."""
     return (MARGIN - likelihoods[:, 0] + likelihoods[:, 1]).relu()
 
 
 def policy_gradient(likelihoods: Tensor, rewards: Tensor) -> Tensor:
-    """A loss whose gradient is, on average, minus that of the expected reward.
+    """Return a loss whose gradient is, on average, minus that of the expected reward.
 
-    Both are [contexts, samples]. A sample's baseline is the others' mean, which biases nothing.
+    Both inputs are [contexts, samples]. A sample's baseline is the others' mean, which is unbiased.
     """
     baseline = (rewards.sum(dim=1, keepdim=True) - rewards) / (rewards.shape[1] - 1)
     return -((rewards - baseline) * likelihoods).mean(dim=1)
@@ -48,32 +48,41 @@ def policy_gradient(likelihoods: Tensor, rewards: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class PragmaticLosses:
+    """The pragmatic losses of one speaker, each mixed with the likelihood by `lam`."""
+
     speaker: nn.Module
     read: InputReader
     lam: float
     temperature: float = 1.0  # above 1, MMI asks for more evidence than the true odds give
 
     def mmi(self, batch: Sequence[Example]) -> Tensor:
-        likelihoods = self._of_candidates(batch)
+        """Return the loss that asks each caption to be likelier for its target than for others."""
+        likelihoods = self._candidate_likelihoods(batch)
         return self._mixed(likelihoods[:, 0], mutual_information(likelihoods / self.temperature))
 
     def mmi_margin(self, batch: Sequence[Example]) -> Tensor:
-        def with_one(example: Example) -> Example:
+        """Return the hinge form of the MMI loss, against one random distractor."""
+
+        def with_one_distractor(example: Example) -> Example:
             rng = random.Random(seed_from(torch.initial_seed(), example.context))
             count = min(1, len(example.distractors))
             return example._replace(distractors=tuple(rng.sample(example.distractors, count)))
 
-        likelihoods = self._of_candidates(list(map(with_one, batch)))
+        likelihoods = self._candidate_likelihoods(list(map(with_one_distractor, batch)))
         return self._mixed(likelihoods[:, 0], hinge(likelihoods / self.temperature))
 
     def vis_exp(self, draw: Draw, reward: Reward, batch: Sequence[Example]) -> Tensor:
+        """Return the loss that rewards sampled captions by REINFORCE."""
         contexts = [example.context for example in batch]
-        drawn = [s for each in draw(contexts, _SAMPLES, torch.initial_seed()) for s in each]
-        owners = [context for context in contexts for _ in range(_SAMPLES)]
+        samples = [s for each in draw(contexts, _SAMPLES, torch.initial_seed()) for s in each]
+        sample_contexts = [context for context in contexts for _ in range(_SAMPLES)]
         own = self._likelihoods(contexts, [example.tokens for example in batch])
-        likelihoods, rewards = self._likelihoods(owners, drawn), reward(drawn, owners)
+        likelihoods, rewards = (
+            self._likelihoods(sample_contexts, samples),
+            reward(samples, sample_contexts),
+        )
         # A sample that runs into the length limit earns nothing, or babbling would pay best.
-        rewards = rewards * rewards.new_tensor([sentence[-1] == END for sentence in drawn])
+        rewards = rewards * rewards.new_tensor([sentence[-1] == END for sentence in samples])
         term = policy_gradient(likelihoods.view(-1, _SAMPLES), rewards.view(-1, _SAMPLES))
         # That term's value means nothing, so the loss shows the reward in its place.
         return self._mixed(own, term - term.detach() - rewards.mean())
@@ -81,8 +90,11 @@ class PragmaticLosses:
     def _mixed(self, likelihoods: Tensor, term: Tensor) -> Tensor:
         return (-self.lam * likelihoods + (1 - self.lam) * term).mean()
 
-    def _of_candidates(self, batch: Sequence[Example]) -> Tensor:
-        """[examples, candidates]; minus infinity where an example has fewer, and at least two."""
+    def _candidate_likelihoods(self, batch: Sequence[Example]) -> Tensor:
+        """Return log p(sentence | candidate), [examples, candidates], with the target first.
+
+        There are at least two columns, padded with minus infinity.
+        """
         candidates = [(example.context, *example.distractors) for example in batch]
         sentences = [e.tokens for e, each in zip(batch, candidates, strict=True) for _ in each]
         flat = self._likelihoods([context for each in candidates for context in each], sentences)

@@ -29,7 +29,7 @@ def extraction(bench):
             Image.blend(enlarged, grain.convert("RGB"), 0.15).save(path, quality=90)
         items = [Item(id=str(path), split="val", image=str(path)) for path in photos]
         pixels = torch.stack([encoder.pixels(open_photo(path)) for path in photos])
-        scaled = (pixels.to(bench.device) - encoder.mean) / encoder.spread
+        scaled = (pixels.to(bench.device) - encoder.mean) / encoder.std
         batches = scaled.contiguous(memory_format=torch.channels_last).split(
             8 if scaled.is_cpu else 64
         )

@@ -1,4 +1,4 @@
-"""Streaming photos through an encoder into the feature cache."""
+"""Stream photos through an encoder into the feature cache."""
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -21,6 +21,8 @@ from pragcli.store.features import write_chunk
 
 @dataclass(frozen=True)
 class Extractor:
+    """An encoder with the options for running it over a folder of photos."""
+
     encoder: TimmEncoder
     photos: Path
     kinds: Sequence[str] = ("grid", "pooled")
@@ -29,16 +31,19 @@ class Extractor:
     mixed_precision: bool = False
 
     def write(self, path: Path, items: Sequence[Item]) -> None:
-        """Write one chunk of the cache."""
+        """Encode the items, and write their features as one chunk of the cache."""
         # Small batches stay in a CPU's cache; a GPU needs large ones to be busy.
-        usual = 8 if self.encoder.mean.is_cpu else 64
+        default_size = 8 if self.encoder.mean.is_cpu else 64
         encode = self._encode_regions if "region" in self.kinds else self._encode
-        write_chunk(path, *retry_on_oom(partial(encode, items), self.batch_size, usual))
+        write_chunk(path, *retry_on_oom(partial(encode, items), self.batch_size, default_size))
 
     def _encode_regions(
         self, items: Sequence[Item], size: int
     ) -> tuple[list[str], dict[str, np.ndarray]]:
-        """A region is its crop, its whole photo, and its corners and area as shares of that."""
+        """Return the ids of the readable regions, and their features.
+
+        Those join the crop's, the whole photo's, and the box's relative corners and area.
+        """
         pooling = replace(self, kinds=("pooled",))
         ids, crops = pooling._encode(items, size)
         if not (kept := [item for item in items if item.id in ids]):
@@ -54,7 +59,7 @@ class Extractor:
 
     @torch.inference_mode()
     def _encode(self, items: Sequence[Item], size: int) -> tuple[list[str], dict[str, np.ndarray]]:
-        """The ids of the readable photos, and their features."""
+        """Return the ids of the readable photos, and their features."""
         ids: list[str] = []
         parts: dict[str, list[Tensor]] = {kind: [] for kind in self.kinds}
         device = self.encoder.mean.device
@@ -67,6 +72,7 @@ class Extractor:
         return ids, {k: torch.cat(rows).float().cpu().numpy() for k, rows in parts.items() if rows}
 
     def _batches(self, items: Sequence[Item], size: int) -> Iterator[dict[str, Tensor]]:
+        """Yield the pixels of the readable photos by id, a batch at a time."""
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:
             decoded: Iterator[Tensor | None] = pool.map(self._pixels, items)
             if self.encoder.mean.is_cpu:  # the same cores decode and encode, best in turn

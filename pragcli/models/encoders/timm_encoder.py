@@ -1,4 +1,4 @@
-"""Any timm model as a source of a spatial grid and one pooled vector per photo."""
+"""Encode photos with any timm model."""
 
 from typing import Any
 
@@ -13,26 +13,28 @@ from pragcli.core.errors import UserError, first_line
 
 
 class TimmEncoder(nn.Module):
+    """A timm model that gives a spatial grid of features and one pooled vector for each photo."""
+
     mean: Tensor
-    spread: Tensor
+    std: Tensor
 
     def __init__(self, name: str, pretrained: bool = True, seed: int = 0) -> None:
         super().__init__()
         self.backbone: Any = _create(name, pretrained, seed)
         config = resolve_model_data_config(self.backbone)
         self.size = list(config["input_size"][1:])
-        for buffer, values in (("mean", config["mean"]), ("spread", config["std"])):
+        for buffer, values in (("mean", config["mean"]), ("std", config["std"])):
             self.register_buffer(buffer, 255 * torch.tensor(values).view(3, 1, 1), persistent=False)
         self.backbone.to(memory_format=torch.channels_last)
         self.eval()
 
     def pixels(self, photo: Image.Image) -> Tensor:
-        """The whole photo as bytes [3, height, width]: a centre crop could cut off the point."""
+        """Return the photo resized to [3, height, width], uncropped so that no detail is lost."""
         return resize(pil_to_tensor(photo), self.size, InterpolationMode.BICUBIC)
 
     def forward(self, pixels: Tensor) -> dict[str, Tensor]:
-        """Give `grid` [photos, places, channels] and `pooled` [photos, channels]."""
-        scaled = (pixels.contiguous(memory_format=torch.channels_last) - self.mean) / self.spread
+        """Return `grid` [photos, places, channels] and `pooled` [photos, channels]."""
+        scaled = (pixels.contiguous(memory_format=torch.channels_last) - self.mean) / self.std
         if isinstance(self.backbone, timm.models.VGG):
             # The paper attends to conv5 before the last pooling, which halves 14x14.
             grid = self.backbone.features[:-1](scaled)
@@ -43,6 +45,7 @@ class TimmEncoder(nn.Module):
         return {"grid": self._as_places(grid), "pooled": pooled}
 
     def _as_places(self, grid: Tensor) -> Tensor:
+        """Return a feature map of any of timm's layouts as [photos, places, channels]."""
         if grid.ndim == 3:
             return grid[:, getattr(self.backbone, "num_prefix_tokens", 0) :]
         if getattr(self.backbone, "output_fmt", "NCHW") != "NHWC":

@@ -1,4 +1,4 @@
-"""The literal colour listener (Monroe et al. 2017).
+"""The literal colour listener (Monroe et al. 2017) scores colours by a quadratic form.
 
 A sentence gives μ and Σ, and a colour f scores -(f - μ)ᵀΣ(f - μ). Less a term that all colours
 share, that is a dot product of the two vectors below, as with any trained listener.
@@ -18,6 +18,8 @@ from pragcli.models.specs import ModelSpec
 
 
 class ColorListenerNet(nn.Module):
+    """A bidirectional LSTM that maps a sentence to a Gaussian over colour features."""
+
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.config = config
@@ -31,17 +33,18 @@ class ColorListenerNet(nn.Module):
             nn.init.zeros_(zero)
 
     def gaussians(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        """Return μ and Σ for each sentence."""
         lengths, words = (tokens != PAD).sum(dim=1).cpu(), self.dropout(self.words(tokens))
         packed = pack_padded_sequence(words, lengths, batch_first=True, enforce_sorted=False)
-        read = self.dropout(self.lstm(packed)[1][0].transpose(0, 1).flatten(1))
+        summary = self.dropout(self.lstm(packed)[1][0].transpose(0, 1).flatten(1))
         # Scaled down, so that a step moves a score by about as much through Σ as through μ.
-        spread = self.spread(read).view(-1, FEATURES, FEATURES) / FEATURES
-        return self.mean(read), spread + torch.eye(FEATURES, device=tokens.device)
+        spread = self.spread(summary).view(-1, FEATURES, FEATURES) / FEATURES
+        return self.mean(summary), spread + torch.eye(FEATURES, device=tokens.device)
 
     def sentence_vectors(self, tokens: Tensor) -> Tensor:
         mean, spread = self.gaussians(tokens)
-        pull = (spread + spread.mT) @ mean[..., None]
-        return torch.cat([spread.flatten(1), pull.flatten(1)], dim=1)
+        linear_term = (spread + spread.mT) @ mean[..., None]
+        return torch.cat([spread.flatten(1), linear_term.flatten(1)], dim=1)
 
     def context_vectors(self, inputs: Inputs) -> Tensor:
         assert inputs.features is not None

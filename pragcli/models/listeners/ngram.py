@@ -1,4 +1,4 @@
-"""A naive Bayes classifier over words and word pairs: which class is this sentence about?"""
+"""The ngram listener tells which class a sentence is about, without seeing any photo."""
 
 from collections.abc import Sequence
 
@@ -12,15 +12,21 @@ from pragcli.models.listeners.protocol import Candidates
 
 
 class NgramListener:
+    """A naive Bayes classifier over words and word pairs, fitted to the training captions."""
+
     def __init__(self, training: Sequence[Item]) -> None:
         examples = [(text, item.label) for item in training if item.label for text in item.captions]
         if not examples:
             raise UserError("The ngram listener needs training captions with classes.")
         captions, labels = zip(*examples, strict=True)
         # These settings were chosen by accuracy on the human captions of CUB's val photos.
-        rarest = 3 if len(captions) > 100 else 1
+        min_count = 3 if len(captions) > 100 else 1
         self._counts = CountVectorizer(
-            tokenizer=words, token_pattern=None, lowercase=False, ngram_range=(1, 2), min_df=rarest
+            tokenizer=words,
+            token_pattern=None,
+            lowercase=False,
+            ngram_range=(1, 2),
+            min_df=min_count,
         )
         self._classifier = MultinomialNB(alpha=0.3, fit_prior=False)
         self._classifier.fit(self._counts.fit_transform(captions), labels)

@@ -1,4 +1,4 @@
-"""Listeners that reason about a speaker, and their blend (Monroe et al. 2017)."""
+"""These listeners reason about a speaker, or blend other listeners (Monroe et al. 2017)."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -21,7 +21,10 @@ BLEND = {"l0": 0.509 * 0.392 - 0.491 * 0.15, "l1": 0.509 * 0.608, "l2": 0.491 * 
 
 @dataclass(frozen=True)
 class SamplingListener:
-    """L2 ∝ S1, where S1 ∝ L0^α over the sentence and what the literal speaker might have said."""
+    """The listener L2, which compares a sentence with alternatives that a speaker samples.
+
+    L2 ∝ S1, where S1 ∝ L0^α is normalised over the sentence and those alternatives.
+    """
 
     literal: Listener
     sample: Callable[[Sequence[Context], int], list[list[str]]]
@@ -29,20 +32,20 @@ class SamplingListener:
 
     def __call__(self, sentences: Sequence[str], candidates: Candidates) -> list[list[float]]:
         batches = batched(list(zip(sentences, candidates, strict=True)), _TRIALS_AT_ONCE)
-        heard = progress(batches, "The listener reasons", len(batches))
-        return [scores for batch in heard for scores in self._hear(batch)]
+        tracked = progress(batches, "The listener reasons", len(batches))
+        return [scores for batch in tracked for scores in self._score_batch(batch)]
 
-    def _hear(self, batch: Sequence[tuple[str, Sequence[Context]]]) -> list[list[float]]:
+    def _score_batch(self, batch: Sequence[tuple[str, Sequence[Context]]]) -> list[list[float]]:
         contexts = list(dict.fromkeys(context for _, each in batch for context in each))
-        drawn = dict(zip(contexts, self.sample(contexts, self.sets * SAMPLES), strict=True))
-        asked, places = distinct(
+        samples = dict(zip(contexts, self.sample(contexts, self.sets * SAMPLES), strict=True))
+        queries, places = distinct(
             [
                 (text, tuple(each))
                 for sentence, each in batch
-                for text in (sentence, *(sample for context in each for sample in drawn[context]))
+                for text in (sentence, *(sample for context in each for sample in samples[context]))
             ]
         )
-        literal = self.literal([text for text, _ in asked], [each for _, each in asked])
+        literal = self.literal([text for text, _ in queries], [each for _, each in queries])
         rows, scores = (literal[place] for place in places), []
         for _, each in batch:
             table = np.array([next(rows) for _ in range(1 + len(each) * self.sets * SAMPLES)])
@@ -57,7 +60,7 @@ class SamplingListener:
 def blended(
     listeners: Sequence[tuple[Listener, float]], sentences: Sequence[str], candidates: Candidates
 ) -> list[list[float]]:
-    """The product of the listeners, each to the power of its weight."""
+    """Return the log of the listeners' product, each raised to the power of its weight."""
     weights = np.array([weight for _, weight in listeners])
-    heard = zip(*(listen(sentences, candidates) for listen, _ in listeners), strict=True)
-    return [(weights @ np.array(scores)).tolist() for scores in heard]
+    listener_scores = zip(*(listen(sentences, candidates) for listen, _ in listeners), strict=True)
+    return [(weights @ np.array(scores)).tolist() for scores in listener_scores]

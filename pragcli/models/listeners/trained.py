@@ -1,4 +1,4 @@
-"""A listener trained in the run: a sentence's vector against a class's, or else a photo's."""
+"""A trained listener scores by the dot product of a sentence's vector and a context's."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,6 +22,8 @@ _SENTENCES_AT_ONCE = 256
 
 
 class ListenerNet(nn.Module):
+    """A convolutional sentence encoder, with a linear embedding of the class or else the photo."""
+
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.config = config
@@ -45,6 +47,8 @@ class ListenerNet(nn.Module):
 
 @dataclass(frozen=True)
 class TrainedListener:
+    """A listener's network and the reader of its inputs, as a `Listener`."""
+
     net: Any  # gives `sentence_vectors` and `context_vectors`
     inputs: InputReader
 
@@ -53,9 +57,9 @@ class TrainedListener:
         scores = []
         for batch in batched(list(zip(sentences, candidates, strict=True)), _SENTENCES_AT_ONCE):
             tokens = [self.net.config.vocabulary.encode(sentence) for sentence, _ in batch]
-            said = self.net.sentence_vectors(padded(tokens, self.inputs.device))
+            sentence_vectors = self.net.sentence_vectors(padded(tokens, self.inputs.device))
             contexts, places = distinct([context for _, each in batch for context in each])
-            table = said @ self.net.context_vectors(self.inputs(contexts)).T
+            table = sentence_vectors @ self.net.context_vectors(self.inputs(contexts)).T
             rows = [row for row, (_, each) in enumerate(batch) for _ in each]
             found = iter(table[rows, places].tolist())
             scores += [list(islice(found, len(each))) for _, each in batch]

@@ -1,4 +1,4 @@
-"""The literal colour speaker (Monroe et al. 2017), which reads the distractors, then the target."""
+"""The literal colour speaker (Monroe et al. 2017) reads the distractors, then the target."""
 
 import torch
 from torch import Tensor, nn
@@ -12,11 +12,13 @@ from pragcli.models.specs import ModelSpec
 
 
 class ColorSpeakerNet(ShowTellNet):
+    """Show and Tell, with a second LSTM's summary of three colours in place of a photo."""
+
     def __init__(self, config: ModelConfig) -> None:
         super().__init__(config.model_copy(update={"channels": config.hidden}))
         self.colors = nn.LSTM(FEATURES, config.hidden, batch_first=True)
 
-    def see(self, features: Tensor) -> Tensor:
+    def item_vectors(self, features: Tensor) -> Tensor:
         if self.training:  # the distractors' order means nothing
             swapped = features[:, [1, 0, 2]]
             features = torch.where(torch.rand(()) < 0.5, swapped, features)

@@ -1,4 +1,4 @@
-"""A linear layer inside a recurrence, whose weight gradient is one product and not one a step."""
+"""This linear layer for recurrences computes its weight's gradient once, not at every step."""
 
 from typing import Any
 
@@ -8,10 +8,10 @@ from torch.nn import functional
 
 
 class RecurrentLinear:
-    """For one pass over a batch of sentences, in which step t computes `self(x) + summands[:, t]`.
+    """The layer serves one pass over a batch, in which step t computes `self(x) + summands[:, t]`.
 
-    The summands get the very gradients that the products do. So when theirs arrives, all steps are
-    known, and the weight's is formed at once. Autograd would write a whole matrix at every step.
+    The summands have the same gradient as the products. When it arrives, all steps are known, and
+    one product gives the weight's gradient. Autograd would write a whole matrix at every step.
     """
 
     def __init__(self, weight: Tensor) -> None:
@@ -19,6 +19,7 @@ class RecurrentLinear:
         self._inputs: list[Tensor] = []
 
     def summands(self, tensor: Tensor) -> Tensor:
+        """Return `tensor` unchanged, hooked so that its gradient also yields the weight's."""
         return _WeightGradient.apply(tensor, self._weight, self._inputs)
 
     def __call__(self, inputs: Tensor) -> Tensor:
