@@ -1,4 +1,4 @@
-"""The `build-justify` command."""
+"""Defines the `build-justify` command."""
 
 from pathlib import Path
 
@@ -19,7 +19,24 @@ def build_justify(
     seed: int = 0,
     force: bool = False,
 ) -> Facts:
-    """Write (photo, target species, distractor species) trials for val and test."""
+    """Write val and test trials that ask why a photo shows its species and not a related one.
+
+    Args:
+        run: The run directory. By default it is `PRAGCAP_RUN`, or else runs/default.
+        references: A table of human sentences, with the columns image, distractor and
+            justification. Without it, a listener picks proxies from each photo's captions.
+        distractors: The most distractor species in a trial.
+        name: The name of the set of trials.
+        seed: The seed of every random choice.
+        force: Whether to replace finished work.
+
+    Returns:
+        The set's `name`, the number of `families` of species, the kind of `references`, and the
+        numbers of `val` and `test` trials.
+
+    Example:
+        >>> pragcli.build_justify(run="runs/birds", distractors=2)["test"]
+    """
     within("--distractors", distractors, 1, limits.DISTRACTORS)
     workspace = Workspace(run)
     species = {item.label for item in workspace.split("train") if item.label and item.captions}

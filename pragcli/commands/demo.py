@@ -1,4 +1,4 @@
-"""The `demo` command: the real steps, on drawn birds."""
+"""Defines the `demo` command, which runs the real commands on drawn birds."""
 
 from pathlib import Path
 
@@ -20,7 +20,19 @@ from pragcli.store.run import Facts, Run
 
 
 def demo(*, run: Path | str = "runs/demo", device: str = "cpu", force: bool = False) -> Facts:
-    """Draw birds, train a speaker on them, and set literal captions beside introspective ones."""
+    """Draw birds, train a speaker on them, and set literal captions beside introspective ones.
+
+    Args:
+        run: The run directory, which must not hold another experiment.
+        device: "cpu", "cuda", "cuda:N", "mps" or "auto".
+        force: Whether to replace finished work.
+
+    Returns:
+        A few `examples` of captions, each method's `results`, and the path of the `report`.
+
+    Example:
+        >>> demo(run="runs/demo")["report"]
+    """
     # Random weights see enough of flat colours, and spare the demo a download.
     encoding = EncoderOptions(encoder="resnet18", random_weights=True, device=device)
     birds, casting = Path(run) / "drawn-birds", ModelOptions(device=device)

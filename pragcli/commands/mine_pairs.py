@@ -1,4 +1,4 @@
-"""The `mine-pairs` command."""
+"""Defines the `mine-pairs` command."""
 
 from pathlib import Path
 
@@ -24,7 +24,31 @@ def mine_pairs(
     seed: int = 0,
     force: bool = False,
 ) -> list[Facts]:
-    """Write the easy and hard pairs of a split, or else one other kind of trial between photos."""
+    """Write trials between similar photos or texts: by default, the sets `easy` and `hard`.
+
+    Easy pairs are nearest neighbours. Hard pairs are the neighbours whose generated captions
+    overlap most, so they need a speaker. Any one of `neighbour`, `random`, `cluster` and `table`
+    writes another set instead.
+
+    Args:
+        run: The run directory. By default it is `PRAGCAP_RUN`, or else runs/default.
+        split: The split whose items are paired.
+        size: The most pairs or clusters in a set. A pair gives two trials.
+        neighbour: Pair each item with its nearest neighbour of this rank.
+        random: Pair the items at random.
+        cluster: Make clusters of this size, each an item and its nearest neighbours.
+        table: Read the trials from a CSV or JSONL file with the columns target and distractor.
+        models: Which speaker captions the items for the hard set, and on which device.
+        casting: The older name of `models`.
+        seed: The seed of every random choice.
+        force: Whether to replace finished work.
+
+    Returns:
+        For each set that was written, its `name`, `split` and number of `trials`.
+
+    Example:
+        >>> pragcli.mine_pairs(run="runs/flickr", split="test", size=500)
+    """
     within("--size", size, 1, limits.COUNT)
     within("--neighbour", neighbour, 1, limits.DISTRACTORS)
     within("--cluster", cluster, 2, limits.DISTRACTORS + 1)

@@ -1,4 +1,4 @@
-"""The `prep-*` commands for photos: a data set's items and features into a run."""
+"""Defines the `prep-*` commands that read photos into a run and cache their features."""
 
 from pathlib import Path
 
@@ -24,7 +24,24 @@ def prep_cub(
     seed: int = 0,
     force: bool = False,
 ) -> Facts:
-    """Read CUB, hold out about 15 photos a species, and cache the features."""
+    """Read CUB, hold out about 15 photos of each species, and cache the features.
+
+    Args:
+        folder: CUB_200_2011, or the folder that holds it.
+        run: The run directory. By default it is `PRAGCAP_RUN`, or else runs/default.
+        captions: The folder of captions, if it is not text_c10 or text in or beside CUB.
+        crop: Whether to crop each photo to its bird's box.
+        encoding: How photos are turned into features.
+        seed: The seed of every random choice.
+        force: Whether to replace finished work.
+
+    Returns:
+        A summary with the number of `items` in each split, the numbers of `captions` and
+        `classes`, the `skipped` photos, the `encoder`, and the features' `shapes`.
+
+    Example:
+        >>> pragcli.prep_cub("data/cub", run="runs/birds")["items"]
+    """
     cub = CubFolder.find(Path(folder))
     items = read_cub(cub, Path(captions) if captions else None, crop, seed)
     source = PhotoDataset(
@@ -43,7 +60,24 @@ def prep_coco(
     seed: int = 0,
     force: bool = False,
 ) -> Facts:
-    """Read COCO caption annotations or a Karpathy split file, and cache the features."""
+    """Read COCO caption annotations or a Karpathy split file, and cache the features.
+
+    Args:
+        file: The JSON file of annotations or splits.
+        images: The folder that holds the photos.
+        run: The run directory. By default it is `PRAGCAP_RUN`, or else runs/default.
+        split: "train", "val" or "test" to put everything in that split.
+        encoding: How photos are turned into features.
+        seed: The seed of every random choice.
+        force: Whether to replace finished work.
+
+    Returns:
+        A summary with the number of `items` in each split, the numbers of `captions` and
+        `classes`, the `skipped` photos, the `encoder`, and the features' `shapes`.
+
+    Example:
+        >>> pragcli.prep_coco("dataset_flickr8k.json", "data/flickr8k", run="runs/flickr")
+    """
     items, how = read_coco(Path(file), Path(images)), f"Karpathy's, from {Path(file).name}"
     if split or not items[0].split:
         items, how = assign_splits(items, split, seed)
@@ -61,7 +95,24 @@ def prep_images(
     seed: int = 0,
     force: bool = False,
 ) -> Facts:
-    """Read a folder of photos, with a table of captions or without, and cache the features."""
+    """Read a folder of photos, with or without a table of captions, and cache the features.
+
+    Args:
+        folder: The folder of photos. Its sub-folders are read too.
+        run: The run directory. By default it is `PRAGCAP_RUN`, or else runs/default.
+        captions: A CSV or JSONL file with the columns image, caption and optionally split.
+        split: "train", "val" or "test" to put everything in that split.
+        encoding: How photos are turned into features.
+        seed: The seed of every random choice.
+        force: Whether to replace finished work.
+
+    Returns:
+        A summary with the number of `items` in each split, the numbers of `captions` and
+        `classes`, the `skipped` photos, the `encoder`, and the features' `shapes`.
+
+    Example:
+        >>> pragcli.prep_images("photos", captions="captions.csv", run="runs/mine")
+    """
     items, how = read_folder(Path(folder), Path(captions) if captions else None), "the table's"
     if split or not items[0].split:
         items, how = assign_splits(items, split, seed)
@@ -81,7 +132,25 @@ def prep_regions(
     seed: int = 0,
     force: bool = False,
 ) -> Facts:
-    """Read objects and their referring expressions, cache the features, and write the trials."""
+    """Read objects and their referring expressions, cache the features, and write the trials.
+
+    Args:
+        file: A RefCOCO pickle, a Google Refexp file, or COCO's instances alone.
+        images: The folder that holds the photos.
+        run: The run directory. By default it is `PRAGCAP_RUN`, or else runs/default.
+        instances: COCO's file of boxes. By default it is instances.json beside `file`.
+        split: "train", "val" or "test" to put everything in that split.
+        min_side: With instances alone, boxes with a side of fewer pixels are left out.
+        encoding: How photos are turned into features.
+        seed: The seed of every random choice.
+        force: Whether to replace finished work.
+
+    Returns:
+        What `prep_coco` returns, and the number of `trials` in each split.
+
+    Example:
+        >>> pragcli.prep_regions("refcoco/refs(unc).p", "coco/train2014", run="runs/refcoco")
+    """
     boxes = Path(instances) if instances else None
     items, targets = read_regions(Path(file), boxes, Path(images), min_side)
     how = "the file's own"

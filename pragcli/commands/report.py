@@ -1,4 +1,4 @@
-"""The `report` command."""
+"""Defines the `report` command."""
 
 from importlib.metadata import version
 from pathlib import Path
@@ -28,7 +28,23 @@ def write_report(
     device: str = "cpu",
     force: bool = False,
 ) -> Facts:
-    """Write one HTML file of the run's results, curves and captions, and its table beside it."""
+    """Write one HTML file of the run's results, curves and captions, and export its table.
+
+    Args:
+        run: The run directory. By default it is `PRAGCAP_RUN`, or else runs/default.
+        out: The file to write. By default it is report.html in the run.
+        limit: The most trials of each set in the gallery.
+        explain: Whether to shade each word by its evidence, which loads the speakers.
+        trust_remote_code: Whether a Hugging Face model may run its own code.
+        device: "cpu", "cuda", "cuda:N", "mps" or "auto".
+        force: Whether to replace an existing `out`.
+
+    Returns:
+        The path of the `report`, its size in `bytes`, and the paths of the exported `tables`.
+
+    Example:
+        >>> pragcli.write_report(run="runs/birds", out="birds.html")["report"]
+    """
     within("--limit", limit, 1, limits.COUNT)
     if out is not None:
         refuse_to_replace(Path(out), force)

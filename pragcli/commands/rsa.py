@@ -1,4 +1,4 @@
-"""The `rsa` command. It starts without torch."""
+"""Defines the `rsa` command. It starts without torch."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -26,7 +26,29 @@ def exact_rsa(
     base_term: bool = True,
     lexicon_prior: Sequence[float] = (),
 ) -> dict[str, Any]:
-    """Each agent's table: listeners by message and then state, speakers the other way round."""
+    """Compute the Rational Speech Acts speakers and listeners of a lexicon exactly.
+
+    Args:
+        *lexicons: Tables with a row for each message and a column for each state. Given several,
+            the listener also infers which one is in use.
+        prior: The weight of each state. By default it is the table's `prior` row, or uniform.
+        costs: The cost of each message. By default it is the table's `cost` column, or zero.
+        alpha: The speakers' rationality.
+        depth: The number of levels of reasoning.
+        start: The literal agent, "listener" or "speaker". By default it is the listener, or the
+            speaker if there is an issue.
+        issue: A partition of the states, which adds a speaker who conveys only the state's cell.
+        beta: That speaker's weight, from 0 to 1, on leaving the state within the cell uncertain.
+        base_term: Whether that speaker is also weighted by the literal speaker.
+        lexicon_prior: The weight of each lexicon, in order. By default they are equal.
+
+    Returns:
+        Each agent's probabilities under its name, such as "L1". A listener's are by message and
+        then state, and a speaker's by state and then message.
+
+    Example:
+        >>> pragcli.exact_rsa("faces.csv", alpha=2)["L1"]["glasses"]
+    """
     within("--alpha", alpha, 0, limits.ALPHA)
     within("--depth", depth, 1, limits.DEPTH)
     within("--beta", beta, 0, 1)

@@ -1,4 +1,4 @@
-"""The `status` command. It reads manifests alone, so it starts without torch."""
+"""Defines the `status` command. It loads no model, so it starts without torch."""
 
 from pathlib import Path
 
@@ -8,7 +8,19 @@ from pragcli.store.run import Facts, Run
 
 
 def status(*, run: Path | str | None = None) -> Facts:
-    """What a run holds, what is unfinished or out of date, and the next command."""
+    """Return what a run holds, what is unfinished or out of date, and the next command.
+
+    Args:
+        run: The run directory. By default it is `PRAGCAP_RUN`, or else runs/default.
+
+    Returns:
+        The path of the `run`; its `artifacts`, each with a name, summary and fault; the names of
+        `unfinished` work; the saved `results`; the names of `outdated_results`; and the `next`
+        command to run.
+
+    Example:
+        >>> pragcli.status(run="runs/birds")["next"]
+    """
     run_dir = Run(run)
     artifacts = main_artifacts(run_dir)
     faults = {artifact.name: run_dir.fault(artifact) for artifact in artifacts}

@@ -1,4 +1,4 @@
-"""The `study` command: its questions, its server, and its answers as a table."""
+"""Defines the `study` command, which serves a study or exports its answers."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -31,7 +31,26 @@ def serve_study(
     token: str | None = None,
     on_ready: Callable[[Facts], None] = lambda _: None,
 ) -> None:
-    """Serve a study until it is interrupted. Once it has begun, its questions stay as they are."""
+    """Serve a study until it is interrupted. Once it has begun, its questions stay as they are.
+
+    Args:
+        files: Files of captions from `decode` to compare. By default the run's own are used.
+        run: The run directory. By default it is `PRAGCAP_RUN`, or else runs/default.
+        task: "choice" to pick a caption's photo, or "justify" to write what sets a bird apart.
+        name: The study's name. By default it is the task's.
+        trials: The name of the set of trials to show.
+        split: The split to show. By default it is test, or both val and test for "justify".
+        limit: The most trials to show, as a random sample.
+        quota: The most questions for each rater.
+        host: The address to listen on. Any but loopback makes raters need a token.
+        port: The port to listen on, or 0 for any free one.
+        token: The secret in the raters' link. Off loopback, the default is a random one.
+        on_ready: Called once before serving, with the `url`, the number of questions in each of
+            the `arms`, and the path of the `answers`.
+
+    Example:
+        >>> serve_study(run="runs/birds", quota=50, on_ready=lambda study: print(study["url"]))
+    """
     if not (find_spec("fastapi") and find_spec("uvicorn")):
         raise UserError('A study needs the extra: in pragcap\'s folder, `pip install ".[study]"`.')
     from pragcli.study.hosting import host_study
@@ -66,7 +85,20 @@ def serve_study(
 def export_study(
     out: Path | str, *, run: Path | str | None = None, name: str = JUSTIFY, force: bool = False
 ) -> int:
-    """Write a study's answers, less those that were too hard, and count them."""
+    """Write a study's answers as a table, without those that raters marked as too hard.
+
+    Args:
+        out: The CSV or JSONL file to write.
+        run: The run directory. By default it is `PRAGCAP_RUN`, or else runs/default.
+        name: The study's name.
+        force: Whether to replace an existing `out`.
+
+    Returns:
+        The number of answers written.
+
+    Example:
+        >>> export_study("justifications.csv", run="runs/birds")
+    """
     rows = answer_rows(Workspace(run), name)
     export(Path(out), table_text(Path(out), rows), force)
     return len(rows)

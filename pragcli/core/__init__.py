@@ -1,3 +1,3 @@
-"""Small things that every layer needs."""
+"""Holds the small things that every layer needs."""
 
 DEFAULT_RUN = "runs/default"

@@ -1,4 +1,4 @@
-"""A setting of the C library that spares PyTorch most of its page faults."""
+"""Tunes the C library's allocator, which spares PyTorch most of its page faults."""
 
 import ctypes
 import platform
@@ -8,7 +8,7 @@ _KEPT_BYTES = 2**30
 
 
 def reuse_freed_memory() -> None:
-    """glibc hands large freed blocks back to the system, and each step then faults them in anew."""
+    """Make glibc keep large freed blocks, so that each step doesn't fault them in again."""
     if platform.libc_ver()[0] == "glibc":
         for setting in (_TRIM_THRESHOLD, _MMAP_THRESHOLD):
             ctypes.CDLL(None).mallopt(setting, _KEPT_BYTES)

@@ -1,4 +1,4 @@
-"""The device that computes: choosing it, feeding it, and fitting into its memory."""
+"""Chooses the device that computes, copies tensors to it, and fits batches into its memory."""
 
 import os
 import re
@@ -16,6 +16,7 @@ T = TypeVar("T")
 
 @cache
 def resolve_device(name: str) -> torch.device:
+    """Return the device that `--device` names, or raise `UserError` if it isn't here."""
     name = name.strip().lower()
     gpu = "cuda" if torch.cuda.is_available() else "mps" if torch.mps.is_available() else None
     if name == "auto":
@@ -36,7 +37,7 @@ def resolve_device(name: str) -> torch.device:
 
 
 def precision(device: torch.device, mixed: bool) -> torch.autocast:
-    """bfloat16 has float32's range, so training with it needs no loss scaling."""
+    """Return a context that computes in bfloat16 if `mixed`, which needs no loss scaling."""
     return torch.autocast(device.type, torch.bfloat16, enabled=mixed)
 
 
@@ -48,7 +49,7 @@ def to_device(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
 
 
 def retry_on_oom(work: Callable[[int], T], chosen: int | None, usual: int) -> T:
-    """Do `work` at the batch size that the user chose, or else at one that fits the GPU."""
+    """Call `work` with the batch size `chosen`, or else halve `usual` until it fits the GPU."""
     while chosen is None and usual > 1:
         try:
             return work(usual)

@@ -1,10 +1,22 @@
-"""The error that a user can mend, and helpers for wording it."""
+"""Defines the error that a user can fix, and helpers for wording it."""
 
 from collections.abc import Iterable
 
 
 class UserError(Exception):
-    """A mistake in the input. Its message names the cause and, where it can, the cure."""
+    """Reports a mistake in the input, with its cause and, where possible, how to fix it.
+
+    The command line prints the message without a traceback.
+
+    Args:
+        *args: The message, as for any exception.
+
+    Example:
+        >>> try:
+        ...     pragcli.prep_cub("no/such/folder")
+        ... except pragcli.UserError as error:
+        ...     print(error)
+    """
 
 
 def format_list(names: Iterable[object], most: int = 5) -> str:
@@ -26,10 +38,11 @@ def one_of(option: str, value: str, choices: Iterable[str]) -> str:
 
 
 def within(option: str, value: float | None, low: float, high: float) -> None:
+    """Raise `UserError` unless `value` is None or between `low` and `high` inclusive."""
     if value is not None and not low <= value <= high:
         raise UserError(f"{option} must be between {low:,} and {high:,}, not {value:,}.")
 
 
 def first_line(error: BaseException) -> str:
-    """The gist of a library's error, for quoting inside our own message."""
+    """Return the first line of a library's error, to quote in our own message."""
     return (str(error).strip() or type(error).__name__).splitlines()[0]

@@ -1,4 +1,4 @@
-"""The largest inputs that pragcap accepts. docs/commands.md lists them for users."""
+"""Sets the largest inputs that pragcap accepts. docs/commands.md lists them for users."""
 
 PHOTO_PIXELS = 150_000_000
 CAPTION_CHARACTERS = 10_000

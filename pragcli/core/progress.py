@@ -1,4 +1,4 @@
-"""Messages and progress, both on stderr so that stdout holds only results."""
+"""Writes messages and progress to stderr, so that stdout holds only results."""
 
 import logging
 import time
@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 
 def progress(items: Iterable[T], label: str, total: int) -> Iterator[T]:
-    """Show a bar on a terminal; in a log file, a line now and then."""
+    """Yield the items while showing a bar on a terminal, or an occasional line in a log."""
     if stderr.is_terminal:
         yield from track(items, label, total=total, console=stderr, transient=True)
         return

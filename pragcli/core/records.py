@@ -1,4 +1,4 @@
-"""The records that every data set and every set of trials is turned into."""
+"""Defines the records that every data set and every set of trials is turned into."""
 
 from typing import NamedTuple
 
@@ -11,11 +11,13 @@ Answers = dict[str, dict[str, frozenset[str]]]  # by issue and then item; some h
 
 
 class Record(BaseModel):
+    """Serves as the base of immutable records that are validated when read from a file."""
+
     model_config = ConfigDict(frozen=True)
 
 
 class Item(Record):
-    """One photo, region, colour, entity or source text, with what people said about it."""
+    """Describes one photo, region, colour, entity or source text, and what people said of it."""
 
     id: str
     split: str
@@ -32,21 +34,25 @@ class Item(Record):
 
     @property
     def css_color(self) -> str:
+        """Return the item's colour as CSS writes it."""
         return "hsl({:g}, {:g}%, {:g}%)".format(*self.color or ())
 
     @property
     def context(self) -> "Context":
+        """Return the context that shows this item under its own class."""
         return Context(self.id, self.label)
 
 
 class Context(NamedTuple):
-    """What a speaker is conditioned on: an item, and the class that it is said to show."""
+    """Names what a speaker is conditioned on: an item, and the class it is said to show."""
 
     item: str
     label: str | None = None
 
 
 class Trial(Record):
+    """Describes one round of a reference game: a target and the distractors to tell it from."""
+
     id: str
     target: Context
     distractors: tuple[Context, ...] = ()
@@ -58,10 +64,10 @@ class Trial(Record):
 
     @property
     def candidates(self) -> tuple[Context, ...]:
-        """What a listener chooses among; the target comes first."""
+        """Return the contexts that a listener chooses among, with the target first."""
         return (self.target, *self.distractors)
 
     @property
     def contrasts_classes(self) -> bool:
-        """Whether the distractors are the target's own photo under other classes."""
+        """Return whether the distractors are the target's own photo under other classes."""
         return bool(self.distractors) and all(d.item == self.target.item for d in self.distractors)

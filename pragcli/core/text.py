@@ -1,4 +1,4 @@
-"""Captions as words, and words as token numbers."""
+"""Splits captions into words, and maps words to token ids."""
 
 import unicodedata
 from collections import Counter
@@ -26,16 +26,20 @@ def tidy(text: str) -> str:
 
 
 def words(text: str) -> list[str]:
+    """Return the text's words in lower case, without punctuation."""
     return _WORD.findall(tidy(text).lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
 
 
 @dataclass(frozen=True)
 class Vocabulary:
+    """Maps between text and the token ids of a model trained in a run."""
+
     symbols: tuple[str, ...]
     unit: str = "word"  # or "char", "piece" or "attribute"
 
     @classmethod
     def build(cls, captions: Iterable[str], min_count: int, unit: str = "word") -> "Vocabulary":
+        """Return a vocabulary of the symbols that occur at least `min_count` times."""
         counts = Counter(symbol for caption in captions for symbol in _split(caption, unit))
         return cls(_SPECIALS + tuple(sorted(s for s, n in counts.items() if n >= min_count)), unit)
 
@@ -48,20 +52,22 @@ class Vocabulary:
 
     @property
     def is_empty(self) -> bool:
+        """Return whether there are only the special tokens."""
         return len(self) == len(_SPECIALS)
 
     def encode(self, text: str) -> list[int]:
-        """The text's tokens, and the end token."""
+        """Return the text's token ids, followed by the end token."""
         return [self._numbers.get(symbol, UNKNOWN) for symbol in _split(text, self.unit)] + [END]
 
     def decode(self, tokens: Sequence[int]) -> str:
+        """Return the text of the token ids, without the end token."""
         symbols = (self.symbols[token] for token in tokens if token != END)
         text = ("" if self.unit == "char" else " ").join(symbols)
         return regex.sub(r" \+| (?=[,.?!])", "", text) if self.unit == "piece" else text
 
     @property
     def max_length(self) -> int:
-        """The usual length limit of a caption, in tokens."""
+        """Return the default length limit of a caption, in tokens."""
         return 120 if self.unit == "char" else 25
 
 

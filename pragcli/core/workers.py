@@ -1,4 +1,4 @@
-"""The processes that share one job: torchrun's workers, or the shards of a job array."""
+"""Coordinates the processes that share a job: torchrun's workers, or a job array's shards."""
 
 import atexit
 import os
@@ -12,18 +12,20 @@ _LONGEST_WAIT = timedelta(hours=24)  # for a worker whose share is larger
 
 
 class ShardFinished(Exception):
-    """This process has done its part, and another will finish the job."""
+    """Signals that this process has done its part, and another will finish the job."""
 
 
 @dataclass(frozen=True)
 class WorkerGroup:
+    """Says how many processes share a job, and which of them this one is."""
+
     rank: int = 0
     size: int = 1
     connected: bool = False  # under torchrun, workers can wait for each other; shards can't
 
     @classmethod
     def join(cls, shard: str | None = None) -> "WorkerGroup":
-        """The team that `--shard I/N` names, or else torchrun's, or else this process alone."""
+        """Return the group that `--shard I/N` names, or else torchrun's, or else a group of one."""
         workers = int(os.environ.get("WORLD_SIZE", 1)) if "MASTER_ADDR" in os.environ else 1
         if shard is not None:
             match = re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", shard)
@@ -44,12 +46,15 @@ class WorkerGroup:
 
     @property
     def is_main(self) -> bool:
+        """Return whether this process may merge results: any shard, or torchrun's first."""
         return not self.connected or self.rank == 0
 
     def owns(self, chunk: int) -> bool:
+        """Return whether this process computes the chunk with that number."""
         return chunk % self.size == self.rank
 
     def wait(self) -> None:
+        """Block until all of torchrun's workers get here. Shards don't wait."""
         if self.connected:
             import torch
 

@@ -1,1 +1,1 @@
-"""Readers of outside formats, builders of trials, kinds of item, tables and photos."""
+"""Reads outside formats, builds trials, and defines kinds of item, tables and photos."""

@@ -24,6 +24,10 @@ def store_game(
     options: Facts,
     force: bool,
 ) -> Facts:
+    """Store the items, their features and their sets of trials, and return their counts.
+
+    `how` says in words how the splits were made.
+    """
 
     def write(folder: Path) -> Facts:
         assert kind.encode, f"{kind.name} need an image encoder"

@@ -1,4 +1,4 @@
-"""A user's table that is written as the work goes on, and picked up again after an interruption."""
+"""Writes a user's table as the work goes on, and resumes it after an interruption."""
 
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ Rows = list[dict[str, Any]]
 
 
 class GrowingTable:
-    """Until it is whole, a hidden file beside it holds its rows and what they were made from."""
+    """Keeps a table's rows and their recipe in a hidden file until the table is complete."""
 
     def __init__(self, path: Path, force: bool) -> None:
         self._path, self._force = path, force
@@ -19,6 +19,7 @@ class GrowingTable:
         refuse_to_replace(path, force or self._notes.exists())
 
     def resume(self, recipe: str) -> Rows:
+        """Return the rows that an interrupted command wrote with the same recipe, if any."""
         self._recipe, notes = recipe, read_json(self._notes) if self._notes.exists() else {}
         if notes.get("recipe") == recipe and not self._force:
             return notes["rows"]
@@ -26,6 +27,7 @@ class GrowingTable:
         return []
 
     def write(self, rows: Rows, whole: bool) -> None:
+        """Write all rows so far. `whole` says that no more will follow."""
         write_json(self._notes, {"recipe": self._recipe, "rows": rows})
         write_text(self._path, table_text(self._path, rows))
         if whole:

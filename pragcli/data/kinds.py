@@ -1,4 +1,4 @@
-"""The kinds of item that a run can hold. Whatever depends on the kind is a field of its record."""
+"""Defines the kinds of item that a run can hold, with one record for each."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field

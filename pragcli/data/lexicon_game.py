@@ -66,6 +66,7 @@ def _log_weights(what: str, weights: Sequence[float]) -> np.ndarray:
 
 
 def issue_cells(lexicon: Lexicon, issue: Sequence[Sequence[str]]) -> np.ndarray:
+    """Return the number of each state's cell. The issue must name every state once."""
     listed = [
         (one_of("--issue", s, lexicon.states), n) for n, cell in enumerate(issue) for s in cell
     ]

@@ -1,4 +1,4 @@
-"""Opening photos as people have them."""
+"""Opens photos of any orientation and colour mode, and draws items as pictures."""
 
 import hashlib
 import math
@@ -19,11 +19,11 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 class BadPhoto(UserError):
-    pass
+    """Reports a photo that is missing or can't be read."""
 
 
 def open_photo(path: Path, box: Box | None = None) -> Image.Image:
-    """The photo upright and in RGB, cut to the part of `box` that lies inside it."""
+    """Return the photo upright and in RGB, cropped to the part of `box` that lies inside it."""
     try:
         with Image.open(path) as stored:
             if stored.width * stored.height > limits.PHOTO_PIXELS:
@@ -45,6 +45,7 @@ def open_photo(path: Path, box: Box | None = None) -> Image.Image:
 
 
 def box_fault(box: Sequence[float], size: Sequence[float], photo: object) -> str | None:
+    """Return what is wrong with a box in a photo of that size, or None if it is usable."""
     (x, y, width, height), (right, bottom) = box, size
     if not (width > 0 and height > 0):
         return "has no area"
@@ -64,6 +65,8 @@ def _as_rgb(photo: Image.Image) -> Image.Image:
 
 
 class Photo(NamedTuple):
+    """Refers to a photo file, or to a box within one."""
+
     path: Path
     box: Box | None = None
 

@@ -1,4 +1,4 @@
-"""What people are shown of a trial, in the report and in studies."""
+"""Chooses and draws what people see of a trial, in the report and in studies."""
 
 import io
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ class Pictures:
         self._workspace = workspace
 
     def candidates(self, trial: Trial) -> list[Item]:
-        """The target and its distractors. A class is shown by one of its photos."""
+        """Return the items that show the target and its distractors. A photo stands for a class."""
         items = self._workspace.items
         return [
             self.of_class(str(context.label), 1, trial.id)[0]
@@ -26,12 +26,12 @@ class Pictures:
         ]
 
     def of_class(self, label: str, count: int, seed: str) -> Sequence[Item]:
-        """Random photos of a class; held-out ones first, as in the paper."""
+        """Return random photos of a class, held-out ones first, as in the paper."""
         photos = shuffled(self._by_class[label], seed)
         return sorted(photos, key=lambda item: item.split == "train")[:count]
 
     def jpeg(self, item: Item, side: int, quality: int = 90) -> bytes:
-        """Encoded anew, so that it carries no name and no metadata."""
+        """Return the item's picture as a new JPEG file, which carries no name or metadata."""
         draw = self._workspace.kind.picture
         assert draw, f"{self._workspace.kind.name} have no pictures"
         picture = draw(item, self._workspace.photo, side)

@@ -1,4 +1,4 @@
-"""The one reader for the tables that users save or type: CSV and its kin, JSONL and JSON."""
+"""Reads and writes users' tables: CSV with any common separator, JSONL and JSON."""
 
 import ast
 import csv
@@ -22,31 +22,34 @@ _HEADER_WITHIN = 30  # lines
 _LONGEST_HEADER = 100_000  # characters
 _LAST_LINE = "end"  # added to every file: an unclosed quote swallows it
 _FORMULA = r"\s*[=+\-@]"
-_GUARD = re.compile(rf"^'(?={_FORMULA})")  # what `_inert` adds
+_GUARD = re.compile(rf"^'(?={_FORMULA})")  # what `_escape_formula` adds
 
 Columns = Mapping[str, Sequence[str]]  # our name for a column, and the headers that mean it
 Grid = list[tuple[int, list[str]]]  # each row's line number and cells
 
 
 def canonical_id(value: object) -> str:
-    """One spelling for 42, 42.0, "42" and "000042"."""
+    """Return one spelling for 42, 42.0, "42" and "000042"."""
     text = tidy(str(value))
     number = re.fullmatch(r"0*([0-9]+)(\.0+)?", text)
     return number[1] if number else text
 
 
 def plain(name: str) -> str:
-    """A name without its letter case, spaces and punctuation."""
+    """Return a name in lower case, without spaces or punctuation."""
     return re.sub(r"[\W_]+", "", tidy(name).casefold())
 
 
 @dataclass(frozen=True)
 class Row:
+    """Holds one row of a table, and names its file and line when a cell is wrong."""
+
     place: str  # the file and line, for messages
     cells: dict[str, Any]
     longest: int = limits.CAPTION_CHARACTERS
 
     def text(self, column: str) -> str:
+        """Return a cell's text on one line, or "" if the cell is missing."""
         value = self.cells.get(column)
         if isinstance(value, list | dict):
             raise UserError(f"{self.place}: '{column}' must be one value, not a list or object.")
@@ -56,12 +59,13 @@ class Row:
         return text
 
     def required(self, column: str) -> str:
+        """Return a cell's text, or raise `UserError` if it is empty."""
         if not (text := self.text(column)):
             raise UserError(f"{self.place}: '{column}' is empty.")
         return text
 
     def texts(self, column: str) -> list[str]:
-        """A cell that holds one text or a list of them, less the empty ones."""
+        """Return the non-empty texts of a cell that holds one text or a list of them."""
         value = self.cells.get(column)
         if isinstance(value, str) and re.fullmatch(r"\[(['\"].*['\"])?\]", self.text(column)):
             with suppress(ValueError, SyntaxError):  # a list as a data frame writes it into CSV
@@ -71,7 +75,7 @@ class Row:
         return [text for cell in cells if (text := cell.text(column))]
 
     def numbered(self, *columns: str) -> list[str]:
-        """The texts of a column and of those like it: `caption`, `Caption 2` and so on."""
+        """Return the texts of the columns and their numbered variants, such as `Caption 2`."""
         alike = (name for name in self.cells if plain(name).rstrip("0123456789") in columns)
         return [text for name in alike for text in self.texts(name)]
 
@@ -103,28 +107,28 @@ def read_table(
 
 
 def table_text(path: Path, rows: Sequence[dict[str, Any]]) -> str:
-    """Rows in the format that the file's name asks for: CSV, JSON, or else JSONL."""
+    """Return the rows in the format that the file's suffix names: CSV, JSON, or else JSONL."""
     if path.suffix.lower() == ".json":
         return json.dumps(rows, ensure_ascii=False, indent=1) + "\n"
     if path.suffix.lower() not in (".csv", ".tsv"):
         return json_lines(rows)
     text = io.StringIO()
     writer = csv.writer(text, "excel-tab" if path.suffix.lower() == ".tsv" else "excel")
-    writer.writerows([list(rows[0]), *(map(_inert, row.values()) for row in rows)])
+    writer.writerows([list(rows[0]), *(map(_escape_formula, row.values()) for row in rows)])
     return f"\N{BYTE ORDER MARK}{text.getvalue()}"  # without it, Excel garbles accents
 
 
-def _inert(value: object) -> object:
-    """A cell that a spreadsheet won't take for a formula."""
+def _escape_formula(value: object) -> object:
+    """Return the value in a form that a spreadsheet won't run as a formula."""
     if isinstance(value, list):
         value = " | ".join(v if isinstance(v, str) else json.dumps(v) for v in value)
     return f"'{value}" if isinstance(value, str) and re.match(_FORMULA, value) else value
 
 
 def read_grid(path: Path, text: str, is_header: Callable[[list[str], list[str]], bool]) -> Grid:
-    """The non-empty rows from the header on, split by the separator that the header uses.
+    """Return the non-empty rows from the header on, split by the header's separator.
 
-    `is_header` is shown a row and the one below it.
+    `is_header` gets a row and the one below it.
     """
     lines = text.split("\n")
     filled = (number for number, line in enumerate(lines) if line.strip(f"{_SEPARATORS} "))

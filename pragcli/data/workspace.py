@@ -1,4 +1,4 @@
-"""A run directory as the steps see it: its items, features and trials, checked and read once."""
+"""Gives checked, cached access to a run's items, features and trials."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -26,6 +26,8 @@ EACH_ALONE = "alone"  # the set that every run has: each item alone, with its ca
 
 @dataclass(frozen=True)
 class TrialSet:
+    """Holds one split of a named set of trials."""
+
     name: str
     split: str
     artifact: Artifact
@@ -33,31 +35,35 @@ class TrialSet:
 
     @property
     def references(self) -> str:
-        """The kind of references, such as captions, proxy, or given in a file."""
+        """Return the kind of references, such as captions, proxy, or given in a file."""
         return str(self.artifact.facts.get("references", "captions"))
 
     @property
     def issues(self) -> dict[str, list[str]]:
-        """Each issue of the set, with its answers."""
+        """Return each issue of the set, with its possible answers."""
         return dict(self.artifact.facts.get("issues", {}))
 
     def sample(self, limit: int | None) -> list[Trial]:
-        """A fixed random sample, since the first trials of a set are much alike."""
+        """Return a fixed random sample, since the first trials of a set are much alike."""
         within("--limit", limit, 1, limits.COUNT)
         chosen = sorted(shuffled(range(len(self.trials)), "limit")[:limit])
         return [self.trials[place] for place in chosen]
 
 
 class Workspace:
+    """Reads a run's data when it is first needed, and stores sets of trials."""
+
     def __init__(self, run: Path | str | None) -> None:
         self.run = Run(run)
 
     @cached_property
     def data(self) -> Artifact:
+        """Return the artifact that holds the items."""
         return self._prepared("data")
 
     @cached_property
     def encoding(self) -> Artifact:
+        """Return the artifact that holds the features."""
         return self._prepared("features")
 
     @property
@@ -74,6 +80,7 @@ class Workspace:
 
     @cached_property
     def photos(self) -> Path:
+        """Return the folder that the items' image paths are relative to."""
         return self.run.path / str(read_json(self.run.path / "photos.json")["folder"])
 
     @property
@@ -94,7 +101,7 @@ class Workspace:
         return [item for item in self.items.values() if item.split == name]
 
     def trial_set(self, name: str | None, split: str | None) -> TrialSet:
-        """Where the run has one set, no name is needed; the split is test if there is one."""
+        """Return a set of trials. By default it is the only set, and its test split if any."""
         sets = {
             (found.options["name"], found.options["split"]): found
             for found in self.run.all("trials")
@@ -112,8 +119,8 @@ class Workspace:
         split = split_named(split, "--split") if split else splits[-1]
         if split not in splits:
             mined = name != EACH_ALONE and "--split" in sets[name, splits[0]].manifest.command
-            cure = f" `pragcap mine-pairs --split {split}` makes pairs." * mined
-            raise UserError(f"'{name}' has no {split} split, only {', '.join(splits)}.{cure}")
+            hint = f" `pragcap mine-pairs --split {split}` makes pairs." * mined
+            raise UserError(f"'{name}' has no {split} split, only {', '.join(splits)}.{hint}")
         if name == EACH_ALONE:
             alone = [
                 Trial(id=item.id, target=item.context, references=item.captions)
@@ -126,6 +133,7 @@ class Workspace:
     def trials_recipe(
         self, command: str, name: str, split: str, options: Facts, needs: Sequence[Artifact] = ()
     ) -> Recipe:
+        """Return the recipe of one split of a set of trials, which depends on the items."""
         options = {"name": name, "split": split} | options
         return Recipe(f"trials/{plain_name(name)}.{split}", command, options, [self.data, *needs])
 
@@ -146,7 +154,7 @@ class Workspace:
     def retire_trials(
         self, is_own: Callable[[Artifact], bool], made: Sequence[Artifact], force: bool
     ) -> None:
-        """Deal with the trials that a command's earlier input gave, and this one doesn't."""
+        """Warn of trials left from a command's earlier input, or remove them if `force`."""
         for old in filter(is_own, self.run.all("trials")):
             if old.name in (new.name for new in made):
                 continue
@@ -175,6 +183,8 @@ def store_items(
     facts: Facts,
     force: bool,
 ) -> Artifact:
+    """Store the items as the run's data, with their counts added to `facts`."""
+
     def write(folder: Path) -> Facts:
         write_records(folder / "items.jsonl", items)
         counts = Counter(item.split for item in items)
@@ -189,12 +199,13 @@ def store_items(
 
 
 def write_trials(folder: Path, trials: Sequence[Trial], **facts: object) -> Facts:
+    """Write the trials into an artifact's folder, and return the facts for its manifest."""
     write_records(folder / "trials.jsonl", trials)
     return {"trials": len(trials), **facts}
 
 
 def plain_name(name: str) -> str:
-    """A name that the user chose, which becomes a folder's."""
+    """Return the user's name for a set or study, after checking that it suits a folder."""
     if not name or len(name) > 60 or not all(c.isalnum() or c in "-_" for c in name):
         raise UserError(f"--name takes up to 60 letters, digits, - and _, not '{name}'.")
     return name

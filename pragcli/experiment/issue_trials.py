@@ -22,7 +22,7 @@ def collect_answers(
     table: Path | str | None,
     vqa: tuple[Path | str, Path | str] | None,
     questions: Sequence[str],
-    casting: ModelOptions,
+    model_options: ModelOptions,
 ) -> tuple[Answers, str]:
     """Return each photo's answer to each issue, and the source of the answers in words."""
     items, held_out = (
@@ -34,8 +34,8 @@ def collect_answers(
     elif vqa:
         answers, source = readers.read_vqa(*map(Path, vqa)), "VQA"
     elif questions:
-        models, ids = casting.models(workspace), [item.id for item in held_out]
-        answers = {question: ask(models, casting, question, ids) for question in questions}
+        models, ids = model_options.models(workspace), [item.id for item in held_out]
+        answers = {question: ask(models, model_options, question, ids) for question in questions}
         source = "a model's answers"
     elif workspace.data.manifest.command == "prep-cub":
         answers, source = readers.read_cub_attributes(

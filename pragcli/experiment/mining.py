@@ -21,6 +21,7 @@ Mined = tuple[list[Trial], Facts]
 
 
 def store_own_trials(workspace: Workspace, table: Path, force: bool) -> list[Facts]:
+    """Store the trials of a user's table as the set `own`, and return each split's count."""
     trials = [
         pairs.photo_trial(target, others, "+".join(other.id for other in others))
         for target, *others in read_pairings(table, list(workspace.items.values()))
@@ -33,6 +34,8 @@ def store_own_trials(workspace: Workspace, table: Path, force: bool) -> list[Fac
 
 @dataclass(frozen=True)
 class PairMiner:
+    """Finds pairs and clusters among the items of one split."""
+
     workspace: Workspace
     models: Models
     photos: TrialSet  # each item of the split alone
@@ -46,14 +49,14 @@ class PairMiner:
     def for_split(
         cls,
         workspace: Workspace,
-        casting: ModelOptions,
+        model_options: ModelOptions,
         split: str,
         size: int,
         seed: int,
         force: bool,
     ) -> "PairMiner":
         """Return a miner over the items of one split."""
-        models, photos = casting.models(workspace), workspace.trial_set(EACH_ALONE, split)
+        models, photos = model_options.models(workspace), workspace.trial_set(EACH_ALONE, split)
         if workspace.kind.content is None:
             raise UserError(
                 f"The {workspace.kind.name} come with their distractors; there is nothing to mine."
@@ -63,12 +66,12 @@ class PairMiner:
         stored = [item.id for item in items if not item.among] or [item.id for item in items]
         return cls(workspace, models, photos, stored, shuffled(stored, seed), size, seed, force)
 
-    def write_easy_and_hard(self, casting: ModelOptions) -> list[Facts]:
+    def write_easy_and_hard(self, model_options: ModelOptions) -> list[Facts]:
         """Write the easy pairs, and the hard pairs too if there is a speaker to caption them."""
         models, photos = self.models, self.photos
         captioner = None
-        if casting.speaker or models.seeing_speakers():
-            captioner = Captioner(models, photos, "literal", casting)
+        if model_options.speaker or models.seeing_speakers():
+            captioner = Captioner(models, photos, "literal", model_options)
         written = [self.write("easy", lambda: self.near_pairs(1))]
         if captioner is None:
             log.warning(
@@ -80,6 +83,8 @@ class PairMiner:
         return [*written, self.write("hard", lambda: self.hard_pairs(captions), [captions])]
 
     def write(self, name: str, mine: Callable[[], Mined], needs: Sequence[Artifact] = ()) -> Facts:
+        """Store the trials that `mine` returns as a set, unless it is there already."""
+
         def build(folder: Path) -> Facts:
             trials, facts = mine()
             if not trials:
@@ -97,16 +102,19 @@ class PairMiner:
         return {"name": name, "split": self.photos.split} | made.facts
 
     def near_pairs(self, rank: int) -> Mined:
+        """Pair items with their `rank`-th nearest neighbour."""
         # A pair is found at most twice, so twice the size is enough.
         near = self._nearest(self.ids[: 2 * self.size], rank)
         return self._paired([(id_, row[-1][0]) for id_, row in near.items() if len(row) == rank])
 
     def random_pairs(self) -> Mined:
+        """Pair items at random, but never with a copy of themselves."""
         successive = zip(self.ids, [*self.ids[1:], self.ids[0]], strict=True)
         vectors = self.models.vectors
         return self._paired([(a, b) for a, b in successive if nearest([a], [b], vectors, 1)[a]])
 
     def hard_pairs(self, captions: Artifact) -> Mined:
+        """Return the nearest neighbours whose generated captions overlap most."""
         texts = {line["id"]: line["caption"] for line in read_jsonl(captions.path / CAPTIONS)}
         near = self._nearest(self.ids, 1)
         distances = {(id_, other): distance for id_, row in near.items() for other, distance in row}
@@ -115,6 +123,7 @@ class PairMiner:
         return trials, facts | {"identical": sum(texts[a] == texts[b] for a, b in hardest)}
 
     def clusters(self, count: int) -> Mined:
+        """Set items against their `count - 1` nearest neighbours."""
         items = self.workspace.items
         return [
             pairs.photo_trial(

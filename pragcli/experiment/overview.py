@@ -21,6 +21,7 @@ def main_artifacts(run: Run) -> list[Artifact]:
 
 
 def summary(artifact: Artifact) -> str:
+    """Return one line that says what an artifact holds."""
     facts, options = artifact.facts, artifact.options
     match artifact.name.split("/")[0]:
         case "features":
@@ -45,6 +46,8 @@ def summary(artifact: Artifact) -> str:
 def next_command(
     artifacts: list[Artifact], faults: dict[str, str | None], has_results: bool
 ) -> str:
+    """Return the command that remakes a faulty artifact, or else the pipeline's next step."""
+
     def usable(folder: str) -> list[Artifact]:
         return [a for a in artifacts if a.name.split("/")[0] == folder and not faults[a.name]]
 

@@ -25,7 +25,23 @@ from pragcli.store.run import Facts, Recipe, Run
 
 @dataclass(frozen=True, kw_only=True)
 class EncoderOptions:
-    """How photos become features."""
+    """Says how photos are turned into features. `Encoding` is its older name.
+
+    Args:
+        preset: "small" for a laptop's CPU, or "paper" for the published encoder and sizes.
+        encoder: A timm model to use instead of the preset's.
+        random_weights: Whether to leave the encoder untrained, which needs no download.
+        grid: Whether to cache the spatial features too, which the attention speaker needs.
+        skip_bad: Whether to leave out unreadable photos instead of stopping.
+        batch_size: How many photos to encode at once. By default it is chosen to fit.
+        device: "cpu", "cuda", "cuda:N", "mps" or "auto".
+        mixed_precision: Whether to encode in bfloat16.
+        shard: "I/N" to do only part I of N, counted from 0.
+
+    Example:
+        >>> options = pragcli.EncoderOptions(preset="paper", device="cuda")
+        >>> pragcli.prep_cub("data/cub", encoding=options)
+    """
 
     preset: str = "small"
     encoder: str | None = None
@@ -46,6 +62,8 @@ class EncoderOptions:
 
 @dataclass(frozen=True)
 class PhotoDataset:
+    """Says where a data set's photos are, and how it was read."""
+
     command: str
     split: str  # how the splits were made, in words
     photos: Path
@@ -60,6 +78,7 @@ def store_photos(
     seed: int,
     force: bool,
 ) -> Facts:
+    """Encode the photos, store the items that could be read, and return their counts."""
     uncaptioned = [item.image for item in items if not item.captions]
     if 0 < len(uncaptioned) < len(items) and source.kind.warn_uncaptioned:
         log.warning(
@@ -97,6 +116,7 @@ def _extract(
     workers: WorkerGroup,
     force: bool,
 ) -> ChunkedWork:
+    """Encode this process's chunks of photos, and return the work that is left to merge."""
     name = encoding.encoder or ENCODERS[encoding.preset]
     content = cache(_fingerprint_if_readable)
     photos = [(item.id, item.box, content(source.photos / item.image)) for item in items]
@@ -139,7 +159,7 @@ def _fingerprint_if_readable(photo: Path) -> str | None:
 
 
 def _remember_photos(run: Run, photos: Path) -> None:
-    """Kept outside the artifacts, so that moving the photos outdates nothing."""
+    """Record the photos' folder outside the artifacts, so that moving it outdates nothing."""
     photos, home = photos.resolve(), run.path.resolve()
     folder = photos.relative_to(home) if photos.is_relative_to(home) else photos
     write_json(run.path / "photos.json", {"folder": str(folder)})

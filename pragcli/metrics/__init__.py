@@ -1,1 +1,1 @@
-"""Caption scores, listener accuracy and their uncertainty."""
+"""Computes caption scores, listener accuracy and their uncertainty."""

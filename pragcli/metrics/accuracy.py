@@ -1,4 +1,4 @@
-"""How often a listener picks the target."""
+"""Measures how often a listener picks the target."""
 
 from collections.abc import Sequence
 
@@ -6,10 +6,11 @@ from pragcli.metrics.uncertainty import Measure
 
 
 def credit(scores: Sequence[float]) -> float:
-    """1 if the first candidate wins; a tie is a guess among the winners."""
+    """Return 1 if the first candidate wins, 1/n if it is one of n that tie, and otherwise 0."""
     best = max(scores)
     return (scores[0] == best) / list(scores).count(best)
 
 
-def accuracy(heard: Sequence[Sequence[float]]) -> Measure:
-    return Measure.mean_of([credit(scores) for scores in heard])
+def accuracy(listener_scores: Sequence[Sequence[float]]) -> Measure:
+    """Return the share of trials in which the target, which comes first, scores highest."""
+    return Measure.mean_of([credit(scores) for scores in listener_scores])

@@ -1,4 +1,4 @@
-"""Issue alignment (Nie et al.): does a caption address its own issue, and not the others?"""
+"""Measures issue alignment (Nie et al.): whether a caption addresses its issue and no other."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -47,24 +47,29 @@ _FUNCTION_WORDS = frozenset(
 
 @dataclass(frozen=True)
 class Cue:
-    """An aspect word within three words before a part's name; or, with no part, anywhere."""
+    """Detects that a caption addresses an issue.
+
+    It looks for an aspect word, such as "red", within three words before a part's name, such as
+    "wing". If the issue names no part, the aspect word may be anywhere.
+    """
 
     aspects: frozenset[str]
     parts: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, issue: str, answers: Iterable[str]) -> "Cue":
-        """Read `has_wing_color` or "What colour is the sky?"; else listen for the answers."""
+        """Return the cue for an issue like `has_wing_color`, or else one made of its answers."""
         named = [word for word in words(issue.replace("_", " ")) if word not in _FUNCTION_WORDS]
-        said = {word for answer in answers for word in words(answer)} - _FUNCTION_WORDS
+        answer_words = {word for answer in answers for word in words(answer)} - _FUNCTION_WORDS
         aspects = {cue for word in named for cue in _ASPECTS.get(word, "").split()}
         if not aspects:
-            return cls(frozenset(said or named))
+            return cls(frozenset(answer_words or named))
         parts = [word for word in named if word not in _ASPECTS]
         parts += [other for word in parts for other in _PART_NAMES.get(word, "").split()]
         return cls(frozenset(aspects), frozenset(parts + [f"{part}s" for part in parts]))
 
     def is_in(self, caption: Sequence[str]) -> bool:
+        """Return whether the caption's words contain the cue."""
         if not self.parts:
             return not self.aspects.isdisjoint(caption)
         return any(
@@ -76,7 +81,7 @@ class Cue:
 def issue_f1(
     captions: Sequence[str], issues: Sequence[str], answers: Mapping[str, Sequence[str]]
 ) -> Measure:
-    """Recall is over the captions; precision is over all the issues that they address."""
+    """Return F1, with recall over the captions and precision over all issues they address."""
     cues, rows = {issue: Cue.of(issue, listed) for issue, listed in answers.items()}, []
     for caption, own in zip(map(words, captions), issues, strict=True):
         addressed = [issue for issue, cue in cues.items() if cue.is_in(caption)]

@@ -1,4 +1,4 @@
-"""The Java programs inside pycocoevalcap: the Stanford tokenizer, METEOR and SPICE.
+"""Runs the Java programs inside pycocoevalcap: the Stanford tokenizer, METEOR and SPICE.
 
 Its own wrappers write into site-packages, ignore failures and can hang, so we run the jars.
 """
@@ -62,16 +62,21 @@ def spice(captions: Sequence[str], references: References) -> Measure:
     pairs = enumerate(zip(captions, references, strict=True))
     entries = [{"image_id": n, "test": caption, "refs": each} for n, (caption, each) in pairs]
     with tempfile.TemporaryDirectory() as folder:
-        asked, answered = Path(folder, "in.json"), Path(folder, "out.json")
-        asked.write_text(json.dumps(entries))
+        input_file, output_file = Path(folder, "in.json"), Path(folder, "out.json")
+        input_file.write_text(json.dumps(entries))
         jar = HOME / "spice/spice-1.0.jar"
-        _run("SPICE", ["-Xmx8G", "-jar", str(jar), str(asked), "-out", str(answered), "-silent"])
-        scores = {e["image_id"]: e["scores"]["All"]["f"] for e in json.loads(answered.read_text())}
+        _run(
+            "SPICE",
+            ["-Xmx8G", "-jar", str(jar), str(input_file), "-out", str(output_file), "-silent"],
+        )
+        scores = {
+            e["image_id"]: e["scores"]["All"]["f"] for e in json.loads(output_file.read_text())
+        }
     return Measure.mean_of([scores[number] for number in range(len(captions))])
 
 
 class Meteor:
-    """One METEOR process, which takes ten seconds to start, for any number of caption sets."""
+    """Scores many sets of captions with one METEOR process, which takes ten seconds to start."""
 
     def __init__(self) -> None:
         jar = HOME / "meteor/meteor-1.5.jar"

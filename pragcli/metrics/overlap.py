@@ -1,4 +1,4 @@
-"""CIDEr-D, BLEU-4 and ROUGE-L by pycocoevalcap, on tokenized captions. None needs Java."""
+"""Computes CIDEr-D, BLEU-4 and ROUGE-L of tokenized captions, without Java."""
 
 import math
 from collections.abc import Sequence
@@ -45,7 +45,7 @@ def rouge_l(captions: Sequence[str], references: References) -> Measure:
 
 
 def bleu4(captions: Sequence[str], references: References) -> Measure:
-    """Corpus BLEU from pycocoevalcap's counts, kept per caption so that they can be resampled."""
+    """Return corpus BLEU from pycocoevalcap's counts, kept per caption for resampling."""
     pairs = zip(captions, references, strict=True)
     counts = [cook_test(caption, cook_refs(each), eff="closest") for caption, each in pairs]
     rows = [[c["testlen"], c["reflen"], *c["correct"], *c["guess"]] for c in counts]
@@ -66,7 +66,7 @@ def sacrebleu_tokenize(texts: Sequence[str]) -> list[str]:
 
 
 def sacrebleu(captions: Sequence[str], references: References) -> Measure:
-    """sacreBLEU's corpus figure with its default settings, on text that it has tokenized."""
+    """Return sacreBLEU's corpus score with its default settings, for text it has tokenized."""
     from sacrebleu.metrics import BLEU
 
     def from_counts(sums: np.ndarray) -> float:

@@ -1,4 +1,4 @@
-"""The metrics that compare captions with references, behind one tokenizer."""
+"""Computes all the metrics that compare captions with references, using one tokenizer."""
 
 from collections.abc import Sequence
 from itertools import islice
@@ -10,7 +10,7 @@ from pragcli.metrics.uncertainty import Measure
 
 
 class ReferenceScorer:
-    """Checks for Java when it is made, and starts METEOR at most once."""
+    """Scores captions against references. It checks for Java early, and starts METEOR once."""
 
     def __init__(self, tokenizer: str = "nltk", meteor: bool = False, spice: bool = False) -> None:
         self.tokenizer = one_of("--tokenizer", tokenizer, ("nltk", "stanford", "sacrebleu"))

@@ -1,4 +1,4 @@
-"""Messages as sets of attributes, and pairs of trials that should get different sentences."""
+"""Scores messages as sets of attributes, and counts pairs that get the same sentence."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ from pragcli.metrics.uncertainty import Measure
 
 
 def set_overlap(messages: Sequence[str], references: Sequence[Sequence[str]]) -> dict[str, Measure]:
-    """Dice and exact match, against the closest reference."""
+    """Return Dice and exact match, each against the closest reference."""
     dice = [
         max(_dice(set(message.split()), set(reference.split())) for reference in each)
         for message, each in zip(messages, references, strict=True)
@@ -18,13 +18,17 @@ def set_overlap(messages: Sequence[str], references: Sequence[Sequence[str]]) ->
 
 
 def collapsed(captions: Sequence[str], trials: Sequence[Trial]) -> Measure | None:
-    """Of the pairs that are described both ways, the share that get one and the same sentence."""
-    said = {trial.candidates: caption for trial, caption in zip(trials, captions, strict=True)}
+    """Return the share of pairs described both ways that get the same sentence, if any are."""
+    caption_of = {
+        trial.candidates: caption for trial, caption in zip(trials, captions, strict=True)
+    }
     rows = np.zeros((len(trials), 2))
     for row, trial in zip(rows, trials, strict=True):
-        pair, turned = trial.candidates, trial.candidates[::-1]
-        if len(pair) == 2 and turned in said and pair[0].item < pair[1].item:  # each pair once
-            row[:] = said[pair] == said[turned], 1
+        pair, swapped = trial.candidates, trial.candidates[::-1]
+        if (
+            len(pair) == 2 and swapped in caption_of and pair[0].item < pair[1].item
+        ):  # each pair once
+            row[:] = caption_of[pair] == caption_of[swapped], 1
     return Measure.ratio_of(rows) if rows.any() else None
 
 

@@ -1,4 +1,4 @@
-"""A metric as statistics per trial, which gives its value, standard error and comparisons."""
+"""Gives a metric's value, standard error and paired comparisons from statistics per trial."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,20 +11,24 @@ RESAMPLES = 1000
 
 @dataclass(frozen=True)
 class Measure:
+    """Holds a metric's statistics for each trial, so that they can be resampled."""
+
     rows: np.ndarray  # [trials] scores to average, or [trials, statistics] for `combine`
     combine: Callable[[np.ndarray], float] | None = None  # from the statistics' sums
     scale: float = 100
 
     @classmethod
     def mean_of(cls, scores: Sequence[float], scale: float = 100) -> "Measure":
+        """Return the measure that averages one score per trial."""
         return cls(np.asarray(scores, dtype=float), scale=scale)
 
     @classmethod
     def ratio_of(cls, pairs: np.ndarray, scale: float = 100) -> "Measure":
-        """The sum of the first column over the sum of the second."""
+        """Return the measure that divides the first column's sum by the second's."""
         return cls(pairs, lambda sums: sums[0] / max(sums[1], 1), scale)
 
     def among(self, trials: Sequence[int]) -> "Measure":
+        """Return the same measure on the trials with these indices."""
         return Measure(self.rows[list(trials)], self.combine, self.scale)
 
     def value(self, trials: np.ndarray | slice = slice(None)) -> float:
@@ -32,6 +36,7 @@ class Measure:
         return self.scale * float(self.combine(rows.sum(axis=0)) if self.combine else rows.mean())
 
     def sem(self) -> float:
+        """Return the standard error, by bootstrap if the metric is not a mean."""
         if len(self.rows) < 2:
             return 0.0
         if self.combine is None:
@@ -43,7 +48,7 @@ class Measure:
 
 
 def paired_bootstrap(system: Measure, baseline: Measure, seed: int) -> dict[str, float]:
-    """The system's lead on the same trials, its 95% interval and a two-sided p-value."""
+    """Return the system's lead on the same trials, its 95% interval and a two-sided p-value."""
     leads = _resampled(lambda t: system.value(t) - baseline.value(t), len(system.rows), seed)
     low, high = np.percentile(leads, [2.5, 97.5])
     crossed = min((leads <= 0).sum(), (leads >= 0).sum())

@@ -1,1 +1,1 @@
-"""Showing results."""
+"""Presents results as tables, plots and an HTML page."""

@@ -1,4 +1,4 @@
-"""The report as one HTML file that needs nothing beside it."""
+"""Renders the report as one self-contained HTML file."""
 
 import base64
 from collections.abc import Mapping, Sequence
@@ -24,7 +24,7 @@ def data_uri(content: bytes, kind: str) -> str:
 
 
 def render(results: Mapping[str, Facts], sections: Sequence[Facts], **parts: Any) -> str:
-    """The page, with as many of the gallery's trials as keep it small enough to mail."""
+    """Return the page, with as many of the gallery's trials as keep it small enough to mail."""
     templates = Environment(
         loader=PackageLoader("pragcli.report"), autoescape=True, undefined=StrictUndefined
     )

@@ -1,4 +1,4 @@
-"""Plots: the paper's figures 3 and 11, accuracy against caption quality, and training curves."""
+"""Plots the paper's figures 3 and 11, accuracy against caption quality, and training curves."""
 
 import io
 from collections.abc import Mapping, Sequence
@@ -27,7 +27,7 @@ _TITLES = {
 
 
 def sweep_plots(sweeps: Sequence[Sweep]) -> dict[str, bytes]:
-    """PNG files by name, with a curve for each of sweeps that were measured alike."""
+    """Return PNG files by name, with a curve for each sweep. The sweeps must be comparable."""
     measured = sweeps[0]["best"]["metrics"]
     metrics = [next(name for name in _QUALITIES if name in measured)]
     metrics += [name for name in ("accuracy", "issue_f1") if name in measured]
@@ -46,6 +46,7 @@ def sweep_plots(sweeps: Sequence[Sweep]) -> dict[str, bytes]:
 
 
 def training_plot(history: Sequence[Mapping[str, Any]], measure: str) -> bytes:
+    """Return a PNG file of the training loss and the val metric by epoch."""
     validated = history[0]["val"] is not None
     figure, panels = _figure(1 + validated, height=2.6)
     epochs = [epoch["epoch"] for epoch in history]
@@ -66,7 +67,7 @@ def _png(figure: Figure) -> bytes:
 
 
 def through_best(sweep: Sweep, *free: str) -> list[Point]:
-    """The points that differ from the best one in the settings `free` alone."""
+    """Return the points that differ from the best one only in the settings `free`."""
     fixed = {name: value for name, value in sweep["best"]["settings"].items() if name not in free}
     return [point for point in sweep["points"] if fixed.items() <= point["settings"].items()]
 

@@ -16,6 +16,7 @@ _SUBTITLES = {
 
 
 def sweep_plots(run: Run) -> list[Plot]:
+    """Return the plots of the newest sweeps on each set of trials."""
     newest = {
         tuple(sweep.options[name] for name in ("trials", "split", "count", "signature")): sweep
         for sweep in run.current("sweeps")
@@ -28,6 +29,7 @@ def sweep_plots(run: Run) -> list[Plot]:
 
 
 def training_plots(run: Run) -> list[Plot]:
+    """Return the training curves of each current model."""
     return [
         Plot(
             f"{model.path.name} ({summary(model)})",

@@ -1,4 +1,4 @@
-"""Scores as tables, for the terminal, the report, spreadsheets and papers."""
+"""Formats scores as tables for the terminal, the report, spreadsheets and papers."""
 
 import re
 from collections.abc import Mapping
@@ -30,17 +30,19 @@ def title(metric: str) -> str:
 
 
 def figures(scores: Facts) -> Facts:
+    """Return a result's metrics, with its log-probability per token if it has one."""
     fluency = scores.get("log_prob_per_token")
     return scores["metrics"] | ({"log_prob": fluency} if fluency else {})
 
 
 def with_error(metric: str, figure: Facts | None) -> str:
+    """Return a value and its standard error as text, such as "49.3 ±0.7"."""
     digits = 2 if metric == "log_prob" else 1
     return f"{figure['value']:.{digits}f} ±{figure['sem']:.{digits}f}" if figure else ""
 
 
 def results_table(results: Mapping[str, Facts]) -> tuple[list[str], list[list[str]]]:
-    """The header and the rows: one for each result, and one for each of its groups of trials."""
+    """Return the header, and a row for each result and for each of its groups of trials."""
     measured = _rows(results)
     names = _metrics(measured)
     rows = [
@@ -57,7 +59,7 @@ def results_table(results: Mapping[str, Facts]) -> tuple[list[str], list[list[st
 
 
 def exports(results: Mapping[str, Facts]) -> dict[str, str]:
-    """The results as CSV, Markdown and LaTeX, by file name."""
+    """Return the results as CSV, Markdown and LaTeX, by file name."""
     from tabulate import tabulate
 
     header, rows = results_table(results)

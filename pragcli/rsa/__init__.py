@@ -1,1 +1,1 @@
-"""The Rational Speech Acts model on tables. Nothing here imports torch."""
+"""Computes the Rational Speech Acts model on tables. Nothing here imports torch."""

@@ -1,4 +1,4 @@
-"""Exact RSA. Every table is log-probabilities, [..., messages, states]."""
+"""Computes RSA agents exactly. Every table holds log-probabilities, [..., messages, states]."""
 
 from dataclasses import dataclass
 
@@ -13,35 +13,47 @@ def normalized(table: Table, axis: int) -> Table:
 
 
 def scaled(table: Table, weight: float) -> Table:
-    """What is impossible stays so, even at a weight of zero."""
+    """Return the table times `weight`, keeping -inf even where the weight is zero."""
     return np.multiply(weight, table, out=np.full_like(table, -np.inf), where=np.isfinite(table))
 
 
 @dataclass(frozen=True)
 class Game:
+    """Holds the prior, costs and rationality that all agents share."""
+
     prior: Table  # [states]
     costs: np.ndarray  # [messages]
     alpha: float = 1.0
 
     def listener(self, speaker: Table) -> Table:
-        """L(state | message) ∝ S(message | state) P(state); a lexicon gives the literal one."""
+        """Return L(state | message) ∝ S(message | state) P(state).
+
+        Passing a lexicon as the speaker gives the literal listener.
+        """
         return normalized(speaker + self.prior, STATES)
 
     def speaker(self, listener: Table) -> Table:
-        """S(message | state) ∝ exp(α (log L(state | message) - cost)); likewise."""
+        """Return S(message | state) ∝ exp(α (log L(state | message) - cost)).
+
+        Passing a lexicon as the listener gives the literal speaker.
+        """
         return normalized(scaled(listener - self.costs[:, None], self.alpha), MESSAGES)
 
     def joint_listener(self, speakers: Table, lexicon_prior: Table) -> Table:
-        """L(lexicon, state | message), from one speaker a lexicon: [lexicons, messages, states]."""
+        """Return L(lexicon, state | message) as [lexicons, messages, states].
+
+        `speakers` has one table for each lexicon.
+        """
         joint = speakers + self.prior + lexicon_prior[:, None, None]
         return joint - np.logaddexp.reduce(np.logaddexp.reduce(joint), STATES, keepdims=True)
 
     def issue_speaker(
         self, listener: Table, cells: np.ndarray, beta: float, base: Table | None
     ) -> Table:
-        """The speaker who wants the listener to find the cell. `cells` numbers each state's.
+        """Return the speaker who wants the listener to find the target's cell of a partition.
 
-        The literal speaker `base` keeps it truthful and carries the costs.
+        `cells` gives each state's cell. The literal speaker `base` keeps the result truthful and
+        carries the costs.
         """
         utility = np.empty_like(listener)
         for cell in np.unique(cells):
@@ -58,7 +70,7 @@ class Game:
 def recurse(
     game: Game, lexicons: Table, lexicon_prior: Table, depth: int, speaker_first: bool
 ) -> dict[str, Table]:
-    """Every agent up to `depth`, in order of reasoning.
+    """Return every agent up to `depth`, in order of reasoning.
 
     With several lexicons, the agents below L1 have one table for each. L1 infers the lexicon with
     the state, and those above it reason about its belief in the state alone.

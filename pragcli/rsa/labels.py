@@ -9,6 +9,10 @@ import numpy as np
 def labelled(
     agent: str, table: np.ndarray, messages: list[str], states: list[str], names: list[str]
 ) -> Any:
+    """Return a listener's table by message and then state, or a speaker's the other way round.
+
+    `names` labels the lexicons, for an agent that has a table for each.
+    """
     axes = [messages, states]
     if agent.startswith("S"):
         table, axes = table.swapaxes(-1, -2), axes[::-1]

@@ -1,1 +1,1 @@
-"""The run directory, and reading and writing files."""
+"""Manages the run directory, and reads and writes files."""

@@ -1,4 +1,4 @@
-"""Long work as numbered chunks, which gives both resuming and sharing out."""
+"""Splits long work into numbered chunks, so that it can be resumed and sharded."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -13,7 +13,7 @@ from pragcli.store.run import Artifact, Facts, Recipe, Run
 
 @dataclass(frozen=True)
 class ChunkedWork:
-    """Artifacts that are made together, chunk by chunk. Chunks don't depend on the team's size."""
+    """Builds several artifacts together, in chunks that are the same for any number of workers."""
 
     run: Run
     recipes: Sequence[Recipe]
@@ -22,9 +22,9 @@ class ChunkedWork:
     workers: WorkerGroup
 
     def fill(self, label: str, write: Callable[[int, dict[int, Path]], None], force: bool) -> None:
-        """Do this process's share. `write` gets a chunk's number, and the paths that lack it.
+        """Write this process's missing chunks.
 
-        The paths are keyed by their recipe's place.
+        `write` gets a chunk's number and the paths still to write, keyed by their recipe's index.
         """
         with ExitStack() as stack:
             folders = {
@@ -41,7 +41,10 @@ class ChunkedWork:
                     write(number, lacking)
 
     def finish(self, merge: Callable[[Path, list[Path]], Facts]) -> list[Artifact]:
-        """`merge` gets an artifact's folder and chunks. Call this within `merging`."""
+        """Merge the chunks and return the artifacts. Call this inside `merging`.
+
+        `merge` gets an artifact's folder and its chunks, and returns the facts for its manifest.
+        """
         return [self._finish(recipe, merge) for recipe in self.recipes]
 
     def _finish(self, recipe: Recipe, merge: Callable[[Path, list[Path]], Facts]) -> Artifact:
@@ -70,7 +73,7 @@ class ChunkedWork:
 
 @contextmanager
 def merging(run: Run, workers: WorkerGroup) -> Iterator[None]:
-    """After the shares: torchrun's first worker goes on alone, and shards go on one at a time."""
+    """Let one process merge at a time: torchrun's first worker alone, or each shard in turn."""
     workers.wait()
     if not workers.is_main:
         raise ShardFinished

@@ -1,4 +1,4 @@
-"""The feature cache: numbered HDF5 chunks of half-precision rows."""
+"""Caches features as numbered HDF5 chunks of half-precision rows."""
 
 import io
 import os
@@ -19,6 +19,7 @@ _OPEN_FILES = 128
 
 
 def write_chunk(path: Path, ids: Sequence[str], arrays: dict[str, np.ndarray]) -> None:
+    """Write the named arrays, which have a row for each id, as one HDF5 file."""
     largest = np.finfo(np.float16).max
     # Built in memory, because HDF5 can't close a file cleanly on a full disk.
     with h5py.File(content := io.BytesIO(), "w") as file:
@@ -46,6 +47,7 @@ class FeatureCache:
         return id_ in self._rows
 
     def read(self, kind: str, ids: Sequence[str]) -> np.ndarray:
+        """Return one kind of feature for the items, as [items, ...] in float16."""
         fits = 2 * len(self._rows) * np.prod(self.shapes[kind]) <= self._memory
         features = np.empty((len(ids), *self.shapes[kind]), np.float16)
         for place, id_ in enumerate(ids):

@@ -1,4 +1,4 @@
-"""Atomic writes and fingerprints."""
+"""Reads files, writes them atomically, and fingerprints them."""
 
 import hashlib
 import json
@@ -46,6 +46,7 @@ def write_json(path: Path, value: Any) -> None:
 
 
 def json_lines(rows: Iterable[dict[str, Any]]) -> str:
+    """Return the rows as JSONL text."""
     return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
 
 
@@ -60,6 +61,7 @@ def read_jsonl(path: Path) -> list[dict[str, Any]]:
 
 
 def read_text(path: Path) -> str:
+    """Return a UTF-8 file's text, or raise `UserError` saying why it can't be read."""
     try:
         text = path.read_text(encoding="utf-8-sig")
     except FileNotFoundError:
@@ -73,6 +75,7 @@ def read_text(path: Path) -> str:
 
 
 def read_json(path: Path) -> Any:
+    """Return a JSON file's value, or raise `UserError` with the line that is wrong."""
     try:
         return json.loads(read_text(path))
     except json.JSONDecodeError as error:
@@ -80,7 +83,7 @@ def read_json(path: Path) -> Any:
 
 
 def refuse_to_replace(path: Path, force: bool) -> None:
-    """For checking `--out` before long work."""
+    """Raise `UserError` if `path` is a folder, or exists and `force` is off."""
     if path.is_dir():
         raise UserError(f"--out {path} is a folder; name a file.")
     if path.exists() and not force:
@@ -88,15 +91,17 @@ def refuse_to_replace(path: Path, force: bool) -> None:
 
 
 def export(path: Path, text: str, force: bool) -> None:
-    """Write a file that the user named, keeping one that holds something else."""
+    """Write a file that the user named. Replacing different content needs `force`."""
     refuse_to_replace(path, force or (path.is_file() and path.read_bytes() in (b"", text.encode())))
     write_text(path, text)
 
 
 def fingerprint(value: Any) -> str:
+    """Return a short hash of a JSON value, whatever the order of its keys."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def file_fingerprint(path: Path) -> str:
+    """Return a short hash of a file's content."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]

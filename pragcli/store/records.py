@@ -1,4 +1,4 @@
-"""Reading, writing and fingerprinting files of records."""
+"""Reads, writes and fingerprints JSONL files of records."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -15,7 +15,7 @@ def write_records(path: Path, records: Iterable[Record]) -> None:
 
 
 def records_fingerprint(records: Iterable[Record]) -> str:
-    """Defaults are left out, so that a field added later outdates nothing."""
+    """Return a hash of the records without their defaults, so a new field outdates nothing."""
     return fingerprint([record.model_dump(exclude_defaults=True) for record in records])
 
 

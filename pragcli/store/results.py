@@ -1,4 +1,4 @@
-"""results.json: the scores that a user has saved in a run, by the name of their row."""
+"""Keeps results.json, which holds the scores that a user has saved in a run, by row name."""
 
 from pragcli.core.errors import UserError
 from pragcli.core.progress import log
@@ -9,6 +9,7 @@ RESULTS = "results.json"
 
 
 def save_result(run: Run, row: str, scores: Facts) -> None:
+    """Save the scores as a row, replacing any row of that name."""
     with run.lock(RESULTS):
         rows = _read(run)
         if row in rows and rows[row].get("captions") != scores.get("captions"):
@@ -17,7 +18,7 @@ def save_result(run: Run, row: str, scores: Facts) -> None:
 
 
 def saved_results(run: Run) -> tuple[dict[str, Facts], list[str]]:
-    """The current rows, and the names of those whose captions, trials or judge have changed."""
+    """Return the current rows, and the names of those whose inputs have since changed."""
 
     def is_current(name: str, stamp: str) -> bool:
         found = run.find(name)

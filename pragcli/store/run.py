@@ -1,7 +1,8 @@
-"""The run directory: a folder per artifact, each with a manifest of how it was made.
+"""Manages the run directory: a folder per artifact, each with a manifest of how it was made.
 
-An artifact is built under `unfinished/` and renamed into place when whole. So whatever stands
-in place is finished, and a command that is killed resumes from the files that it left.
+An artifact is one stored result, such as a set of trials or a model. It is built as a draft under
+`unfinished/` and renamed into place when complete. So whatever is in place is finished, and a
+command that is killed resumes from the files that it left.
 """
 
 import os
@@ -38,6 +39,7 @@ def default_run() -> Path:
 
 
 def refuse_newer(path: Path, stored: Any) -> None:
+    """Raise `UserError` if a later version of pragcap wrote the file in a newer format."""
     found = stored.get("format") if isinstance(stored, dict) else None
     if isinstance(found, int) and found > FORMAT:
         raise UserError(
@@ -46,13 +48,15 @@ def refuse_newer(path: Path, stored: Any) -> None:
 
 
 def command_line(command: str, flags: Facts) -> str:
-    """For the message that says how to make an artifact again."""
+    """Return the command with its flags, for messages that say how to remake an artifact."""
     given = {k.replace("_", "-"): v for k, v in flags.items() if v is not None and v is not False}
     parts = (f"--{k}" if v is True else f"--{k} {shlex.quote(str(v))}" for k, v in given.items())
     return " ".join([command, *parts])
 
 
 class Manifest(BaseModel):
+    """Records how an artifact was made and what it holds."""
+
     format: int
     command: str
     options: dict[str, Any]
@@ -67,6 +71,8 @@ class Manifest(BaseModel):
 
 @dataclass(frozen=True)
 class Artifact:
+    """Refers to one finished result in a run."""
+
     name: str
     path: Path
     manifest: Manifest
@@ -82,7 +88,7 @@ class Artifact:
 
 @dataclass(frozen=True)
 class Recipe:
-    """Everything that decides an artifact's content. Outside inputs enter as fingerprints."""
+    """Lists everything that decides an artifact's content. Outside files enter as fingerprints."""
 
     name: str
     command: str
@@ -91,24 +97,29 @@ class Recipe:
 
     @property
     def stamps(self) -> dict[str, str]:
+        """Return the stamp of each artifact that this one is made from."""
         return {need.name: need.manifest.stamp for need in self.needs}
 
     @property
     def key(self) -> str:
+        """Return the fingerprint of the options and inputs."""
         return fingerprint([self.options, self.stamps])
 
     def named_by_key(self) -> "Recipe":
-        """The same under a name of its own, for results that stand side by side."""
+        """Return this recipe with its key in its name, so that variants can exist together."""
         return Recipe(f"{self.name}-{self.key[:8]}", self.command, self.options, self.needs)
 
 
 class Run:
+    """Finds, checks and builds the artifacts of one run directory."""
+
     def __init__(self, path: Path | str | None = None) -> None:
         self.path = Path(path) if path is not None else default_run()
         if self.path.is_file():
             raise UserError(f"--run {self.path} is a file; name a folder.")
 
     def find(self, name: str) -> Artifact | None:
+        """Return the finished artifact of that name, or None."""
         path = self.path / name / MANIFEST
         if not path.is_file():
             return None
@@ -119,21 +130,22 @@ class Run:
             raise UserError(f"{path} is damaged. Delete its folder and make it again.") from None
 
     def all(self, kind: str) -> list[Artifact]:
-        """The finished artifacts under one folder, oldest first."""
+        """Return the finished artifacts under one folder, oldest first."""
         folders = (self.path / kind).glob(f"*/{MANIFEST}")
         found = [self.find(f"{kind}/{manifest.parent.name}") for manifest in folders]
         return sorted(filter(None, found), key=lambda artifact: artifact.manifest.finished_at)
 
     def current(self, kind: str) -> list[Artifact]:
-        """Those of `all` that are neither damaged nor out of date."""
+        """Return the artifacts under one folder that are neither damaged nor out of date."""
         return [artifact for artifact in self.all(kind) if not self.fault(artifact)]
 
     def unfinished(self) -> list[str]:
+        """Return the names of the artifacts that have a draft."""
         drafts = (d for d in self.path.glob("unfinished/*@*/") if "@replaced-" not in d.name)
         return sorted({draft.name.rpartition("@")[0].replace("+", "/") for draft in drafts})
 
     def fault(self, artifact: Artifact) -> str | None:
-        """Why an artifact can't be trusted, if it can't."""
+        """Return why an artifact is damaged or out of date, or None if it is usable."""
         for name, size in artifact.manifest.sizes.items():
             if not (file := artifact.path / name).is_file() or file.stat().st_size != size:
                 return f"is damaged: {name} is missing or has another size"
@@ -149,6 +161,7 @@ class Run:
         return None
 
     def trusted(self, artifact: Artifact) -> Artifact:
+        """Return the artifact, or raise `UserError` if it is damaged or out of date."""
         if fault := self.fault(artifact):
             raise UserError(
                 f"{artifact.path} {fault}. "
@@ -158,7 +171,10 @@ class Run:
         return artifact
 
     def reusable(self, recipe: Recipe, force: bool) -> Artifact | None:
-        """The finished artifact of this recipe; an error if another holds its name."""
+        """Return this recipe's finished artifact, or None if it must be built.
+
+        Without `force`, an artifact of the same name from another recipe raises `UserError`.
+        """
         existing = None if force else self.find(recipe.name)
         if existing is None:
             return None
@@ -172,12 +188,13 @@ class Run:
         return self.trusted(existing)
 
     def lock(self, name: str, timeout: float = -1) -> BaseFileLock:
+        """Return a lock of that name, shared by all processes that use the run."""
         (self.path / "locks").mkdir(parents=True, exist_ok=True)
         return FileLock(self.path / "locks" / name.replace("/", "+"), timeout=timeout)
 
     @contextmanager
     def draft(self, recipe: Recipe, workers: WorkerGroup = ALONE) -> Iterator[Path]:
-        """Hold this process's share of the folder in which a recipe is built."""
+        """Yield the folder in which a recipe is built, with this process's share of it locked."""
         folder = self.draft_path(recipe)
         share = f".{workers.rank}-of-{workers.size}" if workers.size > 1 else ""
         lock = self.lock(recipe.name + share, timeout=0)
@@ -193,7 +210,7 @@ class Run:
             lock.release()
 
     def finish(self, recipe: Recipe, facts: Facts) -> Artifact:
-        """Move a draft into place, replacing what stood there."""
+        """Write a draft's manifest and move it into place, replacing any older artifact."""
         folder, final = self.draft_path(recipe), self.path / recipe.name
         for leftover in [*folder.glob(f"{PARTIAL}*"), folder / MANIFEST]:
             leftover.unlink(missing_ok=True)
@@ -232,7 +249,7 @@ class Run:
             return self.finish(recipe, build(folder))
 
     def touch(self, artifact: Artifact, **facts: Any) -> None:
-        """Make an artifact the newest of its kind, and note facts about its use."""
+        """Make an artifact the newest of its kind, and add facts about its use to its manifest."""
         changes = {"finished_at": time.time(), "facts": artifact.facts | facts}
         write_json(artifact.path / MANIFEST, artifact.manifest.model_dump() | changes)
 

@@ -1,1 +1,1 @@
-"""Studies with people: what they are asked, what they answer, and the web page between."""
+"""Runs studies with people: their questions, their answers, and the web page they use."""

@@ -1,4 +1,4 @@
-"""Which requests the study's server takes at all."""
+"""Decides which requests the study's server accepts."""
 
 import secrets
 from collections.abc import Awaitable, Callable
@@ -31,12 +31,16 @@ def refusal(status: int, reason: str) -> Response:
 
 @dataclass(frozen=True)
 class Guard:
+    """Refuses requests that lack the token or come from other sites, and adds security headers."""
+
     token: str | None
 
     async def __call__(
-        self, request: Request, go_on: Callable[[Request], Awaitable[Response]]
+        self, request: Request, call_next: Callable[[Request], Awaitable[Response]]
     ) -> Response:
-        response = self._refuse_strangers(request) or _refuse_post(request) or await go_on(request)
+        response = (
+            self._refuse_strangers(request) or _refuse_post(request) or await call_next(request)
+        )
         response.headers.update(_HEADERS)
         if self.token and self._is_token(request.query_params.get("token")):
             response.set_cookie(self._cookie(request), self.token, httponly=True, samesite="strict")

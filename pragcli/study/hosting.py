@@ -45,7 +45,7 @@ def host_study(
             if gone := {id_ for question in plan.questions for id_ in question.photos} - set(items):
                 raise UserError(f"The run no longer has {len(gone)} photos of the study '{name}'.")
             if token is None and not guard.is_loopback(host):
-                token = _lasting_token(folder)
+                token = _stored_token(folder)
             app = server.make_app(
                 ResponseStore(folder, plan, quota),
                 lambda id_: pictures.jpeg(items[id_], _SIDE),
@@ -67,8 +67,8 @@ def _url(host: str, port: int, token: str | None) -> str:
     return f"http://{address}:{port}/" + (f"?token={quote(token)}" if token else "")
 
 
-def _lasting_token(folder: Path) -> str:
-    """Kept, so that raters' links outlive a restart."""
+def _stored_token(folder: Path) -> str:
+    """Return the study's token, which is stored so that raters' links survive a restart."""
     if not (path := folder / "token").exists():
         write_text(path, secrets.token_hex(16))
         path.chmod(0o600)

@@ -49,6 +49,10 @@ def plan_study(
 def load_or_save_plan(
     folder: Path, task: str, make_plan: Callable[[], Plan], specified: bool
 ) -> Plan:
+    """Return the stored plan if the study has begun, or else make one and store it.
+
+    `specified` says that the user chose files or trials, which must then match the stored plan.
+    """
     path = folder / PLAN
     if not (folder / ASKED).exists():
         write_json(path, (plan := make_plan()).model_dump())
@@ -69,6 +73,7 @@ def load_or_save_plan(
 def _systems(
     workspace: Workspace, files: Sequence[Path | str], trials: str | None, split: str | None
 ) -> list[System]:
+    """Return the sets of captions to compare: those of `files`, or else the run's own."""
     systems = []
     for file in map(Path, files):
         source = next(iter(read_results(file).values())).source
@@ -92,6 +97,7 @@ def _systems(
 def _choices(
     workspace: Workspace, pictures: Pictures, systems: Sequence[System], limit: int | None
 ) -> list[Question]:
+    """Return a question for each system's caption of each trial that all systems share."""
     questions = []
     for (name, split), alike in grouped(systems, lambda system: system.trials).items():
         by_system = [system.said() for system in alike]
@@ -121,6 +127,7 @@ def _choices(
 def _justifications(
     workspace: Workspace, pictures: Pictures, name: str | None, split: str | None, limit: int | None
 ) -> list[Question]:
+    """Return questions that show a photo beside photos of its distractor species."""
     first = workspace.trial_set(name, split)
     sets = [
         a.options["split"] for a in workspace.run.all("trials") if a.options["name"] == first.name

@@ -1,4 +1,4 @@
-"""What a study asks, and which question a rater gets next."""
+"""Defines a study's questions, and chooses which one a rater gets next."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -13,6 +13,8 @@ CHOICE, JUSTIFY = "choice", "justify"
 
 
 class Question(Record):
+    """Describes one thing to ask: which photo a caption means, or what sets a bird apart."""
+
     trials: str  # the set's name
     trial: str
     photos: tuple[str, ...]  # items; the target comes first
@@ -22,11 +24,13 @@ class Question(Record):
 
     @property
     def pair(self) -> frozenset[str]:
-        """What a rater may meet only once, whichever photo is the target."""
+        """Return the photos that a rater may see together only once, whichever is the target."""
         return frozenset((self.photos[0], self.distractor) if self.distractor else self.photos)
 
 
 class Plan(Record):
+    """Lists a study's questions and the captions that they came from."""
+
     format: int = 1
     task: str
     questions: tuple[Question, ...]
@@ -46,14 +50,17 @@ class Assigner:
 
     @property
     def pairs(self) -> int:
+        """Return how many questions one rater can be asked."""
         return len(set(self._pairs))
 
     def note(self, rater: str, number: int) -> None:
+        """Record that the rater was given the question with that index."""
         self._asked[number] += 1
         self._by_method[self._condition(number)] += 1
         self._given.setdefault(rater, []).append(number)
 
     def next_for(self, rater: str) -> int | None:
+        """Return the index of the rater's next question, or None if none is left."""
         given = self._given.get(rater, [])
         seen, mine = {self._pairs[n] for n in given}, Counter(map(self._condition, given))
         ranks = {

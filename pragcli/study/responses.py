@@ -1,4 +1,4 @@
-"""Who was asked what, and what they answered. Both are on disk before anyone hears of them."""
+"""Stores who was asked what, and their answers. Each is on disk before the server replies."""
 
 import secrets
 import threading
@@ -18,7 +18,7 @@ PLAN, ASKED, ANSWERS = "plan.json", "asked.jsonl", "answers.jsonl"
 
 
 class Ticket(Record):
-    """One question put to one rater. Its id is all that the page learns of it."""
+    """Records one question put to one rater. The page learns only its id."""
 
     id: str
     rater: str
@@ -27,10 +27,12 @@ class Ticket(Record):
 
 
 class ResponseStore:
+    """Hands out questions and saves answers, from any of the server's threads."""
+
     def __init__(self, folder: Path, plan: Plan, quota: int | None) -> None:
         self.plan, self._folder, self._lock = plan, folder, threading.Lock()
-        self._rota = Assigner(plan.questions)
-        self.quota = min(quota or self._rota.pairs, self._rota.pairs)
+        self._assigner = Assigner(plan.questions)
+        self.quota = min(quota or self._assigner.pairs, self._assigner.pairs)
         self.tickets: dict[str, Ticket] = {}
         self._latest: dict[str, Ticket] = {}
         for row in read_journal(folder / ASKED):
@@ -42,11 +44,11 @@ class ResponseStore:
         return self.plan.questions[ticket.question]
 
     def ask(self, rater: str) -> Ticket | None:
-        """The rater's open question, or else a new one; None when they are through."""
+        """Return the rater's unanswered question, or else a new one, or None if they are done."""
         with self._lock:
             if (latest := self._latest.get(rater)) and latest.id not in self._answered:
                 return latest
-            if self.done[rater] >= self.quota or (number := self._rota.next_for(rater)) is None:
+            if self.done[rater] >= self.quota or (number := self._assigner.next_for(rater)) is None:
                 return None
             id_, photos = secrets.token_urlsafe(12), self.plan.questions[number].photos
             if self.plan.task == CHOICE:
@@ -57,7 +59,7 @@ class ResponseStore:
             return ticket
 
     def answer(self, ticket: Ticket, choice: int | None, text: str, too_hard: bool) -> None:
-        """The first answer to a ticket stands, so sending it again changes nothing."""
+        """Save an answer. Only a ticket's first answer counts, so resending changes nothing."""
         question = self.question(ticket)
         row: dict[str, Any] = {"ticket": ticket.id, "rater": ticket.rater}
         row |= {"trials": question.trials, "trial": question.trial}
@@ -81,4 +83,4 @@ class ResponseStore:
 
     def _note(self, ticket: Ticket) -> None:
         self.tickets[ticket.id] = self._latest[ticket.rater] = ticket
-        self._rota.note(ticket.rater, ticket.question)
+        self._assigner.note(ticket.rater, ticket.question)

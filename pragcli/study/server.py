@@ -1,4 +1,4 @@
-"""The study's web application. Its pages and addresses name no method, photo or species."""
+"""Defines the study's web application. Its pages and URLs name no method, photo or species."""
 
 import socket
 from collections.abc import Callable
@@ -18,7 +18,7 @@ from pragcli.study.guard import Guard, refusal
 from pragcli.study.responses import ResponseStore, Ticket
 
 
-class Arrival(BaseModel):
+class NextRequest(BaseModel):
     rater: str = Field(max_length=60, pattern=r"\S")
 
 
@@ -30,6 +30,7 @@ class Answer(BaseModel):
 
 
 def make_app(responses: ResponseStore, jpeg: Callable[[str], bytes], token: str | None) -> FastAPI:
+    """Return the application. `jpeg` gives an item's picture from its id."""
     app = FastAPI(openapi_url=None)
     app.middleware("http")(Guard(token))
 
@@ -39,7 +40,7 @@ def make_app(responses: ResponseStore, jpeg: Callable[[str], bytes], token: str 
         return responses.tickets[id_]
 
     @app.post("/api/next")
-    def next_question(arrival: Arrival) -> dict[str, Any]:
+    def next_question(arrival: NextRequest) -> dict[str, Any]:
         rater = tidy(arrival.rater).casefold()
         ticket = responses.ask(rater)
         state = {
@@ -88,6 +89,7 @@ def make_app(responses: ResponseStore, jpeg: Callable[[str], bytes], token: str 
 
 
 def listen(host: str, port: int) -> socket.socket:
+    """Return a listening socket, or raise `UserError` if the address can't be used."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         return socket.create_server((host, port), family=family)

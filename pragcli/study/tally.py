@@ -1,4 +1,4 @@
-"""The answers of a forced-choice study as the paper's table 2."""
+"""Summarizes the answers of a forced-choice study, as in the paper's table 2."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,6 +18,7 @@ _TRUTH = {"true": True, "1": True, "false": False, "0": False}
 
 
 def holds_answers(path: Path) -> bool:
+    """Return whether the file holds a study's answers rather than captions."""
     try:
         return bool(_read(path, {name: (name,) for name in ("ticket", "rater")}))
     except UserError:
@@ -31,7 +32,7 @@ def _read(path: Path, columns: Columns) -> list[Row]:
 
 
 def tally(path: Path) -> dict[str, Any]:
-    """How often people picked the target: in all, and for each method on each set."""
+    """Return how often people picked the target, overall and for each method on each set."""
     if not (read := _read(path, _COLUMNS)) or "justification" in read[0].cells:
         raise UserError(f"{path} holds no choices. Justifications are for `build-justify`.")
     plan = read_json(path.with_name(PLAN)) if path.with_name(PLAN).exists() else {}

@@ -1,1 +1,1 @@
-"""One reader per outside format, each giving common records."""
+"""Holds one reader for each outside format. All of them return the common records."""

@@ -1,4 +1,4 @@
-"""What each photo answers to each issue: from CUB's attributes, a table, or VQA 2.0."""
+"""Reads each photo's answer to each issue from CUB's attributes, a table, or VQA 2.0."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -21,6 +21,7 @@ _BINARY = dict.fromkeys(("1", "true", "yes"), "yes") | dict.fromkeys(("0", "fals
 
 
 def plain_answer(text: str) -> str:
+    """Return an answer in one spelling, so that equal answers compare equal."""
     text = unicodedata.normalize("NFKC", text)
     with suppress(ValueError):
         if (number := float(text.replace(",", "."))) in (0, 1):
@@ -29,7 +30,7 @@ def plain_answer(text: str) -> str:
 
 
 def read_cub_attributes(cub: CubFolder, items: Sequence[Item]) -> tuple[Answers, str]:
-    """Each photo's own attributes where that file exists, or else its species' likeliest."""
+    """Return each photo's attributes, or else its species' likeliest, and which it was."""
     if (listing := cub.beside("attributes.txt", "attributes/attributes.txt")) is None:
         raise UserError(f"There is no attributes.txt in or beside {cub.root}.")
     named = {int(id_): name.partition("::")[::2] for id_, name in cub.listing(listing).items()}
@@ -58,7 +59,7 @@ def _numbers(path: Path, **options: object) -> np.ndarray:
 
 
 def read_answer_table(path: Path, items: Sequence[Item]) -> Answers:
-    """A row a photo and a column an issue; or else rows of photo, issue and answer."""
+    """Read a table with a column for each issue, or with columns photo, issue and answer."""
     long_form = {"issue": ("issue", "question"), "answer": ("answer", "value")}
     index, absent = ItemIndex(items), []
     answers: Answers = {}
@@ -90,9 +91,9 @@ def _as_yes_or_no(answered: dict[str, frozenset[str]]) -> dict[str, frozenset[st
 
 
 def read_vqa(questions: Path, annotations: Path) -> Answers:
-    """Photos that were asked the same question, by the answer that most people gave."""
+    """Return, for each question, the answer that most people gave about each photo."""
     columns = {"id": ("question_id",), "question": ("question",)}
-    asked = {
+    question_texts = {
         canonical_id(row.required("id")): " ".join(words(row.required("question"))) + "?"
         for row in read_table(questions, columns, json_key="questions")
     }
@@ -103,7 +104,7 @@ def read_vqa(questions: Path, annotations: Path) -> Answers:
     }
     answers: Answers = {}
     for row in read_table(annotations, columns, json_key="annotations"):
-        if (question := asked.get(canonical_id(row.required("id")))) is None:
+        if (question := question_texts.get(canonical_id(row.required("id")))) is None:
             raise UserError(f"{row.place}: {questions} has no question {row.text('id')}.")
         answer = frozenset([plain_answer(row.text("answer"))])
         answers.setdefault(question, {})[canonical_id(row.required("image"))] = answer

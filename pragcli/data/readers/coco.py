@@ -1,4 +1,4 @@
-"""COCO caption annotations, and Karpathy's split files for COCO and Flickr."""
+"""Reads COCO caption annotations, and Karpathy's split files for COCO and Flickr."""
 
 import contextlib
 import io
@@ -19,7 +19,7 @@ from pragcli.store.files import read_json
 
 
 def read_coco(path: Path, folder: Path) -> list[Item]:
-    """The items whose photos are in `folder`. COCO's own files give them no split."""
+    """Return the items whose photos are in `folder`. COCO's own files give them no split."""
     index, content = PhotoIndex(list_photos(folder)), read_json(path)
     try:
         read = _annotations if "annotations" in content else _karpathy
@@ -41,7 +41,7 @@ def read_coco(path: Path, folder: Path) -> list[Item]:
 
 
 def coco_index(content: dict[str, Any]) -> COCO:
-    """pycocotools' index, with ids in one spelling and its printing silenced."""
+    """Return pycocotools' index, with ids in one spelling and without its printing."""
     for entry in (*content["images"], *content["annotations"]):
         entry.update({key: canonical_id(entry[key]) for key in ("id", "image_id") if key in entry})
     coco = COCO()

@@ -1,4 +1,4 @@
-"""Colors in Context (Monroe et al. 2017) and its Chinese version: a row for each chat message."""
+"""Reads Colors in Context (Monroe et al. 2017) and its Chinese version, a row per message."""
 
 from collections.abc import Sequence
 from itertools import product
@@ -29,7 +29,7 @@ _TUNING_SHARE = 5  # one training game in so many
 
 
 def read_colors(path: Path, tune: bool, seed: int) -> tuple[list[Item], list[Trial], str]:
-    """Three items and one trial a round, and the split in words."""
+    """Return three items and one trial for each round, and how the splits were made."""
     rows = read_table(path, _COLUMNS, {"split": ("split",)})
     if broken := [row for row in rows if row.text("role").lower() not in _IS_SPEAKER]:
         lines = (row.place.removeprefix(f"{path}, ") for row in broken)
@@ -49,10 +49,10 @@ def read_colors(path: Path, tune: bool, seed: int) -> tuple[list[Item], list[Tri
     items, trials, silent = [], [], []
     for (game, number), messages in rounds.items():
         spoken = (m.text("contents") for m in messages if _IS_SPEAKER[m.text("role").lower()])
-        if not (said := " ~ ".join(filter(None, spoken))):
+        if not (utterance := " ~ ".join(filter(None, spoken))):
             silent.append(f"{game}/{number}")
         elif game in splits:
-            colours, trial = _round(f"{game}/{number}", splits[game], messages[0], said)
+            colours, trial = _round(f"{game}/{number}", splits[game], messages[0], utterance)
             items += colours
             trials.append(trial)
     if silent:
@@ -77,7 +77,7 @@ def _splits(games: dict[str, Row], seed: int) -> tuple[dict[str, str], str]:
     return drawn, f"random with seed {seed}, a third of the games each"
 
 
-def _round(id_: str, split: str, row: Row, said: str) -> tuple[list[Item], Trial]:
+def _round(id_: str, split: str, row: Row, utterance: str) -> tuple[list[Item], Trial]:
     targets = [slot for slot in _SLOTS if row.text(f"{slot}Status").lower() == "target"]
     if len(targets) != 1:
         raise UserError(f"{row.place}: one of the three colours must have the status 'target'.")
@@ -93,7 +93,7 @@ def _round(id_: str, split: str, row: Row, said: str) -> tuple[list[Item], Trial
                 _number(row, f"{slot}ColS", 100),
                 _number(row, f"{slot}ColL", 100),
             ),
-            captions=(said,) if slot in targets else (),
+            captions=(utterance,) if slot in targets else (),
             among=tuple(ids[other] for other in slots if other != slot),
         )
         for slot in slots
@@ -103,7 +103,7 @@ def _round(id_: str, split: str, row: Row, said: str) -> tuple[list[Item], Trial
         id=id_,
         target=target.context,
         distractors=tuple(item.context for item in others),
-        references=(said,),
+        references=(utterance,),
         group=row.required("condition").lower(),
         people_right=targets == ["click"],
     )

@@ -1,4 +1,4 @@
-"""CUB-200-2011 (Wah et al.) with the captions of Reed et al., whole or in part."""
+"""Reads CUB-200-2011 (Wah et al.) with the captions of Reed et al., whole or in part."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +16,8 @@ _CAPTION_FOLDERS = ("text_c10", "text")
 
 @dataclass(frozen=True)
 class CubFolder:
+    """Locates and reads the files of a CUB download."""
+
     root: Path  # holds images.txt
 
     @classmethod
@@ -32,12 +34,12 @@ class CubFolder:
         return self.root / "images"
 
     def beside(self, *names: str) -> Path | None:
-        """The first of `names` that lies in the data set's folder or next to it."""
+        """Return the first of `names` that is in the data set's folder or next to it."""
         paths = (base / name for name in names for base in (self.root, self.root.parent))
         return next((path for path in paths if path.exists()), None)
 
     def listing(self, name: str | Path) -> dict[str, str]:
-        """One of CUB's `id value` files."""
+        """Read one of CUB's files of `id value` lines."""
         path, entries = self.root / name, {}
         for number, line in enumerate(read_text(path).split("\n"), 1):
             if fields := line.split(maxsplit=1):
@@ -47,6 +49,7 @@ class CubFolder:
         return entries
 
     def lookup(self, name: str, ids: list[str]) -> dict[str, str]:
+        """Return the values that a listing gives the ids, all of which it must have."""
         entries = self.listing(name)
         if missing := [id_ for id_ in dict.fromkeys(ids) if id_ not in entries]:
             raise UserError(f"{self.root / name} has no line for id {format_list(missing)}.")
@@ -54,11 +57,12 @@ class CubFolder:
 
 
 def species_name(folder_name: str) -> str:
-    """`001.Black_footed_Albatross` is the Black footed Albatross."""
+    """Return "Black footed Albatross" for the folder `001.Black_footed_Albatross`."""
     return folder_name.lstrip("0123456789").removeprefix(".").replace("_", " ")
 
 
 def read_cub(cub: CubFolder, captions: Path | None, crop: bool, seed: int) -> list[Item]:
+    """Return an item for each listed photo that is present, with its species and split."""
     captions = captions or cub.beside(*_CAPTION_FOLDERS)
     if captions is None or not captions.is_dir():
         raise UserError(

@@ -1,4 +1,4 @@
-"""Drawn birds in CUB's file layout, for the demo and the tests.
+"""Draws birds in CUB's file layout, for the demo and the tests.
 
 Species of a family look alike but for a crown, throat or bill. Most captions describe what the
 family shares, as people's do, so a literal speaker seldom says what tells two species apart.
@@ -74,6 +74,7 @@ def all_species() -> list[Species]:
 
 
 def draw_birds(folder: Path, photos_a_species: int = 30, seed: int = 0) -> None:
+    """Write photos, captions, attributes and justifications into `folder`."""
     rng, root, flock = random.Random(seed), folder / "CUB_200_2011", all_species()
     lists: dict[str, list[str]] = {}
     justifications = []
@@ -129,7 +130,7 @@ def _caption(species: Species, rng: random.Random) -> str:
 
 
 def _draw(species: Species, rng: random.Random) -> tuple[Image.Image, tuple[float, ...]]:
-    """One bird at a random place and size, and its box."""
+    """Return a picture of one bird at a random place and size, and its box."""
     sharp = 3 * _SIZE  # drawn large and shrunk, for smooth edges
     sky = (rng.randint(165, 205), rng.randint(195, 220), rng.randint(195, 240))
     picture = Image.new("RGB", (sharp, sharp), sky)

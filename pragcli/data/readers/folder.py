@@ -1,4 +1,4 @@
-"""A user's own folder of photos, with a table of captions or without."""
+"""Reads a user's own folder of photos, with or without a table of captions."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -18,7 +18,7 @@ _UNREAD_SUFFIXES = {".heic", ".heif", ".dng", ".cr2", ".cr3", ".nef", ".arw"}
 
 
 def list_photos(folder: Path) -> list[str]:
-    """The photos in a folder and below it, by relative path; hidden files are not among them."""
+    """Return the relative paths of the photos in a folder and below it, except hidden ones."""
     if not folder.is_dir():
         raise UserError(f"There is no folder {folder}.")
     names: list[PurePosixPath] = []
@@ -78,7 +78,7 @@ def _tails(path: PurePosixPath) -> list[str]:
 
 
 def read_folder(folder: Path, captions: Path | None) -> list[Item]:
-    """The items have no split, unless the table has a column for it."""
+    """Return an item for each photo. They have no split unless the table has that column."""
     images = list_photos(folder)
     texts: dict[str, list[str]] = {image: [] for image in images}
     splits: dict[str, str] = {}

@@ -1,4 +1,4 @@
-"""A lexicon as a table: a row for each message, and a column for each state."""
+"""Reads a lexicon from a table with a row for each message and a column for each state."""
 
 import math
 from collections import Counter
@@ -21,6 +21,8 @@ _BYTES_A_CELL = 30
 
 @dataclass(frozen=True)
 class Lexicon:
+    """Says how true each message is of each state."""
+
     path: Path
     messages: list[str]
     states: list[str]
@@ -29,6 +31,7 @@ class Lexicon:
     costs: dict[str, float]  # from a column called `cost`
 
     def ordered_as(self, other: "Lexicon") -> np.ndarray:
+        """Return the truth values in the other lexicon's order of messages and states."""
         if odd := {*self.messages} ^ {*other.messages} | {*self.states} ^ {*other.states}:
             raise UserError(
                 f"{other.path} and {self.path} don't both have {format_list(sorted(odd))}."
@@ -77,7 +80,7 @@ def read_lexicon(path: Path) -> Lexicon:
 
 
 def _is_header(row: list[str], below: list[str]) -> bool:
-    """A title has no names after its first cell, or no numbers under them."""
+    """Return whether a row has names after its first cell, with numbers under them."""
     names = _without_padding(row)[1:]
     numbers = [cell for cell in below[1:] if cell.strip() and _number(cell) is not None]
     return bool(names and numbers) and len(row) >= len(_without_padding(below)) - 1

@@ -1,4 +1,4 @@
-"""A user's own trials: a table of target photos and their distractors."""
+"""Reads a user's own trials from a table of target photos and their distractors."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,7 +16,7 @@ _COLUMNS = {
 
 
 def read_pairings(path: Path, items: Sequence[Item]) -> list[list[Item]]:
-    """Each different row's target, and then its distractors."""
+    """Return the items of each different row, with the target first."""
     index, found = ItemIndex(items), {}
 
     def named(name: str, row: Row) -> Item:

@@ -1,4 +1,4 @@
-"""Objects in COCO's photos, with expressions from RefCOCO, RefCOCO+, RefCOCOg or Google Refexp."""
+"""Reads objects in COCO's photos, with expressions from the RefCOCO sets or Google Refexp."""
 
 import math
 import pickle
@@ -36,14 +36,14 @@ class _Reference(NamedTuple):
 
 
 class _DataOnly(pickle.Unpickler):
-    """A pickle runs code only through the names that it imports, and this one may import none."""
+    """Unpickles plain data only. It refuses all imports, which is how a pickle runs code."""
 
     def find_class(self, module: str, name: str) -> NoReturn:
         raise pickle.UnpicklingError(f"it asks to run {module}.{name}, and only data is read")
 
 
 def read_regions(path: Path, instances: Path | None, folder: Path, min_side: float) -> Regions:
-    """`path` holds expressions; or else it is COCO's instances, and every object is a target."""
+    """Read a file of expressions, or COCO's instances, in which every object is a target."""
     content = _unpickled(path) if path.suffix.lower() in _PICKLES else read_json(path)
     try:
         if isinstance(content, list) or "refexps" in content:
@@ -80,12 +80,12 @@ def _references(content: Any, path: Path) -> Iterator[_Reference]:
             raws = [each.get("raw") or " ".join(each["tokens"]) for each in ref["sentences"]]
             yield reference(f"reference {ref['ref_id']}", ref["ann_id"], ref["split"], raws)
         return
-    said = {canonical_id(each["refexp_id"]): each["raw"] for each in content["refexps"]}
+    expressions = {canonical_id(each["refexp_id"]): each["raw"] for each in content["refexps"]}
     for each in content["annotations"]:
         name, ids = f"annotation {each['annotation_id']}", [*map(canonical_id, each["refexp_ids"])]
-        if missing := [id_ for id_ in ids if id_ not in said]:
+        if missing := [id_ for id_ in ids if id_ not in expressions]:
             raise UserError(f"{path}, {name}: there is no refexp {format_list(missing)}.")
-        yield reference(name, each["annotation_id"], "", [said[id_] for id_ in ids])
+        yield reference(name, each["annotation_id"], "", [expressions[id_] for id_ in ids])
 
 
 def _regions(

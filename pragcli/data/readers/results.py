@@ -1,4 +1,4 @@
-"""Captions to score and their references, in COCO's formats or as any table."""
+"""Reads captions to score and their references, in COCO's formats or from any table."""
 
 import math
 from dataclasses import dataclass
@@ -25,6 +25,7 @@ class Result:
 
 
 def read_results(path: Path) -> dict[str, Result]:
+    """Return each id's caption. An id may have only one."""
     extras = {name: (name,) for name in ("truncated", "log_prob", "tokens", "source")}
     rows = read_table(path, {"id": _ID, "caption": _CAPTION}, extras, json_key="annotations")
     by_id = grouped(rows, lambda row: canonical_id(row.required("id")))
@@ -34,7 +35,7 @@ def read_results(path: Path) -> dict[str, Result]:
 
 
 def read_references(path: Path) -> tuple[dict[str, list[str]], str]:
-    """Each id's references, and their kind."""
+    """Return each id's references, and the kind of references for a score's signature."""
     references: dict[str, list[str]] = {}
     for row in read_table(path, {"id": _ID, "caption": _CAPTION}, json_key="annotations"):
         references.setdefault(canonical_id(row.required("id")), []).extend(row.texts("caption"))
@@ -54,6 +55,6 @@ def _result(row: Row) -> Result:
 
 
 def _number(row: Row, column: str) -> float | None:
-    """Other tools use these names for other things, which are simply not ours to read."""
+    """Return a cell's number, or None if another tool has used the column for something else."""
     value = row.cells.get(column)
     return value if isinstance(value, int | float) and math.isfinite(value) else None

@@ -1,4 +1,4 @@
-"""Splits for data sets that bring none, and the names that others give them."""
+"""Assigns splits to data sets that have none, and recognises other names for splits."""
 
 from collections.abc import Container, Sequence
 
@@ -11,6 +11,7 @@ _OTHER_NAMES = {"restval": "train", "training": "train", "dev": "val", "validati
 
 
 def split_named(name: str, place: str) -> str:
+    """Return train, val or test for a name such as `dev`. An error names `place`."""
     split = _OTHER_NAMES.get(name.lower(), name.lower())
     if split not in SPLITS:
         raise UserError(f"{place}: the split must be train, val or test, not '{name}'.")
@@ -18,7 +19,7 @@ def split_named(name: str, place: str) -> str:
 
 
 def assign_splits(items: Sequence[Item], whole: str | None, seed: int) -> tuple[list[Item], str]:
-    """Put every item in the split `whole`, or else draw the splits; and say what was done."""
+    """Put all items in the split `whole`, or else draw splits; also return how, in words."""
     if whole is not None:
         whole = one_of("--split", whole, SPLITS)
         return [item.model_copy(update={"split": whole}) for item in items], f"all {whole}"

@@ -1,4 +1,4 @@
-"""Sources to translate or summarise, from any table, with their distractors if it has them."""
+"""Reads texts to translate or summarise from any table, with their distractors if it has any."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -41,7 +41,7 @@ def read_text_files(
 def read_texts(
     path: Path, name: str, whole: str | None, both_ways: bool, seed: int
 ) -> tuple[list[Item], list[Trial]]:
-    """Without a split, half of the rows are val and half test: nothing is trained on text."""
+    """Return a file's texts and trials. By default half are val and half test, none train."""
     rows = read_table(path, _SOURCE, _OPTIONAL)
     ids = [f"{name}/{canonical_id(row.text('id') or n)}" for n, row in enumerate(rows, 1)]
     order = sorted(ids, key=lambda id_: seed_from(seed, id_.partition("/")[2]))

@@ -1,4 +1,4 @@
-"""The singular trials of the TUNA corpus (van Deemter et al.): an XML file each."""
+"""Reads the singular trials of the TUNA corpus (van Deemter et al.), one XML file each."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -17,7 +17,7 @@ RIVALS = 10  # targets of other folds, over which learned RSA's listener is norm
 
 
 def read_tuna(folder: Path, seed: int) -> tuple[list[Item], dict[str, list[Trial]]]:
-    """Every entity, and each domain's trials. All are `test`, as each fold is held out once."""
+    """Return the entities and each domain's trials. All are test, as each fold is held out once."""
     if not folder.is_dir():
         raise UserError(f"There is no folder {folder}.")
     roots = {path: _parsed(path) for path in sorted(folder.rglob("[!.]*.[xX][mM][lL]"))}
@@ -65,7 +65,7 @@ def _domain(root: Element) -> str:
 
 
 def _scene(path: Path, root: Element) -> list[Item]:
-    """The target, with the attributes that a person chose, and then its distractors."""
+    """Return the target, with the attributes that a person chose, and then its distractors."""
     roles = grouped(root.iter("ENTITY"), lambda entity: entity.get("TYPE", "").strip())
     if len(roles.get("target", ())) != 1:
         return []
@@ -86,6 +86,6 @@ def _scene(path: Path, root: Element) -> list[Item]:
 
 
 def _attributes(elements: Iterable[Element]) -> tuple[str, ...]:
-    """As `name:value`, in order; the corpus has spaces after some values."""
+    """Return sorted `name:value` texts, without the stray spaces that the corpus has."""
     pairs = ([each.get(part, "").split() for part in ("NAME", "VALUE")] for each in elements)
     return tuple(sorted({":".join("_".join(part) for part in pair) for pair in pairs}))

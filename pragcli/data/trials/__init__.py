@@ -1,1 +1,1 @@
-"""Ways to choose a target's distractors."""
+"""Chooses a target's distractors."""

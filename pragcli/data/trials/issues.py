@@ -1,4 +1,4 @@
-"""Trials under an issue: the target, others that answer as it does, and others that don't."""
+"""Builds trials under an issue: a target, others with its answer, and others without."""
 
 import random
 from collections.abc import Mapping, Sequence
@@ -15,9 +15,10 @@ def issue_trials(
     size: int | None = None,
     skip_no: bool = False,
 ) -> list[Trial]:
-    """Up to `side` random photos from the target's cell, and as many from outside it.
+    """Return trials with up to `side` random photos that share the target's answer.
 
-    With `skip_no`, a photo that an issue doesn't apply to is never its target.
+    As many photos with other answers are the distractors. With `skip_no`, a photo that answers
+    "no" to a yes-or-no issue is never its target.
     """
     cells = {
         issue: grouped((id_ for id_ in items if id_ in answered), answered.__getitem__)
@@ -43,8 +44,8 @@ def issue_trials(
             Trial(
                 id=f"{id_}-on-{issue}",
                 target=items[id_].context,
-                distractors=tuple(items[other].context for other in _some(outside, side, rng)),
-                mates=tuple(items[other].context for other in _some(mates, side, rng)),
+                distractors=tuple(items[other].context for other in _sample(outside, side, rng)),
+                mates=tuple(items[other].context for other in _sample(mates, side, rng)),
                 issue=issue,
                 references=items[id_].captions,
             )
@@ -52,5 +53,5 @@ def issue_trials(
     return trials
 
 
-def _some(ids: Sequence[str], most: int, rng: random.Random) -> list[str]:
+def _sample(ids: Sequence[str], most: int, rng: random.Random) -> list[str]:
     return rng.sample(ids, min(most, len(ids)))

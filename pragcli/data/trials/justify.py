@@ -1,4 +1,4 @@
-"""Justification trials: why does this photo show its species and not a related one?"""
+"""Builds justification trials, which ask why a photo shows its species and not a related one."""
 
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -17,7 +17,7 @@ Listen = Callable[[Sequence[str], Sequence[Sequence[Context]]], list[list[float]
 
 
 def families(species: Iterable[str]) -> dict[str, list[str]]:
-    """Species that share the last word of their name, where there are at least two."""
+    """Return the groups of two or more species that share the last word of their name."""
     groups = grouped(sorted(set(species)), lambda name: name.split()[-1].title())
     return {family: members for family, members in groups.items() if len(members) > 1}
 
@@ -25,7 +25,7 @@ def families(species: Iterable[str]) -> dict[str, list[str]]:
 def family_trials(
     photos: Sequence[Item], species: Iterable[str], distractors: int, seed: int
 ) -> list[Trial]:
-    """One trial a photo, against up to `distractors` random species of its family."""
+    """Return a trial for each photo, against up to `distractors` species of its family."""
     relatives: dict[str | None, list[str]] = {
         name: [other for other in members if other != name]
         for members in families(species).values()
@@ -41,21 +41,23 @@ def family_trials(
 def with_proxy_references(
     trials: Sequence[Trial], items: dict[str, Item], listen: Listen
 ) -> list[Trial]:
-    """Attach the photo's human captions that a listener finds most telling in each trial."""
-    asked = [(text, t.candidates) for t in trials for text in items[t.target.item].captions]
-    heard = iter(listen([text for text, _ in asked], [candidates for _, candidates in asked]))
+    """Return the trials with references: the human captions that best identify the target."""
+    queries = [(text, t.candidates) for t in trials for text in items[t.target.item].captions]
+    listener_scores = iter(
+        listen([text for text, _ in queries], [candidates for _, candidates in queries])
+    )
     attached = []
     for trial in trials:
         captions = items[trial.target.item].captions
-        scores = np.array([next(heard) for _ in captions])
-        telling = scores[:, 0] - np.logaddexp.reduce(scores[:, 1:], axis=1)
-        best = np.argsort(-telling, kind="stable")[:PROXIES_A_TRIAL]
+        scores = np.array([next(listener_scores) for _ in captions])
+        log_odds = scores[:, 0] - np.logaddexp.reduce(scores[:, 1:], axis=1)
+        best = np.argsort(-log_odds, kind="stable")[:PROXIES_A_TRIAL]
         attached.append(trial.model_copy(update={"references": tuple(captions[n] for n in best)}))
     return attached
 
 
 def read_justifications(path: Path, items: Sequence[Item], species: Iterable[str]) -> list[Trial]:
-    """One trial for each held-out photo and distractor that the file has sentences for."""
+    """Return a trial for each held-out photo and distractor that the file has sentences for."""
     rows = read_table(
         path,
         required={

@@ -1,4 +1,4 @@
-"""Exact nearest neighbours, block by block, so that memory doesn't grow with the set."""
+"""Finds exact nearest neighbours block by block, so that memory doesn't grow with the set."""
 
 from collections.abc import Callable, Sequence
 
@@ -17,18 +17,23 @@ Vectors = Callable[[Sequence[str]], Tensor]
 def nearest(
     queries: Sequence[str], candidates: Sequence[str], vectors: Vectors, count: int
 ) -> dict[str, list[tuple[str, float]]]:
-    """Each query's nearest candidates, with their Euclidean distances.
+    """Return each query's nearest candidates, with their Euclidean distances.
 
-    A photo is no neighbour of itself, under its own name or another.
+    A photo is never its own neighbour, even as a copy under another name.
     """
     found = {}
     for block in batched(queries, _QUERIES_AT_ONCE):
-        asked = vectors(block).float()
-        lengths = asked.square().sum(dim=1, keepdim=True)
-        best, places = asked.new_empty(len(block), 0), asked.new_empty(len(block), 0).long()
+        query_vectors = vectors(block).float()
+        lengths = query_vectors.square().sum(dim=1, keepdim=True)
+        best, places = (
+            query_vectors.new_empty(len(block), 0),
+            query_vectors.new_empty(len(block), 0).long(),
+        )
         for number, others in enumerate(batched(candidates, _CANDIDATES_AT_ONCE)):
-            known = vectors(others).float()
-            squares = torch.addmm(known.square().sum(dim=1), asked, known.T, alpha=-2).add_(lengths)
+            other_vectors = vectors(others).float()
+            squares = torch.addmm(
+                other_vectors.square().sum(dim=1), query_vectors, other_vectors.T, alpha=-2
+            ).add_(lengths)
             squares.masked_fill_(squares <= _SAME_PHOTO * lengths, torch.inf)
             near, where = squares.topk(min(count, len(others)), largest=False)
             merged = torch.cat([best, near], dim=1)

@@ -1,4 +1,4 @@
-"""Trials between photos: the paper's easy and hard pairs, and clusters."""
+"""Builds trials between photos: the paper's easy and hard pairs, and clusters."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -9,7 +9,7 @@ Pair = tuple[str, str]
 
 
 def different_pairs(pairs: Iterable[Pair]) -> list[Pair]:
-    """Two photos that are each other's neighbour are one pair."""
+    """Return the pairs without repeats, counting (a, b) and (b, a) as the same."""
     first_seen: dict[frozenset[str], Pair] = {}
     for pair in pairs:
         first_seen.setdefault(frozenset(pair), pair)
@@ -17,13 +17,13 @@ def different_pairs(pairs: Iterable[Pair]) -> list[Pair]:
 
 
 def word_overlap(one: str, other: str) -> float:
-    """Intersection over union of two sentences' sets of words."""
+    """Return the intersection over union of two sentences' sets of words."""
     these, those = set(words(one)), set(words(other))
     return len(these & those) / len(these | those) if these or those else 1.0
 
 
 def hardest_first(distances: Mapping[Pair, float], captions: Mapping[str, str]) -> list[Pair]:
-    """By the overlap of their generated captions; among equals, the closer photos first."""
+    """Sort pairs by the overlap of their generated captions, and ties by their distance."""
 
     def hardness(pair: Pair) -> tuple[float, float]:
         return -word_overlap(captions[pair[0]], captions[pair[1]]), distances[pair]
@@ -32,6 +32,7 @@ def hardest_first(distances: Mapping[Pair, float], captions: Mapping[str, str]) 
 
 
 def photo_trial(target: Item, distractors: Sequence[Item], against: str) -> Trial:
+    """Return a trial with the target's captions as references. `against` ends its id."""
     return Trial(
         id=f"{target.id}-vs-{against}",
         target=target.context,
@@ -41,6 +42,6 @@ def photo_trial(target: Item, distractors: Sequence[Item], against: str) -> Tria
 
 
 def both_ways(pairs: Iterable[Pair], items: Mapping[str, Item]) -> list[Trial]:
-    """Each photo of a pair is the target in turn."""
+    """Return two trials for each pair, with each photo as the target in turn."""
     turns = (turn for pair in pairs for turn in (pair, pair[::-1]))
     return [photo_trial(items[target], [items[other]], other) for target, other in turns]
