@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,7 +49,7 @@ class Pragcap:
         result = self.invoke(*arguments)
         assert result.exit_code == 1, result.output
         assert result.stdout == ""
-        assert result.stderr.count("Error: ") == 1
+        assert len(re.findall(r"^Error: ", result.stderr, re.M)) == 1
         return result.stderr.partition("Error: ")[2]
 
     def copy(self, folder):

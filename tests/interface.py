@@ -8,6 +8,7 @@ import inspect
 import json
 import re
 from pathlib import Path
+from typing import Protocol
 
 import typer
 
@@ -22,7 +23,7 @@ def _default(value):
 
 
 def _public(thing):
-    if isinstance(thing, type) and issubclass(thing, Exception):
+    if isinstance(thing, type) and {Exception, Protocol} & {*thing.__mro__}:
         return {"arguments": {}, "members": []}
     arguments = {
         name: {

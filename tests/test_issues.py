@@ -3,12 +3,12 @@ import shutil
 
 import pytest
 
-from pragcli.commands import describe, train
 from pragcli.core.text import words
 from pragcli.data.readers.answers import read_cub_attributes
 from pragcli.data.readers.cub import CubFolder, read_cub
 from pragcli.data.workspace import Workspace
 from pragcli.metrics.alignment import Cue, issue_f1
+from pragcli.training import job
 from tests.test_pipeline import scored
 
 
@@ -108,7 +108,7 @@ def test_a_pretrained_model_answers_a_question(trained, tiny):
 def test_describe_sets_photos_against_other_answers(pragcap, tiny, bird_photos, monkeypatch):
     a, b, c = photos = list(map(str, bird_photos[:3]))
     answers = {a: frozenset(["blue"]), b: frozenset(["grey"]), c: frozenset(["blue"])}
-    monkeypatch.setattr(describe, "ask", lambda *_: answers)
+    monkeypatch.setattr("pragcli.experiment.describing.ask", lambda *_: answers)
     lines = pragcap.lines(
         "describe", *photos, "--all", "--question=Sky?", "--speaker", tiny / "blip"
     )
@@ -126,9 +126,9 @@ def test_describe_takes_each_method(photo_run, tiny, bird_photos, method):
 
 
 def test_character_speakers_on_halves_judge_each_other(photo_run, monkeypatch, tmp_path):
-    seen, fit = [], train.fit
+    seen, fit = [], job.fit
     monkeypatch.setattr(
-        train,
+        job,
         "fit",
         lambda task, *rest: seen.append({e.context for e in task.examples}) or fit(task, *rest),
     )

@@ -100,9 +100,9 @@ def test_blocking_repeats_equals_a_search_among_sentences_without_any(size):
     allowed = [
         tokens for tokens in every_sentence(5) if len(set(runs(tokens))) == len(runs(tokens))
     ]
-    options = {"method": "is", "lam": 0, "max_length": 5}
-    assert_finds_the_best(speaker, GAMES, score, allowed, no_repeat=size, **options)
-    [free] = decode(DecodingModels(speaker), GAMES, [Settings(**options)])
+    options = {"lam": 0, "max_length": 5}
+    assert_finds_the_best(speaker, GAMES, score, allowed, method="is", no_repeat=size, **options)
+    [free] = decode(DecodingModels(speaker), GAMES, [Settings("is", **options)])
     assert any(caption.tokens not in allowed for caption in free)
 
 

@@ -13,6 +13,7 @@ from pragcli.data.readers.coco import read_coco
 from pragcli.data.readers.folder import list_photos, read_folder
 from pragcli.data.tables import table_text
 from pragcli.data.workspace import Workspace
+from pragcli.experiment.describing import Describer
 from pragcli.models.checkpoints import load_checkpoint
 from tests.conftest import TINY_ENCODER, real_data
 
@@ -183,11 +184,10 @@ def test_text_stays_text_in_a_spreadsheet(tmp_path):
 
 
 def test_an_interrupted_describe_adds_the_rest(pragcap, tiny, bird_photos, tmp_path, monkeypatch):
-    from pragcli.commands import describe
 
     command = ("describe", *bird_photos[:3], "--all", "--speaker", tiny / "blip", "--batch-size", 1)
     pragcap(*command, "--out", whole := tmp_path / "whole.csv")
-    work, calls = describe._describe, []
+    work, calls = Describer.describe_batch, []
 
     def stop_once(*arguments):
         calls.append(arguments[1][0].id)
@@ -195,7 +195,7 @@ def test_an_interrupted_describe_adds_the_rest(pragcap, tiny, bird_photos, tmp_p
             raise KeyboardInterrupt
         return work(*arguments)
 
-    monkeypatch.setattr(describe, "_describe", stop_once)
+    monkeypatch.setattr(Describer, "describe_batch", stop_once)
     out = tmp_path / "out.csv"
     assert pragcap.invoke(*command, "--out", out).exit_code == 130
     assert "--force" in pragcap.error(*command, "--out", out, "--beam", 1)

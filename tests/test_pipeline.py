@@ -7,7 +7,7 @@ import torch
 from pycocotools.coco import COCO
 
 from pragcli.cli import app
-from pragcli.experiment import captioning
+from pragcli.experiment import captioner, captioning
 from pragcli.experiment.choice import best_point
 from pragcli.store.files import read_json, read_jsonl, write_json
 from pragcli.store.run import Recipe, Run
@@ -109,7 +109,7 @@ def test_batch_size_changes_nothing(trained):
 def test_an_interrupted_decode_goes_on(trained, monkeypatch):
     monkeypatch.setattr(captioning, "_CHUNK_TRIALS", 20)
     expected = trained.lines("decode")
-    decode, sizes = captioning.decode, []
+    decode, sizes = captioner.decode, []
 
     def interrupted(models, trials, *rest):
         sizes.append(len(trials))
@@ -117,7 +117,7 @@ def test_an_interrupted_decode_goes_on(trained, monkeypatch):
             raise KeyboardInterrupt
         return decode(models, trials, *rest)
 
-    monkeypatch.setattr(captioning, "decode", interrupted)
+    monkeypatch.setattr(captioner, "decode", interrupted)
     assert trained.invoke("decode", "--force").exit_code == 130
     assert read_jsonl(trained.run / expected[0]["source"] / "captions.jsonl") == expected
     assert trained.lines("decode", "--force") == expected

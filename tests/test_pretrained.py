@@ -74,7 +74,7 @@ def test_a_searched_score_equals_uncached_passes(tiny, tmp_path, bird_photos, fa
     speaker, (a, b, c) = load(tiny / family, tmp_path), bird_photos[::4]
     trials = [trial(a, b), trial(b, a), trial(c, a)]
     [captions] = decode(
-        DecodingModels(speaker), trials, [Settings("is", 0.3, beam=3, max_length=6)]
+        DecodingModels(speaker), trials, [Settings("is", lam=0.3, beam=3, max_length=6)]
     )
 
     @torch.inference_mode()

@@ -29,6 +29,9 @@ def recorded(request, tmp_path, monkeypatch):
             monkeypatch.setitem(
                 spec.sizes, preset, {k: TINY_SIZES.get(k, v) for k, v in sizes.items()}
             )
+    # A run records where its photos were, and they have moved.
+    photos = tmp_path / "birds/CUB_200_2011/images"
+    Path("run/photos.json").write_text(json.dumps({"folder": str(photos)}), "utf-8")
     commands = json.loads(Path("commands.json").read_text("utf-8"))
     return [(shlex.split(one["command"]), one["printed"]) for one in commands]
 

@@ -11,10 +11,10 @@ import torch
 
 from pragcli.core.records import Context
 from pragcli.data.workspace import Workspace
-from pragcli.decoding import decoder as methods
 from pragcli.decoding.beam import Beam
 from pragcli.decoding.decoder import DecodingModels, decode
 from pragcli.decoding.frontier import Frontier
+from pragcli.decoding.objective import Objective
 from pragcli.decoding.rollouts import Sampler
 from pragcli.decoding.search import LogitFilters
 from pragcli.decoding.settings import Settings
@@ -111,7 +111,7 @@ def test_a_decoding_step_never_reads_from_the_device(method):
     speaker = RecurrentSpeaker(real.net.to(meta), InputReader(real.inputs.read, ("x", "y"), meta))
     frontier = Frontier.start([(speaker, [[Context(item, "x") for item in "012"]] * 2)])
     filters = LogitFilters(speaker, frontier, max_length=4, cut=0.1, no_repeat=2)
-    objective = methods._objective(Settings(method), DecodingModels(speaker))
+    objective = Objective(Settings(method))
     policy = (
         Sampler(frontier, filters, 3, [0, 1])
         if method == "rs"

@@ -17,8 +17,10 @@ EXHAUSTIVE = 200
 quick = settings(max_examples=25, deadline=None, derandomize=True, database=None)
 
 
-def captions(speaker, *arguments, games=GAMES, blind=None, batch_size=None, **options):
-    grid = [Settings(*arguments, **options)]
+def captions(
+    speaker, method, lam=None, beam=None, *, games=GAMES, blind=None, batch_size=None, **options
+):
+    grid = [Settings(method, lam=lam, beam=beam, **options)]
     return decode(DecodingModels(speaker, blind), games, grid, batch_size)[0]
 
 
@@ -117,7 +119,7 @@ def test_the_cut_keeps_out_a_telling_but_implausible_word():
 
 def test_finished_trials_that_linger_as_on_a_gpu_do_not_change(monkeypatch):
     speaker = TableSpeaker(1)
-    grid = [Settings(method, 0.2, 2, max_length=12) for method in ("is", "rs")]
+    grid = [Settings(method, lam=0.2, beam=2, max_length=12) for method in ("is", "rs")]
     expected = [decode(DecodingModels(speaker), GAMES, [settings]) for settings in grid]
     monkeypatch.setattr(search, "_steps_between_syncs", lambda frontier: 5)
     assert [decode(DecodingModels(speaker), GAMES, [settings]) for settings in grid] == expected
@@ -125,7 +127,7 @@ def test_finished_trials_that_linger_as_on_a_gpu_do_not_change(monkeypatch):
 
 def test_each_context_is_encoded_once_for_a_whole_sweep():
     speaker = TableSpeaker()
-    grid = [Settings("is", lam) for lam in (0.2, 0.6)]
+    grid = [Settings("is", lam=lam) for lam in (0.2, 0.6)]
     swept = decode(DecodingModels(speaker), GAMES[:2], grid, batch_size=2)
     assert speaker.started == [[0, 1]]
     assert swept == [captions(speaker, "is", lam, games=GAMES[:2]) for lam in (0.2, 0.6)]
@@ -148,7 +150,7 @@ def test_samples_follow_the_speaker():
 def test_one_pool_serves_every_number_of_samples():
     speaker = TableSpeaker(2)
     assert draw(speaker, 30, 6)[:5] == draw(speaker, 5, 6)
-    grid = [Settings("rs", lam, samples=count) for lam in (0.1, 0.9) for count in (3, 40)]
+    grid = [Settings("rs", lam=lam, samples=count) for lam in (0.1, 0.9) for count in (3, 40)]
     separate = [decode(DecodingModels(speaker), GAMES, [settings])[0] for settings in grid]
     assert decode(DecodingModels(speaker), GAMES, grid) == separate
 
@@ -165,7 +167,7 @@ def test_reranking_by_a_listener_uses_its_log_odds():
     def fives(sentences, candidates):
         return [[2.0 * sentence.count("5"), 0.5] for sentence in sentences]
 
-    speaker, grid = TableSpeaker(), [Settings("rs-listener", 0.25, samples=1000, max_length=2)]
+    speaker, grid = TableSpeaker(), [Settings("rs-listener", lam=0.25, samples=1000, max_length=2)]
     [[caption]] = decode(DecodingModels(speaker, listen=fives), GAMES[:1], grid)
 
     def score(tokens):

@@ -61,7 +61,9 @@ def test_real_models_equal_generate(name, tmp_path):
 def test_a_searched_score_equals_uncached_passes(tiny, tmp_path, family, given):
     speaker, model, tokenizer = load(tiny / family, None, tmp_path)
     trials = [trial(*SOURCES[:2]), trial(*SOURCES[1:])]
-    [said] = decode(DecodingModels(speaker), trials, [Settings("is", 0.4, 3, max_length=6)])
+    [said] = decode(
+        DecodingModels(speaker), trials, [Settings("is", lam=0.4, beam=3, max_length=6)]
+    )
     for one, caption in zip(trials, said, strict=True):
         e, d = (uncached(model, tokenizer, c.item, caption.tokens, given) for c in one.candidates)
         assert caption.score == pytest.approx(e - 0.6 * d, abs=2e-3)

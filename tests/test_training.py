@@ -47,7 +47,7 @@ def test_a_searched_score_equals_a_full_pass(net, reads, classes):
         for n in range(4)
     ]
     [captions] = decode(
-        DecodingModels(speaker), trials, [Settings("is", 0.2, beam=3, max_length=6)]
+        DecodingModels(speaker), trials, [Settings("is", lam=0.2, beam=3, max_length=6)]
     )
     for trial, caption in zip(trials, captions, strict=True):
         tokens = padded([caption.tokens] * 3, CPU)

@@ -7,6 +7,7 @@ from typer import Argument, Context, Option
 
 from pragcli.cli import options as o
 from pragcli.cli.output import print_json, print_scores, print_sweep, print_table
+from pragcli.decoding.methods import DEFAULT
 
 _SHOWN_CAPTIONS = 8
 
@@ -75,7 +76,9 @@ def train(
 
 def sweep_lambda(
     context: Context,
-    method: Annotated[o.Values, Option(help=f"One or more of {o.METHODS}. Default: is.")] = None,
+    method: Annotated[
+        o.Values, Option(help=f"One or more of {o.METHODS}. Default: {DEFAULT.name}.")
+    ] = None,
     trials: o.Trials = None,
     split: Annotated[str, Option(help="Only a sweep on val is used by decode.")] = "val",
     choose_by: Annotated[
@@ -84,17 +87,20 @@ def sweep_lambda(
     ] = None,
     at_least: Annotated[o.Values, Option(help="A floor for the choice, as in accuracy=97.")] = None,
     lam: Annotated[
-        o.Values, o.search(f"{o.LAMBDA_HELP} Default: 0, 0.1 ... 1.", "--lambda")
+        o.Values, o.search(f"{o.setting_help('lam')} Default: 0, 0.1 ... 1.", "--lambda")
     ] = None,
-    beam: Annotated[o.Values, o.search(o.BEAM_HELP)] = None,
-    samples: Annotated[o.Values, o.search(o.SAMPLES_HELP)] = None,
-    cut: Annotated[o.Values, o.search(o.CUT_HELP)] = None,
-    no_repeat: Annotated[o.Values, o.search(o.NO_REPEAT_HELP)] = None,
-    cap: Annotated[o.Values, o.search(o.CAP_HELP)] = None,
-    alpha: Annotated[o.Values, o.search(f"{o.ALPHA_HELP} Default: 0 ... 20.")] = None,
-    beta: Annotated[o.Values, o.search(o.BETA_HELP)] = None,
+    beam: Annotated[o.Values, o.search(o.setting_help("beam"))] = None,
+    samples: Annotated[o.Values, o.search(o.setting_help("samples"))] = None,
+    cut: Annotated[o.Values, o.search(o.setting_help("cut"))] = None,
+    no_repeat: Annotated[o.Values, o.search(o.setting_help("no_repeat"))] = None,
+    cap: Annotated[o.Values, o.search(o.setting_help("cap"))] = None,
+    alpha: Annotated[o.Values, o.search(f"{o.setting_help('alpha')} Default: 0 ... 20.")] = None,
+    beta: Annotated[o.Values, o.search(o.setting_help("beta"))] = None,
     reset_prior: o.ResetPrior = None,
     max_length: o.MaxLength = None,
+    sets: Annotated[
+        o.Values, o.search("NAME=A,B: values of any setting; repeatable.", "--set")
+    ] = None,
     speaker: o.Speaker = None,
     prompt: o.Prompt = None,
     trust_remote_code: o.TrustRemoteCode = False,
@@ -116,17 +122,17 @@ def sweep_lambda(
 
     Search options take lists with commas, and every combination is tried.
 
-    Example: `pragcap sweep-lambda --method is,rs --lambda 0.3,0.5,0.7 --samples 10,50`
+    Example: `pragcap sweep-lambda --lambda 0.3,0.5,0.7 --beam 2,10`
     """
     from pragcli.commands.sweep import sweep_lambda
-    from pragcli.experiment.captioning import ModelOptions
+    from pragcli.models.options import ModelOptions
 
     swept = sweep_lambda(
         run=run,
-        methods=o.listed("--method", method, str) or ["is"],
+        methods=o.listed("--method", method, str) or [DEFAULT.name],
         trials=trials,
         split=split,
-        casting=o.record(ModelOptions, context),
+        models=o.record(ModelOptions, context),
         listener=listener,
         choose_by=choose_by,
         at_least=dict(o.listed("--at-least", at_least, o.named_number)),
@@ -143,6 +149,7 @@ def sweep_lambda(
         reset_prior=None if reset_prior is None else [reset_prior],
         max_length=None if max_length is None else [max_length],
         seed=[seed],
+        parameters={k: o.listed("--set", [v], str) for k, v in o.assignments(sets).items()},
     )
     if json:
         return print_json({"sweeps": swept.sweeps, "plots": list(map(str, swept.plots))})
@@ -154,7 +161,7 @@ def sweep_lambda(
 
 def decode(
     context: Context,
-    method: Annotated[str, Option(help=f"One of {o.METHODS}.")] = "is",
+    method: Annotated[str, Option(help=f"One of {o.METHODS}.")] = DEFAULT.name,
     trials: o.Trials = None,
     split: o.Split = None,
     out: Annotated[Path | None, Option(help="Also write the captions to this file.")] = None,
@@ -171,6 +178,7 @@ def decode(
     beta: o.Beta = None,
     reset_prior: o.ResetPrior = None,
     max_length: o.MaxLength = None,
+    sets: o.Set = None,
     speaker: o.Speaker = None,
     prompt: o.Prompt = None,
     trust_remote_code: o.TrustRemoteCode = False,
@@ -191,17 +199,17 @@ def decode(
 
     Search options that you leave out come from the sweep on val, or else from the paper.
 
-    Example: `pragcap decode --method is --lambda 0.5 --out captions.jsonl`
+    Example: `pragcap decode --lambda 0.5 --out captions.jsonl`
     """
     from pragcli.commands.decode import decode
-    from pragcli.experiment.captioning import ModelOptions
+    from pragcli.models.options import ModelOptions
 
     decoded = decode(
         run=run,
         method=method,
         trials=trials,
         split=split,
-        casting=o.record(ModelOptions, context),
+        models=o.record(ModelOptions, context),
         limit=limit,
         out=out,
         out_format=out_format,

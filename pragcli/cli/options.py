@@ -9,10 +9,11 @@ from typer import Context, Option
 
 from pragcli import core as common
 from pragcli.core.errors import UserError
-from pragcli.decoding.settings import READS
+from pragcli.decoding.methods import BUILT_IN
+from pragcli.decoding.parameters import FLAGGED
 
 DEFAULT_RUN = Path(common.DEFAULT_RUN)
-METHODS = ", ".join(READS)
+METHODS = ", ".join(BUILT_IN) + ", or your own as FILE.py:NAME"
 
 T = TypeVar("T")
 Values = list[str] | None
@@ -23,6 +24,12 @@ def panel(title: str) -> Callable[..., Any]:
         return Option(*names, help=text, rich_help_panel=title, **more)
 
     return option
+
+
+def setting_help(name: str) -> str:
+    """Return a setting's help, with the methods that read it if only a few do."""
+    readers = [method.name for method in BUILT_IN.values() if name in method.settings]
+    return FLAGGED[name].help + f" For {', '.join(readers)}." * (len(readers) <= 4)
 
 
 running, features, search, models = map(panel, ("Running", "Features", "Search", "Models"))
@@ -51,43 +58,40 @@ Trials = Annotated[str | None, Option(help="Which set of trials, if the run has 
 Split = Annotated[str | None, Option(help="val or test. Default: test, if there is one.")]
 
 Speaker = Annotated[
-    str | None, models("A speaker trained in this run, a Hugging Face id or a folder.")
+    str | None,
+    models("A speaker trained in this run, a Hugging Face id, a folder or FILE.py:NAME."),
 ]
 Prompt = Annotated[str | None, models("For a pretrained speaker: 'instruction | opening words'.")]
 TrustRemoteCode = Annotated[bool, models("Let a model run its own code.", "--trust-remote-code")]
 Blind = Annotated[str | None, models("The blind speaker, if the run has several.")]
-RERANKER_HELP = "The listener that guides rs-listener, or the back-translator of cyclic."
+RERANKER_HELP = "The listener or back-translator that guides a method that needs one."
 RerankerPrompt = Annotated[str | None, models("The back-translator's prompt.")]
 Listener = Annotated[
     str | None,
-    models("The judge: a model of this run, a Hugging Face id, ngram, l0, l1, l2, blend or none."),
+    models(
+        "The judge: a model of this run, a Hugging Face id, FILE.py:NAME, ngram, l0, l1, l2, "
+        "blend or none."
+    ),
 ]
 
-LAMBDA_HELP = "Weight of fluency against discrimination, 0 to 1; 1 is literal."
-BEAM_HELP = "Beam width."
-SAMPLES_HELP = "Samples that the rs methods, consensus and cyclic re-rank."
-CUT_HELP = "Allow only tokens with this share of the top token's probability."
-NO_REPEAT_HELP = "Never repeat a run of this many tokens; 0 allows it."
-CAP_HELP = "bounded-is: the evidence, in nats, beyond which only fluency counts."
-ALPHA_HELP = "rsa, issue and cyclic: weight of the listener; 0 is literal."
-BETA_HELP = "issue: weight of saying nothing else, 0 to 1; 0.4 was published."
-NoRepeat = Annotated[int | None, search(NO_REPEAT_HELP)]
-Cap = Annotated[float | None, search(CAP_HELP)]
-Alpha = Annotated[float | None, search(ALPHA_HELP)]
-Beta = Annotated[float | None, search(BETA_HELP)]
+NoRepeat = Annotated[int | None, search(setting_help("no_repeat"))]
+Cap = Annotated[float | None, search(setting_help("cap"))]
+Alpha = Annotated[float | None, search(setting_help("alpha"))]
+Beta = Annotated[float | None, search(setting_help("beta"))]
 ResetPrior = Annotated[
     bool | None,
-    search("rsa: the listener forgets its belief at every token.", "--reset-prior/--carry-prior"),
+    search(setting_help("reset_prior"), "--reset-prior/--carry-prior"),
 ]
-Lambda = Annotated[float | None, search(LAMBDA_HELP, "--lambda")]
-Beam = Annotated[int | None, search(BEAM_HELP)]
-Samples = Annotated[int | None, search(SAMPLES_HELP)]
-Cut = Annotated[float | None, search(CUT_HELP)]
-MaxLength = Annotated[int | None, search("Length limit, in tokens.")]
+Lambda = Annotated[float | None, search(setting_help("lam"), "--lambda")]
+Beam = Annotated[int | None, search(setting_help("beam"))]
+Samples = Annotated[int | None, search(setting_help("samples"))]
+Cut = Annotated[float | None, search(setting_help("cut"))]
+MaxLength = Annotated[int | None, search(setting_help("max_length"))]
+Set = Annotated[Values, search("NAME=VALUE: any setting of the method; repeatable.", "--set")]
 
 
 def listed(option: str, values: Values, kind: Callable[[str], T]) -> list[T]:
-    """The values of an option that may be repeated, or list several with commas."""
+    """Return the values of an option that may be repeated, or list several with commas."""
     parts = [part.strip() for value in values or [] for part in value.split(",") if part.strip()]
     try:
         return [kind(part) for part in parts]
@@ -99,18 +103,31 @@ def boxes(typed: Values) -> list[list[float]]:
     return [listed("--box", [box], float) for box in typed or ()]
 
 
+def assignments(typed: Values) -> dict[str, str]:
+    """Return the values of `--set NAME=VALUE` by name, as they were typed."""
+    found: dict[str, str] = {}
+    for assignment in typed or ():
+        name, equals, value = map(str.strip, assignment.partition("="))
+        if not (name and equals and value):
+            raise UserError(f"--set takes NAME=VALUE, not '{assignment}'.")
+        if name in found:
+            raise UserError(f"The setting '{name}' is given twice.")
+        found[name] = value
+    return found
+
+
 def named_number(text: str) -> tuple[str, float]:
     name, value = text.rsplit("=", 1)
     return name.strip(), float(value)
 
 
 def record(kind: Callable[..., T], context: Context) -> T:
-    """Gather the command's options that are fields of one of the steps' option records."""
+    """Gather the command's options that are fields of a record of options."""
     names = inspect.signature(kind).parameters
     return kind(**{name: value for name, value in context.params.items() if name in names})
 
 
 def search_settings(context: Context) -> dict[str, Any]:
-    """The command's options that are settings of the search, less the method."""
-    names = {name for read in READS.values() for name in read}
-    return {name: value for name, value in context.params.items() if name in names}
+    """Return the command's options that are settings of a method."""
+    given = {name: value for name, value in context.params.items() if name in FLAGGED}
+    return given | {"parameters": assignments(context.params["sets"])}

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from pragcli.decoding.settings import flag
+from pragcli.decoding.parameters import label
 from pragcli.report.tables import PROXY_NOTE, figures, results_table, title, with_error
 
 Facts = dict[str, Any]
@@ -68,7 +68,7 @@ def print_sweep(sweep: Facts) -> None:
         ]
         for point in points
     ]
-    header = [*(flag(name)[2:] for name in varied), *map(title, names), ""]
+    header = [*(label(name) for name in varied), *map(title, names), ""]
     above = f"{sweep['method']} on {sweep['trials']} {sweep['split']}, by {sweep['choose_by']}"
     print_table(header, rows, above)
     _print_signature(sweep["count"], sweep["signature"])

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from pragcli.cli import options as o
 from pragcli.cli.output import print_json, print_table
+from pragcli.decoding.parameters import FLAGGED
 
 
 def rsa(
@@ -28,7 +29,7 @@ def rsa(
         str | None, Option(help="listener or speaker. Default: listener, but speaker with --issue.")
     ] = None,
     issue: Annotated[str, Option(help="A partition of the states, as in 'r1,r2|r3,r4'.")] = "",
-    beta: Annotated[float, Option(help=o.BETA_HELP)] = 0.0,
+    beta: Annotated[float, Option(help=FLAGGED["beta"].help)] = 0.0,
     base_term: Annotated[
         bool, Option(help="Weigh the issue's speaker by S0. The talk's worked table doesn't.")
     ] = True,

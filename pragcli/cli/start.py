@@ -7,6 +7,7 @@ from typer import Argument, Context, Option
 
 from pragcli.cli import options as o
 from pragcli.cli.output import print_json, print_results, print_table, print_words
+from pragcli.decoding.methods import DEFAULT_TO_DESCRIBE
 
 
 def describe(
@@ -29,7 +30,7 @@ def describe(
     ] = False,
     out: Annotated[Path | None, Option(help="Write to this .csv or .jsonl file.")] = None,
     method: Annotated[
-        str | None, o.search("bounded-is (the default), is, rsa, rs or literal.")
+        str | None, o.search(f"One of {o.METHODS}. Default: {DEFAULT_TO_DESCRIBE.name}.")
     ] = None,
     lam: o.Lambda = None,
     beam: o.Beam = None,
@@ -41,7 +42,11 @@ def describe(
     beta: o.Beta = None,
     reset_prior: o.ResetPrior = None,
     max_length: o.MaxLength = None,
+    sets: o.Set = None,
     speaker: o.Speaker = None,
+    listener: Annotated[
+        str | None, o.models("The listener that guides a method that needs one.")
+    ] = None,
     prompt: o.Prompt = None,
     trust_remote_code: o.TrustRemoteCode = False,
     run: o.RunDir = o.DEFAULT_RUN,
@@ -83,6 +88,7 @@ def describe(
         explain=explain,
         method=method,
         speaker=speaker,
+        listener=listener,
         prompt=prompt,
         trust_remote_code=trust_remote_code,
         run=run,
@@ -103,7 +109,8 @@ def pick(
     photos: Annotated[list[Path], Argument(help="The candidates: photos, or one folder.")],
     box: o.Boxes = None,
     listener: Annotated[
-        str | None, o.models("A SigLIP or CLIP id, or a model of --run. Default: SigLIP, 800 MB.")
+        str | None,
+        o.models("A SigLIP or CLIP id, a model of --run or FILE.py:NAME. Default: SigLIP, 800 MB."),
     ] = None,
     trust_remote_code: o.TrustRemoteCode = False,
     run: o.RunDir = o.DEFAULT_RUN,
@@ -147,7 +154,7 @@ def demo(
     shown = demo(run=run, device=device, force=force)
     if json:
         return print_json(shown | {"data": "drawn birds"})
-    header = ["this is a", "and not a", "literal", "introspective (is)"]
+    header = ["this is a", "and not a", *shown["results"]]
     print_table(header, [example.values() for example in shown["examples"]], "\n")
     print()
     print_results(shown["results"])

@@ -74,7 +74,7 @@ def mine_pairs(
     Example: `pragcap mine-pairs --split val --size 200`
     """
     from pragcli.commands.mine_pairs import mine_pairs
-    from pragcli.experiment.captioning import ModelOptions
+    from pragcli.models.options import ModelOptions
 
     sets = mine_pairs(
         run=run,
@@ -128,7 +128,7 @@ def build_issues(
     Example: `pragcap build-issues --question "What colour is the sky?"`
     """
     from pragcli.commands.build_issues import build_issues
-    from pragcli.experiment.captioning import ModelOptions
+    from pragcli.models.options import ModelOptions
 
     facts = build_issues(
         run=run,

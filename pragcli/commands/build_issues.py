@@ -6,8 +6,8 @@ from pathlib import Path
 from pragcli.core import limits
 from pragcli.core.errors import UserError, one_of, within
 from pragcli.data.workspace import Workspace
-from pragcli.experiment.captioning import ModelOptions
 from pragcli.experiment.issue_trials import collect_answers, store_issue_trials
+from pragcli.models.options import ModelOptions
 from pragcli.store.run import Facts
 
 

@@ -13,8 +13,9 @@ from pragcli.core.errors import UserError
 from pragcli.core.progress import log
 from pragcli.data.readers.drawn_birds import JUSTIFICATIONS, draw_birds
 from pragcli.data.workspace import Workspace
-from pragcli.experiment.captioning import ModelOptions
+from pragcli.decoding.methods import introspective, literal
 from pragcli.experiment.photo_features import EncoderOptions
+from pragcli.models.options import ModelOptions
 from pragcli.report.examples import example_rows
 from pragcli.store.run import Facts, Run
 
@@ -35,7 +36,7 @@ def demo(*, run: Path | str = "runs/demo", device: str = "cpu", force: bool = Fa
     """
     # Random weights see enough of flat colours, and spare the demo a download.
     encoding = EncoderOptions(encoder="resnet18", random_weights=True, device=device)
-    birds, casting = Path(run) / "drawn-birds", ModelOptions(device=device)
+    birds, models = Path(run) / "drawn-birds", ModelOptions(device=device)
     if Run(run).find("data") and not birds.is_dir():
         raise UserError(f"{run} holds another experiment. Give the demo a new --run.")
     if not (birds / JUSTIFICATIONS).exists():
@@ -48,12 +49,12 @@ def demo(*, run: Path | str = "runs/demo", device: str = "cpu", force: bool = Fa
     build_justify(run=run, references=birds / JUSTIFICATIONS, force=force)
     log.info("$ pragcap train")
     train(run=run, epochs=8, batch_size=32, device=device, force=force)
-    log.info("$ pragcap sweep-lambda --method is")
-    sweep_lambda(run=run, casting=casting, force=force)
+    log.info("$ pragcap sweep-lambda")
+    sweep_lambda(run=run, models=models, force=force)
     captions, results = {}, {}
-    for method in ("literal", "is"):
+    for method in (literal.name, introspective.name):
         log.info("$ pragcap decode --method %s, then score", method)
-        decoded = decode(run=run, method=method, casting=casting, force=force)
+        decoded = decode(run=run, method=method, models=models, force=force)
         captions[method] = {line["id"]: line["caption"] for line in decoded.captions}
         results[method] = score(decoded.path, run=run, save_as=method, device=device)
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from pragcli.core import limits
 from pragcli.core.errors import UserError, within
 from pragcli.data.workspace import Workspace
-from pragcli.experiment.captioning import ModelOptions
 from pragcli.experiment.mining import PairMiner, store_own_trials
+from pragcli.models.options import ModelOptions
 from pragcli.store.run import Facts
 
 

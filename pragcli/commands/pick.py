@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from scipy.special import softmax
 
@@ -21,12 +22,28 @@ def pick(
     photos: Path | str | Sequence[Path | str],
     *,
     boxes: Sequence[Sequence[float]] = (),
-    listener: str | None = None,
+    listener: Any = None,
     trust_remote_code: bool = False,
     run: Path | str | None = None,
     device: str = "cpu",
 ) -> dict[str, float]:
-    """The probability that the sentence means each photo, or each of the `boxes` in one photo."""
+    """Say which photo, or which box in one photo, a sentence means.
+
+    Args:
+        sentence: A caption or a referring expression.
+        photos: The candidates: photos, or one folder.
+        boxes: Candidates in one photo, each as x, y, width and height in pixels.
+        listener: A Hugging Face id, a model of `run`, a reference, or your listener.
+        trust_remote_code: Whether a Hugging Face model may run its own code.
+        run: The run directory, which is read only if `listener` was trained in it.
+        device: `cpu`, `cuda`, `cuda:N`, `mps` or `auto`.
+
+    Returns:
+        Each candidate's probability, by its name.
+
+    Example:
+        >>> pragcli.pick("a brown cow lying down", ["a.jpg", "b.jpg"])
+    """
     if not 0 < len(sentence := tidy(sentence)) <= limits.CAPTION_CHARACTERS:
         raise UserError(
             f"The sentence must have from 1 to {limits.CAPTION_CHARACTERS:,} characters."
@@ -34,10 +51,10 @@ def pick(
     paths = [Path(photos)] if isinstance(photos, Path | str) else list(map(Path, photos))
     with tempfile.TemporaryDirectory() as scratch:
         source = ImageFiles(paths, boxes, Path(scratch), device)
-        if len(ids := list(source.content)) < 2:
+        if len(ids := list(source.fingerprints)) < 2:
             raise UserError("There is nothing to pick from: give two photos or two --box, or more.")
         models = Models(Workspace(run), device, trust_remote_code, source)
-        named = find_listener(models, listener or source.kind.listener)
-        source.suit(named, models.space)
-        [scores] = named.model([sentence], [list(map(Context, ids))])
+        handle = find_listener(models, source.kind.listener if listener is None else listener)
+        source.adapt_to(handle, models.workspace)
+        [scores] = handle.model([sentence], [list(map(Context, ids))])
     return dict(zip(ids, softmax(scores).tolist(), strict=True))

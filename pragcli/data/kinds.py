@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pragcli.core.records import Item
 from pragcli.data import item_features
 from pragcli.data.photos import DrawItem, draw_color, draw_photo
+from pragcli.decoding.methods import literal
 
 IMAGE_TEXT_LISTENER = "google/siglip-base-patch16-224"
 
@@ -78,7 +79,7 @@ ENTITIES = ItemKind(
     content=None,
     encode=item_features.attribute_features,
     references="attributes",
-    first_method="literal",
+    first_method=literal.name,
     decoding={"beam": 20},
     cross_validated=True,
 )

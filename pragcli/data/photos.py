@@ -29,7 +29,7 @@ def open_photo(path: Path, box: Box | None = None) -> Image.Image:
             if stored.width * stored.height > limits.PHOTO_PIXELS:
                 raise ValueError(f"it has more than {limits.PHOTO_PIXELS:,} pixels")
             ImageOps.exif_transpose(stored, in_place=True)
-            photo = _as_rgb(stored)
+            photo = as_rgb(stored)
     except FileNotFoundError:
         raise BadPhoto(f"There is no photo {path}.") from None
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
@@ -56,7 +56,7 @@ def pixel_fingerprint(photo: Image.Image) -> str:
     return hashlib.sha256(repr(photo.size).encode() + photo.tobytes()).hexdigest()
 
 
-def _as_rgb(photo: Image.Image) -> Image.Image:
+def as_rgb(photo: Image.Image) -> Image.Image:
     if photo.mode.startswith("I;16"):  # Pillow's own conversion would clip it to white
         photo = Image.fromarray((np.asarray(photo) >> 8).astype(np.uint8))
     if photo.has_transparency_data:

@@ -13,6 +13,7 @@ from pragcli.core.errors import UserError, one_of, within
 from pragcli.core.progress import log
 from pragcli.core.records import SPLITS, Context, Item, Trial
 from pragcli.core.sequences import grouped, shuffled
+from pragcli.data.contents import Content
 from pragcli.data.kinds import KINDS, ItemKind
 from pragcli.data.photos import Photo
 from pragcli.data.readers.splits import split_named
@@ -93,6 +94,12 @@ class Workspace:
 
     def text(self, context: Context) -> str:
         return str(self.items[context.item].text)
+
+    def content(self, context: Context) -> Content:
+        item = self.items[context.item]
+        path = self.photos / item.image if item.image else None
+        label = context.label
+        return Content(item.id, label, path, item.box, item.text, item.color, item.attributes)
 
     def read(self, kind: str, ids: Sequence[str]) -> np.ndarray:
         return self.features.read(kind, ids)

@@ -1,1 +1,1 @@
-"""The speaker protocol, the objectives and the one search."""
+"""The speaker protocol, the methods and the one search."""

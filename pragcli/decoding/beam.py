@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from pragcli.decoding.frontier import Frontier, Move
-from pragcli.decoding.objectives import Objective
+from pragcli.decoding.objective import Objective
 from pragcli.decoding.search import LogitFilters, Sentences
 
 
@@ -29,7 +29,7 @@ class Beam:
 
     def choose(self, frontier: Frontier) -> Move:
         ends, trials = self._filters.ends, frontier.trials
-        scores = self._objective(frontier.score, frontier.prefix, frontier.step)
+        scores = self._objective.of_frontier(frontier)
         scores = self._filters.apply(frontier, scores)
         empty = frontier.score.isneginf()[..., None]
         ending = scores[..., ends].masked_fill(empty, -math.inf).flatten(1)
@@ -53,7 +53,7 @@ class Beam:
         return Move(parents, tokens, going.masked_fill(done[:, None], -math.inf), done)
 
     def _best_continuations(self, scores: Tensor, empty: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The best of each row and then the best of those, which is cheaper than one large sort."""
+        """Take the best of each row and then of those, which is cheaper than one large sort."""
         each = min(self._width, scores.shape[-1])
         best, tokens = scores.topk(each)
         best = best.masked_fill(empty, -math.inf).flatten(1)

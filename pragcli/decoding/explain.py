@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 import torch
 
 from pragcli.core.sequences import batched, grouped
-from pragcli.decoding.decoder import DecodingModels, Game, streams_of
+from pragcli.decoding.decoder import DecodingModels, TrialLike, streams_of
 from pragcli.decoding.frontier import Frontier, Move
-from pragcli.decoding.objectives import evidence
+from pragcli.decoding.methods import evidence, introspective
 from pragcli.decoding.protocol import Speaker
 from pragcli.decoding.rollouts import ForcedDecoder
 from pragcli.decoding.search import LogitFilters, search
@@ -27,27 +27,29 @@ class Word:
 
 @torch.inference_mode()
 def explain(
-    models: DecodingModels, trials: Sequence[Game], captionings: Sequence[Sequence[Sequence[int]]]
+    models: DecodingModels,
+    trials: Sequence[TrialLike],
+    captionings: Sequence[Sequence[Sequence[int]]],
 ) -> list[list[list[Word]]]:
-    """The words of each trial's tokens, for each of several captionings of the same trials."""
+    """Return the words of each trial's tokens, for each of several captionings of the trials."""
     speaker = models.speaker
     found: list[list[list[Word]]] = [[[] for _ in trials] for _ in captionings]
     for count, alike in grouped(range(len(trials)), lambda n: len(trials[n].candidates)).items():
         for batch in batched(alike, max(1, speaker.rows_at_once // (count + 1))):
-            start = Frontier.start(streams_of("is", models, [trials[n] for n in batch]))
+            start = Frontier.start(streams_of(introspective, models, [trials[n] for n in batch]))
             for captions, explained in zip(captionings, found, strict=True):
-                watcher = _Watcher(models, start, [captions[n] for n in batch])
-                search(start, watcher)
-                for place, words in zip(batch, watcher.words, strict=True):
+                recorder = _EvidenceRecorder(models, start, [captions[n] for n in batch])
+                search(start, recorder)
+                for place, words in zip(batch, recorder.words, strict=True):
                     explained[place] = words
     return found
 
 
-class _Watcher(ForcedDecoder):
+class _EvidenceRecorder(ForcedDecoder):
     def __init__(
         self, models: DecodingModels, start: Frontier, sentences: Sequence[Sequence[int]]
     ) -> None:
-        self._speaker, self._said = models.speaker, sentences
+        self._speaker, self._sentences = models.speaker, sentences
         self._target = 0 if models.blind is None else 1  # among the contexts that are contrasted
         super().__init__(
             start, LogitFilters(self._speaker, start, max(map(len, sentences))), sentences
@@ -64,10 +66,10 @@ class _Watcher(ForcedDecoder):
         displaced = likely.masked_fill((likely <= chosen) | (gains >= gain), -math.inf)
         best, tokens = displaced.topk(min(_MOST_SUPPRESSED, displaced.shape[1]))
         for row, trial in enumerate(frontier.trials.tolist()):
-            if frontier.length < len(said := self._said[trial]):
-                before, rivals = said[: frontier.length], tokens[row][best[row].isfinite()]
+            if frontier.length < len(forced := self._sentences[trial]):
+                before, rivals = forced[: frontier.length], tokens[row][best[row].isfinite()]
                 suppressed = [_added(self._speaker, before, t).strip() for t in rivals.tolist()]
-                text = _added(self._speaker, before, said[frontier.length])
+                text = _added(self._speaker, before, forced[frontier.length])
                 self.words[trial].append(Word(text, round(gain[row].item(), 2), suppressed))
         return move
 

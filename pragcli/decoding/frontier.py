@@ -19,7 +19,7 @@ Stream = tuple[Speaker, Sequence[Sequence[Hashable]]]  # a speaker, and its cont
 
 @dataclass(frozen=True)
 class Move:
-    """The next rows: [T, W] each, but for `done`, which is [T]."""
+    """Says which rows come next. The tensors are [T, W] each, but for `done`, which is [T]."""
 
     parents: Tensor
     tokens: Tensor
@@ -37,7 +37,7 @@ class Frontier:
 
     @classmethod
     def start(cls, streams: Sequence[Stream]) -> "Frontier":
-        """The first context of the first stream is the emitter."""
+        """Return empty sentences. The first context of the first stream is the target."""
         states = []
         for speaker, contexts in streams:
             different, index = distinct([context for trial in contexts for context in trial])
@@ -66,7 +66,7 @@ class Frontier:
         return parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
 
     def extended(self, parents: Tensor, tokens: Tensor) -> tuple[Tensor, Tensor]:
-        """The `tokens` and `prefix` of the rows `parents`, each followed by one more token."""
+        """Return the `tokens` and `prefix` of the rows `parents`, each with one more token."""
         trials = torch.arange(len(parents), device=parents.device)[:, None]
         prefix = self.prefix[trials, :, parents] + self.step[trials, :, parents, tokens]
         history = torch.cat([self.tokens[trials, parents], tokens[..., None]], dim=-1)

@@ -12,9 +12,16 @@ from torch import Tensor
 
 
 class State(Protocol):
+    """The captions under way: a table of contexts by rows, which is never changed in place.
+
+    Example:
+        >>> state = speaker.start(contents)  # log_probs is [len(contents), 1, vocabulary]
+        >>> state = state.advance(parents, tokens)  # and now [len(contents), rows, vocabulary]
+    """
+
     @property
     def log_probs(self) -> Tensor:
-        """Each row's next token, [contexts, rows, vocabulary]; all finite."""
+        """The log-probabilities of each row's next token, [contexts, rows, vocabulary]."""
 
     def select(self, contexts: Tensor) -> Self:
         """Keep, repeat or reorder contexts, each with all its rows."""
@@ -24,12 +31,19 @@ class State(Protocol):
 
 
 class Speaker(Protocol):
+    """A model that gives the probability of each next token of a caption.
+
+    Your own needs only `end_tokens`, `start` and `text`. Its `start` is given `Content` records.
+    docs/your-own-method.md has an example.
+    """
+
     @property
-    def end_tokens(self) -> Sequence[int]: ...
+    def end_tokens(self) -> Sequence[int]:
+        """The tokens that end a caption."""
 
     @property
     def banned_tokens(self) -> Sequence[int]:
-        """Tokens that are not text, such as padding."""
+        """The tokens that are not text, such as padding."""
 
     @property
     def max_length(self) -> int:
@@ -40,9 +54,10 @@ class Speaker(Protocol):
         """About how many rows, over all contexts, make an efficient batch."""
 
     def start(self, contexts: Sequence[Any]) -> State:
-        """One empty sentence for each context."""
+        """Return a state with one empty sentence for each context."""
 
-    def text(self, tokens: Sequence[int]) -> str: ...
+    def text(self, tokens: Sequence[int]) -> str:
+        """Return the text of some tokens."""
 
     def tokens(self, text: str) -> list[int]:
-        """The tokens of a whole sentence, with an end token."""
+        """Return the tokens of a whole sentence, with an end token."""

@@ -20,7 +20,7 @@ class _Rollout(ABC):
 
     @abstractmethod
     def _next(self, frontier: Frontier, parents: Tensor) -> tuple[Tensor, Tensor]:
-        """Each row's next token, and whether it is the row's last."""
+        """Return each row's next token, and whether it is the row's last."""
 
     def choose(self, frontier: Frontier) -> Move:
         rows = self._rows if frontier.length else torch.zeros_like(self._rows)
@@ -56,7 +56,7 @@ class Sampler(_Rollout):
 
 
 class ForcedDecoder(_Rollout):
-    """Says each trial's given sentence."""
+    """Follows each trial's given sentence."""
 
     def __init__(
         self, start: Frontier, filters: LogitFilters, sentences: Sequence[Sequence[int]]
@@ -75,7 +75,7 @@ class ForcedDecoder(_Rollout):
 def draw(
     speaker: Speaker, contexts: Sequence[Hashable], count: int, seed: int, max_length: int
 ) -> list[list[list[int]]]:
-    """Sentences drawn for each context, which depend on the seed and that context alone."""
+    """Draw sentences for each context, which depend on the seed and that context alone."""
     drawn = []
     for batch in batched(contexts, max(1, speaker.rows_at_once // count)):
         start = Frontier.start([(speaker, [[context] for context in batch])])
@@ -89,7 +89,7 @@ def draw(
 
 @torch.inference_mode()
 def likelihoods(streams: Sequence[Stream], sentences: Sequence[Sequence[int]]) -> Tensor:
-    """Each context's log-likelihood of its trial's sentence, [T, K]."""
+    """Return each context's log-likelihood of its trial's sentence, [T, K]."""
     start = Frontier.start(streams)
     filters = LogitFilters(streams[0][0], start, max(map(len, sentences)))
     return search(start, ForcedDecoder(start, filters, sentences)).likelihoods[..., 0]
@@ -98,11 +98,11 @@ def likelihoods(streams: Sequence[Stream], sentences: Sequence[Sequence[int]]) -
 def by_bayes(
     speaker: Speaker, sentences: Sequence[str], candidates: Sequence[Sequence[Hashable]]
 ) -> list[list[float]]:
-    """A speaker as a listener: a candidate scores the log-likelihood that it gives the sentence."""
+    """Use a speaker as a listener: a candidate's score is its log-likelihood of the sentence."""
     scores: dict[int, list[float]] = {}
     for count, alike in grouped(range(len(sentences)), lambda n: len(candidates[n])).items():
         for batch in batched(alike, max(1, speaker.rows_at_once // count)):
             stream = (speaker, [candidates[n] for n in batch])
-            heard = likelihoods([stream], [speaker.tokens(sentences[n]) for n in batch])
-            scores.update(zip(batch, heard.tolist(), strict=True))
+            found = likelihoods([stream], [speaker.tokens(sentences[n]) for n in batch])
+            scores.update(zip(batch, found.tolist(), strict=True))
     return [scores[n] for n in range(len(sentences))]

@@ -14,7 +14,7 @@ from pragcli.decoding.protocol import Speaker
 
 @dataclass(frozen=True)
 class Sentences:
-    """N sentences for each trial of a batch."""
+    """Holds N sentences for each trial of a batch."""
 
     tokens: Tensor  # [T, N, max_length], padded with -1
     likelihoods: Tensor  # [T, K, N]
@@ -60,6 +60,7 @@ class Policy(Protocol):
 
 
 def search(frontier: Frontier, policy: Policy) -> Sentences:
+    """Advance the rows that the policy chooses until every trial is done."""
     max_length = policy.sentences.tokens.shape[-1]
     between_syncs = _steps_between_syncs(frontier)
     for length in range(1, max_length + 1):
@@ -75,12 +76,12 @@ def search(frontier: Frontier, policy: Policy) -> Sentences:
 
 
 def _steps_between_syncs(frontier: Frontier) -> int:
-    """Asking which trials are done makes the host wait for a GPU, so there it is asked seldom."""
+    """Return how often to ask which trials are done. Asking makes the host wait for a GPU."""
     return 1 if frontier.score.is_cpu else 4
 
 
 class LogitFilters:
-    """Which tokens may come next. They apply after the objective, so they never upset it."""
+    """Forbids some next tokens. It applies after the objective, so it never upsets that."""
 
     def __init__(
         self, speaker: Speaker, start: Frontier, max_length: int, cut: float = 0, no_repeat: int = 0
@@ -106,7 +107,7 @@ class LogitFilters:
         return (tokens[..., None] == self.ends).any(dim=-1)
 
     def _repeats(self, tokens: Tensor, scores: Tensor) -> Tensor:
-        """Minus infinity for each token that would complete a run of tokens said before."""
+        """Return minus infinity for each token that would complete a run of tokens said before."""
         runs = tokens.unfold(-1, self._no_repeat, 1)
         begun = (runs[..., :-1] == runs[:, :, -1:, 1:]).all(dim=-1)
         penalties = torch.where(begun, -math.inf, 0.0)

@@ -1,99 +1,128 @@
-"""The methods by name, and the settings that each reads. This module imports no torch."""
+"""Finding the method that an option names, and the values of its settings. It imports no torch."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from pragcli.core import limits
-from pragcli.core.errors import UserError, one_of, within
+from pragcli.core.errors import UserError, format_list, one_of
+from pragcli.core.plugins import is_plugin, load_plugin
 from pragcli.core.progress import log
+from pragcli.decoding.method import Method, Situation
+from pragcli.decoding.method import method as make_method
+from pragcli.decoding.methods import BUILT_IN
+from pragcli.decoding.parameters import FLAGGED, flag
 
-_COMMON = ("max_length", "cut", "no_repeat")
-_BEAM = ("beam", *_COMMON)
-_SAMPLED = ("samples", "seed", *_COMMON)
+MethodLike = str | Method | Callable[..., Any]
 
-READS: dict[str, tuple[str, ...]] = {
-    "literal": _BEAM,
-    "is": ("lam", *_BEAM),
-    "semi-blind-is": ("lam", *_BEAM),
-    "blind-is": ("lam", *_BEAM),
-    "rs": ("lam", *_SAMPLED),
-    "rs-listener": ("lam", *_SAMPLED),
-    "rs-random": _SAMPLED,
-    "bounded-is": ("lam", "cap", *_BEAM),
-    "rsa": ("alpha", "reset_prior", *_BEAM),
-    "consensus": _SAMPLED,
-    "cyclic": ("alpha", *_SAMPLED),
-    "issue": ("alpha", "beta", *_BEAM),
-}
-WITHOUT_DISTRACTORS = ("literal", "rs-random", "consensus", "cyclic")
+_SEARCH_ORDER = ("beam", "samples", "seed", "max_length", "cut", "no_repeat")
 
 
-def flag(setting: str) -> str:
-    return "--lambda" if setting == "lam" else f"--{setting.replace('_', '-')}"
+def find_method(given: MethodLike) -> Method:
+    """Return a built-in method by its name, or a user's by its reference or as an object."""
+    if isinstance(given, Method) and (given.code or given is BUILT_IN.get(given.name)):
+        return given
+    if isinstance(given, str) and not is_plugin(given):
+        return BUILT_IN[one_of("--method, unless it is FILE.py:NAME,", given, BUILT_IN)]
+    plugin = load_plugin(given, "--method")
+    if not callable(plugin.value):
+        raise UserError(f"--method {plugin.name} is not a function.")
+    found = plugin.value if isinstance(plugin.value, Method) else make_method(plugin.value)
+    if found is BUILT_IN.get(found.name):
+        return found
+    if found.name.lower() in BUILT_IN:
+        raise UserError(f"A built-in method is called '{found.name}'. Give yours another name.")
+    reference = given if isinstance(given, str) else plugin.name
+    return replace(found, reference=reference, code=lambda: plugin.fingerprint)
 
 
-@dataclass(frozen=True)
 class Settings:
-    method: str = "is"
-    lam: float = 0.5
-    beam: int = 10
-    samples: int = 10
-    max_length: int | None = None  # None is the speaker's own
-    cut: float = 0.0
-    seed: int = 0
-    no_repeat: int = 0
-    cap: float = 8.0
-    alpha: float = 1.0
-    beta: float = 0.0
-    reset_prior: bool = False
+    """A method with a value for each of its settings. Values of None are left at the default."""
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "method", one_of("--method", self.method, READS))
-        for setting, low, high in (
-            ("lam", 0, 1),
-            ("beam", 1, limits.BEAM),
-            ("samples", 1, limits.SAMPLES),
-            ("max_length", 1, limits.CAPTION_TOKENS),
-            ("cut", 0, 1),
-            ("no_repeat", 0, limits.CAPTION_TOKENS),
-            ("cap", 0, limits.COUNT),
-            ("alpha", 0, limits.ALPHA),
-            ("beta", 0, 1),
-        ):
-            within(flag(setting), getattr(self, setting), low, high)
+    def __init__(self, method: MethodLike, /, **values: Any) -> None:
+        self.method = find_method(method)
+        own = self.method.settings
+        self._values = {
+            name: FLAGGED[name].default if name in FLAGGED else None for name in own
+        } | {name: each.default for name, each in own.items() if each.default is not None}
+        for name, value in values.items():
+            if name not in own and name not in FLAGGED:
+                raise _unknown(name, [self.method])
+            if value is not None:
+                checked = (own.get(name) or FLAGGED[name]).checked(name, value)
+                self._values |= {name: checked} if name in own else {}
 
-    @property
-    def is_sampled(self) -> bool:
-        return "samples" in READS[self.method]
+    @classmethod
+    def usual(cls, method: Method, situation: Situation, usual: Mapping[str, Any]) -> "Settings":
+        """Return the defaults. The method's own come before those `usual` for the trials."""
+        own = {name for name, each in method.parameters.items() if each.default is not None}
+        open_to_usual = {name: value for name, value in usual.items() if name not in own}
+        return cls(method, **open_to_usual | {**method.defaults(situation)})
+
+    def __getitem__(self, name: str) -> Any:
+        return self._values[name]
 
     @property
     def rows(self) -> int:
-        return self.samples if self.is_sampled else self.beam
+        """The number of captions that the search holds for each trial."""
+        return self["samples" if self.method.search == "sample" else "beam"]
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """The values of the parameters of the method's function."""
+        return {name: self[name] for name in self.method.parameters}
 
     def used(self) -> dict[str, Any]:
-        """The settings that decide this method's captions; 1 and 1.0 are the same setting."""
-        defaults = asdict(Settings())
-        return {"method": self.method} | {
-            name: float(value) if isinstance(defaults[name], float) else value
-            for name, value in asdict(self).items()
-            if name in READS[self.method]
-        }
+        """Return the method's name and its settings, as a run stores them."""
+        return {"method": self.method.name} | self._values
 
-    def given(self, **choices: Any) -> "Settings":
-        """These settings, with the choices that are not None."""
-        if unknown := [name for name in choices if name not in asdict(self)]:
-            raise UserError(f"There is no setting called '{unknown[0]}'.")
-        return replace(self, **{k: value for k, value in choices.items() if value is not None})
+    def given(self, /, **choices: Any) -> "Settings":
+        """Return these settings with the choices that are not None."""
+        Settings(self.method, **dict.fromkeys(choices))
+        return Settings(self.method, **self._values | _without_none(choices))
 
 
-def describe_settings(settings: Settings) -> str:
-    used = settings.used()
-    shown = [name for name in READS[settings.method] if used[name] or name in ("lam", "alpha")]
-    return " ".join(f"{flag(name)} {used[name]}".removesuffix(" True") for name in shown)
-
-
-def warn_of_unread(methods: Sequence[str], given: Iterable[str]) -> None:
+def gather_settings(
+    methods: Sequence[Method], flags: Mapping[str, Any], parameters: Mapping[str, Any] | None
+) -> dict[str, Any]:
+    """Join the settings from flags with those from `--set`, and warn of any that goes unread."""
+    read = [name for method in methods for name in method.settings]
+    spellings = {_plain(name): name for name in (*FLAGGED, *read)} | {"lambda": "lam"}
+    if unknown := [name for name in flags if name not in (*read, *FLAGGED)]:
+        raise _unknown(unknown[0], methods)
+    given = _without_none(flags)
+    for typed, value in (parameters or {}).items():
+        if (name := typed if typed in read else spellings.get(_plain(typed))) is None:
+            raise _unknown(typed, methods)
+        if name in given and name != "seed":  # the seed's flag always has a value
+            raise UserError(f"The setting '{typed}' is given twice.")
+        given[name] = value
     for name in given:
-        if name != "seed" and not any(name in READS[method] for method in methods):
-            log.warning("%s has no effect on %s.", flag(name), " or ".join(methods))
+        if name != "seed" and name not in read:
+            names = " or ".join(method.name for method in methods)
+            log.warning("%s has no effect on %s.", flag(name), names)
+    return given
+
+
+def describe_settings(used: Mapping[str, Any]) -> str:
+    """Return stored settings as the options that give them. It needs none of the method's code."""
+    own = [name for name in used if name not in ("method", *_SEARCH_ORDER)]
+    parts = []
+    for name in (*own, *(name for name in _SEARCH_ORDER if name in used)):
+        if name not in FLAGGED:
+            parts += [f"{flag(name)}={used[name]}"] * (used[name] is not None)
+        elif used[name] or FLAGGED[name].sweep:
+            parts.append(f"{flag(name)} {used[name]}".removesuffix(" True"))
+    return " ".join(parts)
+
+
+def _without_none(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _plain(name: str) -> str:
+    return name.strip().lower().lstrip("-").replace("-", "_")
+
+
+def _unknown(name: str, methods: Iterable[Method]) -> UserError:
+    known = dict.fromkeys(setting for method in methods for setting in method.settings)
+    return UserError(f"There is no setting called '{name}'. There are {format_list(known, 20)}.")

@@ -3,93 +3,88 @@
 Each setting's captions are an artifact of their own, so a sweep and a decode reuse each other's.
 """
 
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+import shlex
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from pragcli.core import limits
-from pragcli.core.devices import precision, resolve_device
-from pragcli.core.errors import UserError, within
+from pragcli.core.errors import UserError
+from pragcli.core.progress import log
 from pragcli.core.records import Trial
 from pragcli.core.sequences import batched
 from pragcli.core.workers import WorkerGroup
-from pragcli.data.workspace import TrialSet, Workspace
-from pragcli.decoding.decoder import Caption, DecodingModels, decode
-from pragcli.decoding.settings import WITHOUT_DISTRACTORS, Settings
-from pragcli.models.listening import back_translator, find_listener
-from pragcli.models.loading import ImageSource, ModelHandle, Models
+from pragcli.data.workspace import TrialSet
+from pragcli.decoding.decoder import Caption
+from pragcli.decoding.method import Method
+from pragcli.decoding.settings import Settings, describe_settings
+from pragcli.experiment.captioner import Captioner
+from pragcli.experiment.choice import recorded_choice
+from pragcli.models.loading import Models
+from pragcli.models.options import ModelOptions
 from pragcli.store.chunks import ChunkedWork, merging
-from pragcli.store.files import write_jsonl, write_text
+from pragcli.store.files import read_jsonl, write_jsonl, write_text
 from pragcli.store.run import CAPTIONS, Artifact, Facts, Recipe
 
 _CHUNK_TRIALS = 128
 
 
-@dataclass(frozen=True, kw_only=True)
-class ModelOptions:
-    """Which models speak. Where the run has one of a kind, it needs no name."""
+@dataclass(frozen=True)
+class Decoded:
+    """What `decode` returns.
 
-    speaker: str | None = None
-    prompt: str | None = None
-    trust_remote_code: bool = False
-    blind: str | None = None
-    reranker: str | None = None
-    reranker_prompt: str | None = None
-    batch_size: int | None = None
-    device: str = "cpu"
-    mixed_precision: bool = False
-    shard: str | None = None
+    Attributes:
+        path: The JSONL file of captions in the run.
+        settings: The method's name and settings.
+        captions: That file's lines, each with `id`, `caption`, `score` and `truncated`.
+    """
 
-    def __post_init__(self) -> None:
-        within("--batch-size", self.batch_size, 1, limits.COUNT)
-
-    def precision(self) -> AbstractContextManager:
-        return precision(resolve_device(self.device), self.mixed_precision)
-
-    def models(self, space: Workspace, source: ImageSource | None = None) -> Models:
-        return Models(space, self.device, self.trust_remote_code, source)
+    path: Path
+    settings: Facts
+    captions: list[Facts]
 
 
-class Captioner:
-    """One method on one set of trials. Making it checks the models, and loads none of them."""
+class RunCaptioner(Captioner):
+    """Captions one of a run's sets of trials, and keeps the captions in the run."""
 
     def __init__(
-        self, models: Models, trials: TrialSet, method: str, casting: ModelOptions
+        self, models: Models, trials: TrialSet, method: Method, options: ModelOptions
     ) -> None:
-        self._run, self._set, self.method = models.space.run, trials, method
-        self._kind = models.space.kind
-        self._casting, self.workers = casting, WorkerGroup.join(casting.shard)
-        self._of_classes = all(trial.contrasts_classes for trial in trials.trials)
-        self.cast = self._choose_models(models, casting)
-        self._check_models()
+        self._run, self._set = models.workspace.run, trials
+        self.workers = WorkerGroup.join(options.shard)
+        if method.needs_distractors and not trials.trials[0].distractors:
+            raise UserError(f"The trials '{trials.name}' have no distractors for {method.name}.")
+        super().__init__(models, method, options, all(t.contrasts_classes for t in trials.trials))
+        speaker = self.handles["speaker"]
+        if models.workspace.kind.cross_validated and speaker.artifact:
+            known = (*speaker.artifact.manifest.needs, "data")
+            if trials.artifact.name not in known:
+                raise UserError(f"{speaker.name} was not trained on '{trials.name}'.")
 
-    @property
-    def defaults(self) -> Settings:
-        """The published settings for this method and kind of trial."""
-        if self.method == "issue":
-            return Settings("issue", alpha=10, beam=1)
-        if self.method == "rsa":
-            spells = (trained := self.cast["speaker"].artifact) and trained.options.get("char")
-            return Settings("rsa", alpha=5, beam=10) if spells else Settings("rsa", alpha=1, beam=1)
-        if self._of_classes:
-            return Settings(self.method)
-        return Settings(self.method, lam=0.3, beam=2).given(**self._kind.decoding)
-
-    @property
-    def guides(self) -> dict[str, str]:
-        """The models that have a part in decoding, by role, and those behind them."""
-        guides = {role: model.name for role, model in self.cast.items()}
-        behind = {name for model in self.cast.values() for name in model.names} - {*guides.values()}
-        return guides | {f"behind {number}": name for number, name in enumerate(sorted(behind), 1)}
-
-    @property
-    def speakers(self) -> Facts:
-        """The method and its models, exactly enough to tell whether a result is theirs."""
-        identities = {role: model.identity for role, model in self.cast.items()}
-        return {"method": self.method, "guides": self.guides, "identities": identities}
+    def decode_set(self, given: Mapping[str, Any], limit: int | None, force: bool) -> Decoded:
+        """Caption the set. Settings that are not given come from the sweep on val, or are usual."""
+        name = self.method.name
+        for role in ("blind", "reranker"):
+            is_used = role in self.handles or self.method.needs == f"only-{role}"
+            if getattr(self.options, role) is not None and not is_used:
+                log.warning("%s consults no --%s; `score` takes the judge.", name, role)
+        settings = self.defaults
+        typed = {k: v for k, v in settings.given(**given).used().items() if k in given}
+        if recorded := recorded_choice(self._run, self.identity, self._set.name, typed):
+            settings = settings.given(**{k: v for k, v in recorded[0].items() if k != "method"})
+            log.info("Settings that you left out come from the sweep on val, %s.", recorded[1].path)
+        settings = settings.given(**given)
+        shown = describe_settings(settings.used())
+        log.info("%s on %s %s: %s.", name, self._set.name, self._set.split, shown)
+        [artifact] = self.caption([settings], limit, force)
+        with suppress(OSError):  # a run that can only be read still gives its captions
+            self._run.touch(artifact, decoded=True)
+        path = artifact.path / CAPTIONS
+        return Decoded(path, settings.used(), read_jsonl(path))
 
     def caption(self, grid: Sequence[Settings], limit: int | None, force: bool) -> list[Artifact]:
+        """Return the finished captions under each of the settings."""
         work = self.share(grid, limit, force)
         with merging(self._run, self.workers):
             return work.finish(merge_captions)
@@ -101,55 +96,20 @@ class Captioner:
         recipes = [self._recipe(settings, len(trials)) for settings in grid]
 
         def write(number: int, paths: dict[int, Path]) -> None:
-            chunk, settings = chunks[number], [grid[place] for place in paths]
-            with self._casting.precision():
-                decoded = decode(self._models(), chunk, settings, self._casting.batch_size)
+            decoded = self.decode(chunks[number], [grid[place] for place in paths])
             for (place, path), captions in zip(paths.items(), decoded, strict=True):
                 source = recipes[place].name
-                pairs = zip(chunk, captions, strict=True)
+                pairs = zip(chunks[number], captions, strict=True)
                 write_jsonl(path, (_line(trial, caption, source) for trial, caption in pairs))
 
         work = ChunkedWork(self._run, recipes, len(chunks), ".jsonl", self.workers)
-        work.fill(f"Decoding {self.method}", write, force)
+        work.fill(f"Decoding {self.method.name}", write, force)
         return work
 
-    def _choose_models(self, models: Models, casting: ModelOptions) -> dict[str, ModelHandle]:
-        method = self.method
-        if method in ("semi-blind-is", "blind-is") and not self._of_classes:
-            raise UserError(
-                f"--method {method} needs trials between classes, from `build-justify`."
-            )
-        if method not in WITHOUT_DISTRACTORS and not self._set.trials[0].distractors:
-            raise UserError(f"The trials '{self._set.name}' have no distractors for {method}.")
-        if method == "blind-is":
-            return {"speaker": models.blind_speaker(casting.blind)}
-        cast: dict[str, ModelHandle] = {"speaker": models.speaker(casting.speaker, casting.prompt)}
-        if method == "semi-blind-is" or (method == "rs" and self._of_classes):
-            cast["blind"] = models.blind_speaker(casting.blind)
-        if method == "rs-listener":
-            cast["reranker"] = find_listener(models, casting.reranker)
-        if method == "cyclic":
-            cast["reranker"] = back_translator(models, casting.reranker, casting.reranker_prompt)
-        return cast
-
-    def _check_models(self) -> None:
-        speaker, blind = self.cast["speaker"], self.cast.get("blind")
-        if blind and blind.facts["vocabulary"] != speaker.facts.get("vocabulary"):
-            raise UserError(f"{speaker.name} and {blind.name} must have the same vocabulary.")
-        trained_on = speaker.artifact.manifest.needs if speaker.artifact else {}
-        if self._kind.cross_validated and self._set.artifact.name not in (*trained_on, "data"):
-            raise UserError(f"{speaker.name} was not trained on '{self._set.name}'.")
-        contrasting = blind or self.cast.get("reranker") or speaker
-        compares = self.method not in WITHOUT_DISTRACTORS
-        if compares and self._of_classes and not contrasting.knows_classes:
-            raise UserError(
-                f"These trials differ only in the class, which {contrasting.name} is not told. "
-                "Use a model from `pragcap train` without --no-class."
-            )
-
-    def _models(self) -> DecodingModels:
-        loaded = {role: named.model for role, named in self.cast.items()}
-        return DecodingModels(loaded["speaker"], loaded.get("blind"), loaded.get("reranker"))
+    @property
+    def method_option(self) -> str:
+        """The option that names this method in a command."""
+        return f"--method {shlex.quote(self.method.reference or self.method.name)}"
 
     def _recipe(self, settings: Settings, count: int) -> Recipe:
         trials = self._set
@@ -158,14 +118,15 @@ class Captioner:
             "trials": trials.name,
             "split": trials.split,
             "count": count,
-        } | self.speakers
-        options |= {"mixed_precision": True} if self._casting.mixed_precision else {}
-        needs = [trials.artifact, *(a for model in self.cast.values() for a in model.artifacts)]
-        name = f"captions/{self.method}-{trials.split}"
-        return Recipe(name, f"decode --method {self.method}", options, needs).named_by_key()
+        } | self.identity
+        options |= {"mixed_precision": True} if self.options.mixed_precision else {}
+        needs = [trials.artifact, *(a for model in self.handles.values() for a in model.artifacts)]
+        name = f"captions/{self.method.name}-{trials.split}"
+        return Recipe(name, f"decode {self.method_option}", options, needs).named_by_key()
 
 
 def merge_captions(folder: Path, chunks: list[Path]) -> Facts:
+    """Join the chunks of captions into one file."""
     write_text(folder / CAPTIONS, "".join(chunk.read_text("utf-8") for chunk in chunks))
     for chunk in chunks:
         chunk.unlink()

@@ -15,7 +15,7 @@ _MOST_TRUNCATED = 5  # percent, when choosing by a metric that babbling also rai
 
 
 def best_point(points: Sequence[Point], by: str, at_least: Mapping[str, float]) -> Point:
-    """The highest in `by` of those that reach every floor; failing that, the closest."""
+    """Return the highest in `by` of the points that reach every floor, or else the closest."""
 
     def rank(point: Point) -> tuple[float, ...]:
         values = {name: figure["value"] for name, figure in point["metrics"].items()}
@@ -37,7 +37,7 @@ def summarize(sweep: Artifact) -> Facts:
 
 
 def comparable_sweeps(run: Run, newest: Artifact) -> list[Facts]:
-    """Each method's and speaker's latest sweep that was measured in the same way as `newest`."""
+    """Return each method's and speaker's latest sweep that was measured as `newest` was."""
     alike = ("trials", "count", "signature")
     latest = {
         (sweep.options["method"], sweep.options["guides"]["speaker"]): sweep
@@ -52,10 +52,10 @@ def comparable_sweeps(run: Run, newest: Artifact) -> list[Facts]:
 
 
 def recorded_choice(
-    run: Run, speakers: Facts, trials: str, given: Facts
+    run: Run, identity: Facts, trials: str, given: Facts
 ) -> tuple[Facts, Artifact] | None:
-    """The best settings of the newest sweep on val, among those that agree with the given ones."""
-    sweeps = [s for s in current_sweeps(run, "val") if speakers.items() <= s.options.items()]
+    """Return the newest sweep on val, after its best settings that agree with the given ones."""
+    sweeps = [s for s in current_sweeps(run, "val") if identity.items() <= s.options.items()]
     if not sweeps:
         return None
     sweep = ([s for s in sweeps if s.options["trials"] == trials] or sweeps)[-1]

@@ -11,8 +11,8 @@ from pragcli.data.readers import answers as readers
 from pragcli.data.readers.cub import CubFolder
 from pragcli.data.trials.issues import issue_trials
 from pragcli.data.workspace import Workspace, write_trials
-from pragcli.experiment.captioning import ModelOptions
 from pragcli.experiment.questions import ask
+from pragcli.models.options import ModelOptions
 from pragcli.store.files import fingerprint
 from pragcli.store.records import records_fingerprint
 

@@ -4,10 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
 from pragcli.core.errors import UserError
+from pragcli.core.plugins import short_name
 from pragcli.core.records import Trial
 from pragcli.data.readers.results import Result
 from pragcli.metrics.accuracy import accuracy, credit
@@ -21,18 +23,19 @@ from pragcli.models.loading import ModelHandle, Models
 
 
 def choose_listener(
-    models: Models, trials: Sequence[Trial], name: str | None, guides: Iterable[str]
+    models: Models, trials: Sequence[Trial], name: Any, guides: Iterable[str]
 ) -> ModelHandle[Listener] | None:
-    """The listener that judges, which must have had no part in decoding."""
+    """Return the listener that judges, which must have had no part in decoding."""
     if name == "none" or not all(trial.distractors for trial in trials):
         return None
     if name is None and trials[0].issue:  # these captions are to find a cell, not a photo
         return None
     of_classes = all(trial.contrasts_classes for trial in trials)
-    if (name := name or usual_listener(models, of_classes)) is None:
+    if (name := usual_listener(models, of_classes) if name in (None, "") else name) is None:
         return None
     listener = find_listener(models, name)
-    if guided := sorted(listener.names & set(guides)):
+    guiding = set(map(short_name, guides))
+    if guided := sorted(each for each in listener.names if short_name(each) in guiding):
         raise UserError(
             f"{guided[0]} guided these captions, so it can't judge them. "
             "Name another --listener, or --listener none."
@@ -45,11 +48,14 @@ def choose_listener(
 
 
 def listener_in(signature: str) -> str | None:
+    """Return the name of the listener that a signature records."""
     return dict(part.split(":", 1) for part in signature.split("|") if ":" in part).get("listener")
 
 
 @dataclass(frozen=True)
 class Judge:
+    """Measures captions by references, by a listener and by issues, where it has them."""
+
     scorer: ReferenceScorer
     listener: ModelHandle[Listener] | None
     references: str  # their kind
@@ -61,12 +67,14 @@ class Judge:
             "tokenizer": self.scorer.tokenizer,
             "references": self.references,
             "listener": self.listener.name if self.listener else "none",
-            "pragcap": version("pragcli"),
         }
+        if self.listener and self.listener.is_plugin:
+            parts["code"] = self.listener.identity
+        parts["pragcap"] = version("pragcli")
         return "|".join(f"{name}:{value}" for name, value in parts.items())
 
     def measure(self, results: Sequence[Result], trials: Sequence[Trial]) -> dict[str, Measure]:
-        """Every metric that these captions and trials allow."""
+        """Return every metric that these captions and trials allow."""
         captions = [result.caption for result in results]
         measures: dict[str, Measure] = {}
         if all(trial.references for trial in trials):
@@ -75,8 +83,8 @@ class Judge:
         if (same := collapsed(captions, trials)) is not None:
             measures["collapsed"] = same
         if self.listener is not None:
-            heard = self.listener.model(captions, [trial.candidates for trial in trials])
-            measures["accuracy"] = accuracy(heard)
+            scores = self.listener.model(captions, [trial.candidates for trial in trials])
+            measures["accuracy"] = accuracy(scores)
         if self.issues:
             measures["issue_f1"] = issue_f1(captions, [str(t.issue) for t in trials], self.issues)
         if all(result.truncated is not None for result in results):
@@ -87,12 +95,12 @@ class Judge:
         return measures
 
     def measure_people(self, trials: Sequence[Trial], name: str) -> dict[str, Measure]:
-        """How the listener does on people's own sentences, as `name`, and how people did."""
+        """Return the listener's accuracy on people's own sentences, as `name`, and people's."""
         measures = {}
         if self.listener is not None and all(trial.references for trial in trials):
             asked = [(text, trial.candidates) for trial in trials for text in trial.references]
-            heard = self.listener.model([text for text, _ in asked], [each for _, each in asked])
-            credits = map(credit, heard)
+            scores = self.listener.model([text for text, _ in asked], [each for _, each in asked])
+            credits = map(credit, scores)
             counts = [len(trial.references) for trial in trials]
             sums = np.array([[sum(islice(credits, count)), count] for count in counts])
             measures[name] = Measure.ratio_of(sums)

@@ -12,8 +12,10 @@ from pragcli.data.readers.pairings import read_pairings
 from pragcli.data.trials import pairs
 from pragcli.data.trials.neighbours import nearest
 from pragcli.data.workspace import EACH_ALONE, TrialSet, Workspace, write_trials
-from pragcli.experiment.captioning import Captioner, ModelOptions
+from pragcli.decoding.methods import literal
+from pragcli.experiment.captioning import RunCaptioner
 from pragcli.models.loading import Models
+from pragcli.models.options import ModelOptions
 from pragcli.store.files import read_jsonl
 from pragcli.store.run import CAPTIONS, Artifact, Facts
 
@@ -71,7 +73,7 @@ class PairMiner:
         models, photos = self.models, self.photos
         captioner = None
         if model_options.speaker or models.seeing_speakers():
-            captioner = Captioner(models, photos, "literal", model_options)
+            captioner = RunCaptioner(models, photos, literal, model_options)
         written = [self.write("easy", lambda: self.near_pairs(1))]
         if captioner is None:
             log.warning(

@@ -1,7 +1,8 @@
 """Summarizes a run from its manifests, and suggests the next command. It imports no torch."""
 
 from pragcli.data.kinds import KINDS
-from pragcli.decoding.settings import Settings, describe_settings
+from pragcli.decoding.methods import DEFAULT
+from pragcli.decoding.settings import describe_settings
 from pragcli.experiment.choice import POINTS, summarize
 from pragcli.models.presets import DEFAULT_SPEAKER
 from pragcli.store.run import Artifact, Run
@@ -37,9 +38,9 @@ def summary(artifact: Artifact) -> str:
             return f"{options['model']}, epoch {facts['best_epoch']}{tested}"
         case "sweeps" if (artifact.path / POINTS).is_file():
             best = summarize(artifact)["best"]["settings"]
-            return f"{options['trials']} {options['split']}: {describe_settings(Settings(**best))}"
+            return f"{options['trials']} {options['split']}: {describe_settings(best)}"
         case "captions":
-            return f"{options['trials']}: {describe_settings(Settings(**options['settings']))}"
+            return f"{options['trials']}: {describe_settings(options['settings'])}"
     return ""
 
 
@@ -78,8 +79,8 @@ def next_command(
     if not any(trials.options["split"] == "val" for trials in usable("trials")):
         return f"pragcap decode{which}" + _flag("--method", kind.first_method)
     if not usable("sweeps"):
-        return f"pragcap sweep-lambda --method is{which}"
-    return f"pragcap decode --method {usable('sweeps')[-1].options['method']}{which}"
+        return f"pragcap sweep-lambda --method {DEFAULT.name}{which}"
+    return f"pragcap decode {usable('sweeps')[-1].manifest.command.partition(' ')[2]}{which}"
 
 
 def _flag(name: str, value: str | None) -> str:

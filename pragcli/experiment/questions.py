@@ -8,28 +8,31 @@ from pragcli.core.records import Context, Trial
 from pragcli.core.sequences import batched
 from pragcli.data.readers.answers import plain_answer
 from pragcli.decoding.decoder import DecodingModels, decode
+from pragcli.decoding.methods import literal
 from pragcli.decoding.settings import Settings
-from pragcli.experiment.captioning import ModelOptions
-from pragcli.models.hub import HubModel
 from pragcli.models.loading import Models
+from pragcli.models.options import ModelOptions
 from pragcli.models.presets import DEFAULT_SPEAKER
 
-_ANSWERING = Settings("literal", beam=1, max_length=6)
+_ANSWERING = Settings(literal, beam=1, max_length=6)
 _PHOTOS_AT_ONCE = 16
 
 
 def ask(
-    models: Models, casting: ModelOptions, question: str, ids: Sequence[str]
+    models: Models, options: ModelOptions, question: str, ids: Sequence[str]
 ) -> dict[str, frozenset[str]]:
+    """Return a pretrained model's one-word answer for each photo."""
     if not question.strip():
         raise UserError("--question is empty.")
     # A speaker trained in a run takes no questions, so the default model answers for it.
-    name = casting.speaker if HubModel.could_be(casting.speaker or "") else DEFAULT_SPEAKER
+    name = options.speaker if models.is_pretrained(options.speaker) else DEFAULT_SPEAKER
     answerer = DecodingModels(models.speaker(name, f"{question} Answer in one word.").model)
-    chunks = batched(ids, casting.batch_size or _PHOTOS_AT_ONCE)
+    chunks = batched(ids, options.batch_size or _PHOTOS_AT_ONCE)
     answers: dict[str, frozenset[str]] = {}
     for chunk in progress(chunks, "Asking", len(chunks)):
         trials = [Trial(id=id_, target=Context(id_)) for id_ in chunk]
-        [said] = decode(answerer, trials, [_ANSWERING], casting.batch_size)
-        answers |= {i: frozenset([plain_answer(c.text)]) for i, c in zip(chunk, said, strict=True)}
+        [captions] = decode(answerer, trials, [_ANSWERING], options.batch_size)
+        answers |= {
+            i: frozenset([plain_answer(c.text)]) for i, c in zip(chunk, captions, strict=True)
+        }
     return answers

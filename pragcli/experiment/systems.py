@@ -29,13 +29,13 @@ class System:
         return str(self.captions.options["guides"]["speaker"])
 
     def said(self) -> dict[str, str]:
-        """Each trial's caption, by its id in the one spelling."""
+        """Return each trial's caption, by its id in the one spelling."""
         results = read_results(self.file or self.captions.path / CAPTIONS)
         return {id_: result.caption for id_, result in results.items()}
 
 
 def decoded_systems(run: Run, results: Mapping[str, Facts]) -> list[System]:
-    """The saved results by their rows' names, then other current captions by their methods'.
+    """Return the saved results under their rows' names, then other captions under their methods'.
 
     Captions that only served a sweep, or the mining of pairs, are left out, and so are unsaved
     tries on a sample.

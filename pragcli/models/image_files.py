@@ -12,6 +12,7 @@ from pragcli.core.errors import UserError, format_list
 from pragcli.core.progress import log, progress
 from pragcli.core.records import Context, Item
 from pragcli.core.sequences import batched, grouped
+from pragcli.data.contents import Content
 from pragcli.data.kinds import PHOTOS
 from pragcli.data.photos import BadPhoto, Photo, box_fault, open_photo, pixel_fingerprint
 from pragcli.data.readers.folder import list_photos
@@ -23,7 +24,7 @@ from pragcli.store.run import Facts
 
 
 class ImageFiles:
-    """An item's id is its path and box. What is computed goes into `scratch`, not into memory."""
+    """Holds photos whose ids are their paths and boxes. Features go into `scratch`, not memory."""
 
     kind = PHOTOS
 
@@ -42,18 +43,18 @@ class ImageFiles:
             raise UserError("--box takes one photo, in which all the boxes lie.")
         photos = [_boxed(paths[0], box) for box in boxes] or list(map(Photo, paths))
         self._photos = {_name(photo): photo for photo in photos}
-        self.content: dict[str, str] = {}
+        self.fingerprints: dict[str, str] = {}
         for id_, photo in progress(self._photos.items(), "Reading photos", len(self._photos)):
             try:
-                self.content[id_] = pixel_fingerprint(photo.open())
+                self.fingerprints[id_] = pixel_fingerprint(photo.open())
             except BadPhoto as error:
                 if not self.is_folder:
                     raise
                 log.warning("Skipped: %s", error)
-        self.ids = list(self.content) if self.is_folder else list(map(_name, photos))
+        self.ids = list(self.fingerprints) if self.is_folder else list(map(_name, photos))
         if not self.ids:
             raise UserError("None of the photos can be read.")
-        for same in grouped(self.ids, self.content.__getitem__).values():
+        for same in grouped(self.ids, self.fingerprints.__getitem__).values():
             if len(same) > 1:
                 log.warning(
                     "No caption can tell these apart; they are identical: %s.", format_list(same)
@@ -62,14 +63,25 @@ class ImageFiles:
     def photo(self, context: Context) -> Photo:
         return self._photos[context.item]
 
-    def suit(self, model: ModelHandle, space: Workspace) -> None:
-        """A model trained in a run must see new photos through that run's encoder."""
-        if model.knows_classes:
+    def text(self, context: Context) -> str:
+        raise UserError(f"{context.item} is a photo, not a text.")
+
+    def content(self, context: Context) -> Content:
+        return Content(context.item, None, *self.photo(context))
+
+    def adapt_to(self, model: ModelHandle, workspace: Workspace) -> None:
+        """Take the encoder of the run in which a model was trained, if it was trained in one."""
+        if model.knows_classes and not model.is_plugin:
             raise UserError(f"{model.name} needs each photo's class. Train one with --no-class.")
         if model.artifacts:
-            if space.kind.content != "image":
-                raise UserError(f"{model.name} was trained on {space.kind.name}, not on photos.")
-            self.encoding, self.kinds = space.encoding.options, list(space.encoding.facts["shapes"])
+            if workspace.kind.content != "image":
+                raise UserError(
+                    f"{model.name} was trained on {workspace.kind.name}, not on photos."
+                )
+            self.encoding, self.kinds = (
+                workspace.encoding.options,
+                list(workspace.encoding.facts["shapes"]),
+            )
 
     def read(self, kind: str, ids: Sequence[str]) -> np.ndarray:
         return self._features.read(kind, ids)
@@ -84,7 +96,7 @@ class ImageFiles:
         items = [
             Item(id=id_, split="test", image=str(photo.path), box=photo.box)
             for id_, photo in self._photos.items()
-            if id_ in self.content
+            if id_ in self.fingerprints
         ]
         extractor, chunks = Extractor(encoder, Path(), self.kinds), batched(items, CHUNK_PHOTOS)
         for number, chunk in enumerate(progress(chunks, "Encoding photos", len(chunks))):

@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from pragcli.core.errors import UserError
+from pragcli.core.plugins import is_plugin
 from pragcli.core.records import Context
 from pragcli.decoding.rollouts import by_bayes, draw
 from pragcli.models.catalog import model_names
 from pragcli.models.listeners.image_text import ImageTextListener
+from pragcli.models.listeners.plugin import PluginListener
 from pragcli.models.listeners.pragmatic import BLEND, SamplingListener, blended
 from pragcli.models.listeners.protocol import Candidates, Listener
 from pragcli.models.listeners.text_text import TextListener
@@ -28,12 +31,24 @@ def usual_listener(models: Models, of_classes: bool) -> str | None:
     return NGRAM if of_classes and kind.content == "image" else kind.listener
 
 
-def find_listener(models: Models, name: str | None) -> ModelHandle[Listener]:
+def guiding_listener(models: Models, name: Any, of_classes: bool) -> ModelHandle[Listener]:
+    """Return the listener that guides a method: the one named, the run's own, or the usual one."""
+    has_own = models.source is models.workspace and models.trained_of(model_names("listener"))
+    if name is None and not (has_own or of_classes) and models.source.kind.content:
+        name = models.source.kind.listener
+    return find_listener(models, name)
+
+
+def find_listener(models: Models, name: Any) -> ModelHandle[Listener]:
+    """Return the listener that an option names."""
+    if is_plugin(name):
+        return models.plugin(name, "--listener", PluginListener)
+    name = str(name) if isinstance(name, Path) else name
     if name == NGRAM:
         from pragcli.models.listeners.ngram import NgramListener  # scikit-learn is slow to import
 
         return ModelHandle(
-            NGRAM, lambda: NgramListener(models.space.split("train")), of_classes=True
+            NGRAM, lambda: NgramListener(models.workspace.split("train")), of_classes=True
         )
     if name is not None and name in (*BLEND, "blend"):
         return _reasoning(models, name)
@@ -46,25 +61,29 @@ def find_listener(models: Models, name: str | None) -> ModelHandle[Listener]:
 
     def load() -> Listener:
         if models.source.kind.content == "text":
-            return TextListener(hub, models.space.text, models.device)
+            return TextListener(hub, models.source.text, models.device)
         return ImageTextListener(hub, models.source.photo, models.encodings(hub))
 
     return ModelHandle(name, load, identity=hub.identity)
 
 
-def back_translator(models: Models, name: str | None, prompt: str | None) -> ModelHandle[Listener]:
-    """Scores a sentence by the log-probability of translating it back into its target's source."""
+def back_translator(
+    models: Models, name: Any, prompt: str | None, method: str
+) -> ModelHandle[Listener]:
+    """Return a listener that gives the log-probability of translating back into the source."""
     if models.source.kind.content != "text":
-        raise UserError("--method cyclic is for texts, from `prep-text`.")
+        raise UserError(f"--method {method} is for texts, from `prep-text`.")
     if name is None:
-        raise UserError("--method cyclic needs a model that translates back: --reranker ID.")
+        raise UserError(f"--method {method} needs a model that translates back: --reranker ID.")
+    if is_plugin(name):
+        return find_listener(models, name)
     hub = models.hub(name, "--reranker")
 
     def load() -> Listener:
         speaker = models.pretrained(hub, prompt, str)
 
         def listen(sentences: Sequence[str], candidates: Candidates) -> list[list[float]]:
-            sources = [models.space.text(each[0]) for each in candidates]
+            sources = [models.source.text(each[0]) for each in candidates]
             return by_bayes(speaker, sources, [[sentence] for sentence in sentences])
 
         return listen
@@ -73,7 +92,7 @@ def back_translator(models: Models, name: str | None, prompt: str | None) -> Mod
 
 
 def _reasoning(models: Models, name: str) -> ModelHandle[Listener]:
-    """l0, l1, l2 or their blend, from the run's one listener and its one speaker."""
+    """Return l0, l1, l2 or their blend, made from the run's one listener and its one speaker."""
     parts: dict[str, ModelHandle] = {}
     if name != "l1" and len(models.trained_of(model_names("listener"))) > 1:
         raise UserError(f"--listener {name} needs a run with just one listener.")
@@ -96,7 +115,7 @@ def _reasoning(models: Models, name: str) -> ModelHandle[Listener]:
             return partial(by_bayes, parts["speaker"].model)
         if level == "blend":
             return partial(blended, [(load(each), weight) for each, weight in BLEND.items()])
-        sets = LISTENER_SETS[models.space.data.options["preset"]]
+        sets = LISTENER_SETS[models.workspace.data.options["preset"]]
         stamps = [artifact.manifest.stamp for part in parts.values() for artifact in part.artifacts]
         folder = models.source.cache_folder / fingerprint([stamps, sets])
         return partial(_remembered, SamplingListener(load("l0"), sample, sets), folder)
@@ -107,7 +126,7 @@ def _reasoning(models: Models, name: str) -> ModelHandle[Listener]:
 def _remembered(
     listen: Listener, folder: Path, sentences: Sequence[str], candidates: Candidates
 ) -> list[list[float]]:
-    """l2 takes minutes, and the blend asks it the same again."""
+    """Keep the scores on disk, since l2 takes minutes and the blend asks it the same again."""
     if not (path := folder / f"{fingerprint([sentences, candidates])}.json").exists():
         write_json(path, listen(sentences, candidates))
     return read_json(path)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -11,11 +11,15 @@ import torch
 
 from pragcli.core.devices import resolve_device
 from pragcli.core.errors import UserError, format_list
+from pragcli.core.plugins import is_plugin, load_plugin
 from pragcli.core.progress import log
 from pragcli.core.records import Context
+from pragcli.data.contents import Content
+from pragcli.data.given_items import GivenItems
 from pragcli.data.kinds import ItemKind
 from pragcli.data.photos import Photo
 from pragcli.data.workspace import Workspace
+from pragcli.decoding.method import Method
 from pragcli.decoding.protocol import Speaker
 from pragcli.models.catalog import model_names, spec_of
 from pragcli.models.checkpoints import BEST, ModelConfig, load_checkpoint
@@ -24,14 +28,15 @@ from pragcli.models.hub import HubModel
 from pragcli.models.inputs import InputReader
 from pragcli.models.listeners.protocol import Listener
 from pragcli.models.listeners.trained import TrainedListener
+from pragcli.models.speakers.plugin import PluginSpeaker
 from pragcli.models.speakers.recurrent import RecurrentSpeaker
 from pragcli.store.run import Artifact
 
 M = TypeVar("M")
 
 
-class ImageSource(Protocol):
-    """Where models get their photos: a run's data set, or the files that `describe` is given."""
+class ItemSource(Protocol):
+    """Gives models their items: those of a run, or those that a command is given."""
 
     @property
     def kind(self) -> ItemKind: ...
@@ -40,6 +45,10 @@ class ImageSource(Protocol):
     def cache_folder(self) -> Path: ...
 
     def photo(self, context: Context) -> Photo: ...
+
+    def text(self, context: Context) -> str: ...
+
+    def content(self, context: Context) -> Content: ...
 
     def read(self, kind: str, ids: Sequence[str]) -> np.ndarray: ...
 
@@ -54,6 +63,7 @@ class ModelHandle(Generic[M]):
     identity: Any = None  # otherwise, what decides its output
     parts: tuple["ModelHandle", ...] = ()  # the models that it is put together from
     of_classes: bool = False  # it tells classes apart, though it was not trained in the run
+    is_plugin: bool = False
 
     @cached_property
     def model(self) -> M:
@@ -71,7 +81,7 @@ class ModelHandle(Generic[M]):
 
     @property
     def names(self) -> set[str]:
-        """Its own, and those of the models that it consults or was taught by."""
+        """The model's own name, and those of the models that it consults or was trained with."""
         inner = (name for part in self.parts for name in part.names)
         return {self.name, *inner, *self.facts.get("teachers", ())}
 
@@ -81,36 +91,54 @@ class ModelHandle(Generic[M]):
 
 
 class Models:
-    """Slow libraries are imported where a model needs them, so other commands start sooner."""
+    """Finds the models that options name.
+
+    Slow libraries are imported where a model needs them, so that other commands start sooner.
+    """
 
     def __init__(
         self,
-        space: Workspace,
+        workspace: Workspace,
         device: str,
         trust_remote_code: bool = False,
-        source: ImageSource | None = None,
+        source: ItemSource | None = None,
     ) -> None:
-        self.space, self.device = space, resolve_device(device)
-        self._trust, self.source = trust_remote_code, source or space
+        self.workspace, self.device = workspace, resolve_device(device)
+        self._trust, self.source = trust_remote_code, source or workspace
 
     def seeing_speakers(self) -> dict[str, Artifact]:
         return self.trained_of(model_names("speaker"))
 
-    def speaker(self, name: str | None, prompt: str | None = None) -> ModelHandle[Speaker]:
-        if name is None or not self.is_pretrained(name):
+    def speaker(self, name: Any, prompt: str | None = None) -> ModelHandle[Speaker]:
+        """Return the speaker that `--speaker` names: trained, pretrained or the user's own."""
+        name = str(name) if isinstance(name, Path) else name
+        if not self.is_pretrained(name):
             if prompt is not None:
                 raise UserError("--prompt is for a pretrained --speaker.")
+            if is_plugin(name):
+                return self.plugin(name, "--speaker", PluginSpeaker)
             return self.trained_speaker(name, "--speaker")
         hub = self.hub(name, "--speaker")
 
         def load() -> Speaker:
             if self.source.kind.content != "text":
                 return self.pretrained(hub, prompt, self.source.photo)
-            speaker = self.pretrained(hub, prompt, self.space.text)
-            self._report_long_sources(name, speaker.family)
+            speaker = self.pretrained(hub, prompt, self.source.text)
+            if self.source is self.workspace:
+                self._report_long_sources(name, speaker.family)
             return speaker
 
         return ModelHandle(name, load, identity=[hub.identity, prompt])
+
+    def plugin(self, given: Any, option: str, wrap: Callable[[Any, Any], M]) -> ModelHandle[M]:
+        """Return a user's own model. `given` must come from the user, never from a run."""
+        plugin = load_plugin(given, option)
+        if isinstance(plugin.value, Method):
+            raise UserError(f"{plugin.name} is a method, not a model for {option}. Use --method.")
+        # Hashing a large model is slow, and `generate` stores nothing.
+        identity = None if isinstance(self.source, GivenItems) else plugin.fingerprint
+        load = partial(wrap, plugin.value, self.source.content)
+        return ModelHandle(plugin.name, load, identity=identity, of_classes=True, is_plugin=True)
 
     def pretrained(self, hub: HubModel, prompt: str | None, locate: Callable[[Any], Any]) -> Any:
         from pragcli.models.speakers.pretrained.speaker import PretrainedSpeaker
@@ -141,7 +169,7 @@ class Models:
         return net.to(self.device)
 
     def inputs(self, net: Any, cached: bool = False) -> InputReader:
-        """A net with its own encoder reads pixels, unless the `cached` features are asked for."""
+        """Return a net's reader. One with its own encoder reads pixels, unless `cached` is set."""
         config = net.config
 
         def pixels(ids: Sequence[str]) -> torch.Tensor:
@@ -154,7 +182,10 @@ class Models:
         read = pixels if config.encoder and not cached else features
         return InputReader(read if config.reads else None, config.classes, self.device)
 
-    def is_pretrained(self, name: str) -> bool:
+    def is_pretrained(self, name: Any) -> bool:
+        if name is None or is_plugin(name):
+            return False
+        name = str(name)
         return name not in self.trained_of(model_names()) and HubModel.could_be(name)
 
     def hub(self, name: str, option: str) -> HubModel:
@@ -165,7 +196,7 @@ class Models:
         return HubModel(name, self._trust)
 
     def _report_long_sources(self, name: str, family: Any) -> None:
-        items = self.space.items
+        items = self.workspace.items
         flags = family.overlong([str(item.text) for item in items.values()])
         if cut := [id_ for id_, is_long in zip(items, flags, strict=True) if is_long]:
             log.warning(
@@ -178,7 +209,9 @@ class Models:
         return EncodingCache(self.source.cache_folder / hub.identity, self.device)
 
     def trained_of(self, kinds: Any) -> dict[str, Artifact]:
-        return {m.path.name: m for m in self.space.run.all("models") if m.options["model"] in kinds}
+        return {
+            m.path.name: m for m in self.workspace.run.all("models") if m.options["model"] in kinds
+        }
 
     def _trained(
         self,
@@ -187,7 +220,7 @@ class Models:
         kinds: Sequence[str],
         wrap: Callable[[Any, InputReader], M],
     ) -> ModelHandle[M]:
-        found, run = self.trained_of(kinds), self.space.run
+        found, run = self.trained_of(kinds), self.workspace.run
         if name is None and len(found) == 1:
             [name] = found
         if name not in found:

@@ -9,10 +9,6 @@ from typing import Any
 PRESETS = ("small", "paper")
 
 DEFAULT_SPEAKER = "HuggingFaceTB/SmolVLM-256M-Instruct"
-DESCRIBE_METHOD = "bounded-is"
-# Chosen on hard Flickr8k val pairs; docs/results.md has the figures.
-DESCRIBE: dict[str, Any] = {"lam": 0.35, "cap": 20, "beam": 3, "cut": 0.12, "no_repeat": 3}
-DESCRIBE_BY_METHOD: dict[str, dict[str, Any]] = {"issue": {"alpha": 5}}
 
 ENCODERS = {"small": "resnet18.a1_in1k", "paper": "vgg16.tv_in1k"}
 

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from pragcli.core.errors import UserError
+from pragcli.core.plugins import is_plugin
 from pragcli.core.progress import log, progress
 from pragcli.core.records import Item, Trial
 from pragcli.core.sequences import grouped, shuffled
@@ -16,7 +17,7 @@ from pragcli.data.photos import BadPhoto
 from pragcli.data.pictures import Pictures
 from pragcli.decoding.decoder import DecodingModels
 from pragcli.decoding.explain import explain
-from pragcli.decoding.settings import Settings, describe_settings
+from pragcli.decoding.settings import describe_settings
 from pragcli.experiment.choice import summarize
 from pragcli.experiment.judging import choose_listener, listener_in
 from pragcli.experiment.systems import System, decoded_systems
@@ -26,7 +27,7 @@ from pragcli.models.listeners.protocol import Listener
 from pragcli.models.loading import ModelHandle, Models
 from pragcli.models.speakers.attend import AttendNet
 from pragcli.report.page import data_uri
-from pragcli.report.plots import through_best
+from pragcli.report.plots import swept_weights, through_best
 from pragcli.store.files import fingerprint, read_jsonl
 from pragcli.store.run import CAPTIONS, Facts
 
@@ -37,7 +38,7 @@ _QUALITY = 70
 
 @dataclass(frozen=True)
 class _Slider:
-    """One method's captions at each swept value of its weight."""
+    """Holds one method's captions at each swept value of its weight."""
 
     method: str
     symbol: str
@@ -47,16 +48,16 @@ class _Slider:
 
 class Gallery:
     def __init__(self, models: Models, limit: int, explained: bool) -> None:
-        self._models, self._space = models, models.space
+        self._models, self._workspace = models, models.workspace
         self._limit, self._explained = limit, explained
-        self._pictures = Pictures(models.space)
+        self._pictures = Pictures(models.workspace)
         self._judges: dict[str, ModelHandle[Listener]] = {}
 
     def sections(self, results: Mapping[str, Facts]) -> list[Facts]:
-        """One for each set of trials and split; those with most to compare come first."""
-        decoded = grouped(decoded_systems(self._space.run, results), lambda s: s.trials)
+        """Return one for each set of trials and split, with the fullest first."""
+        decoded = grouped(decoded_systems(self._workspace.run, results), lambda s: s.trials)
         sliders: dict[tuple[str, str], dict[tuple[str, str], _Slider]] = {}
-        for sweep in map(summarize, self._space.run.current("sweeps")):
+        for sweep in map(summarize, self._workspace.run.current("sweeps")):
             if slider := self._slider(sweep):
                 latest = sliders.setdefault((sweep["trials"], sweep["split"]), {})
                 latest[slider.method, sweep["guides"]["speaker"]] = slider
@@ -67,27 +68,27 @@ class Gallery:
         ]
 
     def _slider(self, sweep: Facts) -> _Slider | None:
-        weight = next((name for name in ("lam", "alpha") if name in sweep["best"]["settings"]), "")
+        weight = next(iter(swept_weights(sweep)), "")
         if not weight:
             return None
-        points, run = through_best(sweep, weight), self._space.run
+        points, run = through_best(sweep, weight), self._workspace.run
         stops = {
             point["settings"][weight]: System(sweep["method"], captions, sweep["signature"])
             for point in points
             if (captions := run.find(point["captions"]))
         }
-        symbol = "λ" if weight == "lam" else "α"
+        symbol = {"lam": "λ", "alpha": "α"}.get(weight, weight)
         return _Slider(sweep["method"], symbol, points.index(sweep["best"]), stops)
 
     def _section(
         self, name: str, split: str, systems: list[System], sliders: Sequence[_Slider]
     ) -> Facts:
-        trial_set = self._space.trial_set(name, split)
+        trial_set = self._workspace.trial_set(name, split)
         everyone = [*systems, *(stop for slider in sliders for stop in slider.stops.values())]
         # Samples of --limit are nested, so the smallest is within all the others.
         shared = trial_set.sample(min(system.count for system in everyone))
         trials = shuffled(shared, "gallery")[: self._limit]
-        said = {system.captions.name: self._said(system, trials) for system in everyone}
+        said = {system.captions.name: self._captions(system, trials) for system in everyone}
         if self._explained and all(trial.distractors for trial in trials):
             for alike in grouped(everyone, _speakers).values():
                 with _optional("shading"):
@@ -95,7 +96,7 @@ class Gallery:
         numbers = {captions: number for number, captions in enumerate(said)}
 
         def described(system: System) -> Facts:
-            settings = describe_settings(Settings(**system.captions.options["settings"]))
+            settings = describe_settings(system.captions.options["settings"])
             picked = "pick" in said[system.captions.name][0]
             return {
                 "name": system.name,
@@ -123,19 +124,21 @@ class Gallery:
         }
 
     def _judge(self, system: System, trials: Sequence[Trial]) -> ModelHandle[Listener] | None:
-        """The listener that scored these captions, if one has."""
+        """Return the listener that scored these captions, if one has."""
         if (name := listener_in(system.signature)) is None:
             return None
-        judge = choose_listener(self._models, trials, name, guides=())
+        judge = choose_listener(self._models, trials, _loadable(name), guides=())
         return judge and self._judges.setdefault(name, judge)
 
-    def _said(self, system: System, trials: Sequence[Trial]) -> list[Facts]:
+    def _captions(self, system: System, trials: Sequence[Trial]) -> list[Facts]:
         lines = {line["id"]: line for line in read_jsonl(system.captions.path / CAPTIONS)}
         said = [{k: lines[trial.id][k] for k in ("caption", "truncated")} for trial in trials]
         with _optional("picks"):
             if judge := self._judge(system, trials):
-                heard = judge.model([s["caption"] for s in said], [t.candidates for t in trials])
-                for one, scores in zip(said, heard, strict=True):
+                listener_scores = judge.model(
+                    [s["caption"] for s in said], [t.candidates for t in trials]
+                )
+                for one, scores in zip(said, listener_scores, strict=True):
                     one |= {"pick": scores.index(max(scores)), "credit": credit(scores)}
         return said
 
@@ -145,7 +148,7 @@ class Gallery:
         """Add the words, and where the speaker looked, for systems that share their speakers."""
         options = systems[0].captions.options
         prompt = (options["identities"]["speaker"] or [None])[-1]
-        named = self._models.speaker(options["guides"]["speaker"], prompt)
+        named = self._models.speaker(_loadable(options["guides"]["speaker"]), prompt)
         if trials[0].contrasts_classes and not (
             named.knows_classes or "blind" in options["guides"]
         ):
@@ -159,7 +162,7 @@ class Gallery:
         ]
         explained = explain(models, trials, tokens)
         for lines, sentences, found in zip(captionings, tokens, explained, strict=True):
-            looks = _looks(speaker, trials, sentences)
+            looks = _attention_maps(speaker, trials, sentences)
             for place, (one, words) in enumerate(zip(lines, found, strict=True)):
                 one["words"] = [list(asdict(word).values()) for word in words]
                 one |= {"looks": looks[place]} if looks else {}
@@ -195,6 +198,13 @@ def _optional(part: str) -> Iterator[None]:
         log.warning("The gallery goes without some %s: %s", part, error)
 
 
+def _loadable(name: str) -> str:
+    """Return the name of a model that the run records, unless loading it would run code."""
+    if is_plugin(name):
+        raise UserError(f"{name} is your own code, which a report never runs.")
+    return name
+
+
 def _speakers(system: System) -> str:
     options = system.captions.options
     cast = [(options["guides"].get(r), options["identities"].get(r)) for r in ("speaker", "blind")]
@@ -202,8 +212,10 @@ def _speakers(system: System) -> str:
 
 
 @torch.inference_mode()
-def _looks(speaker: Any, trials: Sequence[Trial], sentences: Sequence[Sequence[int]]) -> list[str]:
-    """Each sentence's attention as a byte for each word and place, in base 64."""
+def _attention_maps(
+    speaker: Any, trials: Sequence[Trial], sentences: Sequence[Sequence[int]]
+) -> list[str]:
+    """Return each sentence's attention as a byte for each word and place, in base 64."""
     net = getattr(speaker, "net", None)
     if not isinstance(net, AttendNet) or net.attention is None:
         return []

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pragcli.core.sequences import grouped
+from pragcli.decoding.parameters import FLAGGED
 from pragcli.report.tables import title
 
 Sweep = dict[str, Any]
@@ -31,9 +32,11 @@ def sweep_plots(sweeps: Sequence[Sweep]) -> dict[str, bytes]:
     measured = sweeps[0]["best"]["metrics"]
     metrics = [next(name for name in _QUALITIES if name in measured)]
     metrics += [name for name in ("accuracy", "issue_f1") if name in measured]
+    own = dict.fromkeys(n for sweep in sweeps for n in swept_weights(sweep) if n not in FLAGGED)
     figures = {
         "lambda": _against("lam", sweeps, metrics),
         "alpha": _against("alpha", sweeps, metrics),
+        **{f"by-{name}": _against(name, sweeps, metrics) for name in own},
         "samples": _against_samples(sweeps, metrics),
         "tradeoff": _tradeoff(sweeps, metrics[1]) if len(metrics) > 1 else None,
     }
@@ -64,6 +67,15 @@ def training_plot(history: Sequence[Mapping[str, Any]], measure: str) -> bytes:
 def _png(figure: Figure) -> bytes:
     figure.savefig(content := io.BytesIO(), format="png", dpi=110)
     return content.getvalue()
+
+
+def swept_weights(sweep: Sweep) -> list[str]:
+    """Return the settings to plot against: λ or α, and the method's own numbers that were swept."""
+    best = sweep["best"]["settings"]
+    values = {name: {point["settings"][name] for point in sweep["points"]} for name in best}
+    numbers = (n for n in best if all(isinstance(value, int | float) for value in values[n]))
+    own = [name for name in numbers if name not in FLAGGED and len(values[name]) > 1]
+    return [name for name in best if name in FLAGGED and FLAGGED[name].sweep] + own
 
 
 def through_best(sweep: Sweep, *free: str) -> list[Point]:
@@ -98,7 +110,7 @@ def _tradeoff(sweeps: Sequence[Sweep], success: str) -> Figure:
     figure, panels = _figure(len(qualities))
     for axes, quality in zip(panels, qualities, strict=True):
         for sweep in sweeps:
-            points = through_best(sweep, "lam", "alpha")
+            points = through_best(sweep, *swept_weights(sweep)[:1])
             across = [point["metrics"][quality]["value"] for point in points]
             _curve(axes, sweep["label"], across, points, success)
         axes.set(xlabel=_TITLES[quality], ylabel=_TITLES[success])
@@ -118,7 +130,7 @@ def _panels(setting: str, curves: dict[str, list[Point]], metrics: Sequence[str]
     for axes, metric in zip(panels, metrics, strict=True):
         for label, points in curves.items():
             _curve(axes, label, [point["settings"][setting] for point in points], points, metric)
-        axes.set(xlabel=_TITLES[setting], ylabel=_TITLES[metric])
+        axes.set(xlabel=_TITLES.get(setting, setting), ylabel=_TITLES[metric])
     figure.axes[-1].legend(fontsize=8)
     return figure
 

@@ -22,7 +22,7 @@ def sweep_plots(run: Run) -> list[Plot]:
         for sweep in run.current("sweeps")
     }
     return [
-        Plot(f"{trials}, {split}: {_SUBTITLES[name]}", content)
+        Plot(f"{trials}, {split}: {_SUBTITLES.get(name, name.replace('-', ' ', 1))}", content)
         for (trials, split, *_), sweep in newest.items()
         for name, content in plots.sweep_plots(comparable_sweeps(run, sweep)).items()
     ]

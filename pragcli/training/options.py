@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pragcli.core import limits
 from pragcli.core.errors import UserError, one_of, within
 from pragcli.data.workspace import plain_name
-from pragcli.decoding.settings import flag
 from pragcli.models.catalog import model_names
 from pragcli.models.listening import RESERVED_NAMES
 from pragcli.models.presets import PRESETS
@@ -44,7 +43,7 @@ class TrainOptions:
             ("preset", PRESETS),
         ):
             if (value := getattr(self, field)) is not None:
-                object.__setattr__(self, field, one_of(flag(field), value, choices))
+                object.__setattr__(self, field, one_of(_flag(field), value, choices))
         for field, low, high in (
             ("half", 1, 2),
             ("lam", 0, 1),
@@ -54,6 +53,10 @@ class TrainOptions:
             ("batch_size", 1, limits.COUNT),
             ("limit", 1, limits.COUNT),
         ):
-            within(flag(field), getattr(self, field), low, high)
+            within(_flag(field), getattr(self, field), low, high)
         if self.name is not None and plain_name(self.name) in RESERVED_NAMES:
             raise UserError(f"--name {self.name} already means something to --listener.")
+
+
+def _flag(field: str) -> str:
+    return "--lambda" if field == "lam" else f"--{field.replace('_', '-')}"

@@ -41,7 +41,7 @@ class TrainingPlan:
 
     @property
     def workspace(self) -> Workspace:
-        return self.models.space
+        return self.models.workspace
 
     @property
     def name(self) -> str:
@@ -67,7 +67,7 @@ class TrainingPlan:
 
 def plan_training(models: Models, options: TrainOptions) -> TrainingPlan:
     """Return the plan that the options ask for, or raise a `UserError` if the run can't meet it."""
-    workspace, objective = models.space, OBJECTIVES[options.objective]
+    workspace, objective = models.workspace, OBJECTIVES[options.objective]
     preset = options.preset or workspace.data.options["preset"]
     start = _starting_speaker(models, options, objective)
     spec = _choose_model(workspace, options.model, start)

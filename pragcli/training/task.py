@@ -13,6 +13,7 @@ from pragcli.core.sequences import grouped, shuffled
 from pragcli.data.trials.justify import families
 from pragcli.data.trials.neighbours import nearest
 from pragcli.decoding.decoder import DecodingModels, decode
+from pragcli.decoding.methods import literal
 from pragcli.decoding.settings import Settings
 from pragcli.metrics.accuracy import accuracy
 from pragcli.metrics.scorer import ReferenceScorer
@@ -137,7 +138,7 @@ def _caption_quality(net: Any, read: InputReader, val: Sequence[Item]) -> Facts:
     """Return CIDEr-D of captions decoded without teacher forcing."""
     trials = [Trial(id=item.id, target=item.context) for item in val]
     [captions] = decode(
-        DecodingModels(RecurrentSpeaker(net, read)), trials, [Settings("literal", beam=2)]
+        DecodingModels(RecurrentSpeaker(net, read)), trials, [Settings(literal, beam=2)]
     )
     texts, references = [c.text for c in captions], [item.captions for item in val]
     return ReferenceScorer()(texts, references, only="cider_d")["cider_d"].summary()

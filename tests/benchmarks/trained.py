@@ -50,7 +50,10 @@ def texts(decoded):
 def search(bench):
     speaker, trials = speaker_and_trials(bench.device)
     run = partial(
-        decode, DecodingModels(speaker), trials, [Settings("is", 0.5, BEAM, max_length=LENGTH)]
+        decode,
+        DecodingModels(speaker),
+        trials,
+        [Settings("is", lam=0.5, beam=BEAM, max_length=LENGTH)],
     )
     (batched, alone), results = bench.race(run, partial(run, batch_size=1))
     assert texts(results[0]) == texts(results[1])
@@ -64,7 +67,7 @@ def search(bench):
 def reranking(bench):
     speaker, trials = speaker_and_trials(bench.device)
     run = partial(decode, DecodingModels(speaker), trials[:4])
-    grid = [Settings("rs", tenths / 10, max_length=LENGTH) for tenths in range(11)]
+    grid = [Settings("rs", lam=tenths / 10, max_length=LENGTH) for tenths in range(11)]
     seconds, results = bench.race(partial(run, grid), lambda: [run([one])[0] for one in grid])
     assert texts(results[0]) == texts(results[1])
     yield Row("11-point sweep of `rs`, 4 trials", seconds[0], "11 decodes", seconds[1], 0.15)

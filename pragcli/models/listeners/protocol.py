@@ -9,5 +9,14 @@ Candidates = Sequence[Sequence[Context]]
 
 
 class Listener(Protocol):
+    """A function that says how well each sentence fits each of its candidates.
+
+    Your own is given `Content` records as the candidates.
+
+    Example:
+        >>> def listener(sentences, candidates):
+        ...     return [[fit(text, c) for c in each] for text, each in zip(sentences, candidates)]
+    """
+
     def __call__(self, sentences: Sequence[str], candidates: Candidates) -> list[list[float]]:
-        """Each sentence's log-score for each of its candidates; a softmax gives the choice."""
+        """Return each sentence's log-score for each candidate. A softmax gives the choice."""

@@ -1,0 +1,168 @@
+"""The built-in methods. Each is made by the same decorator as a user's own.
+
+In the formulas, e is a caption's log-likelihood under the target, and d is the log of its mean
+probability under the distractors. Only tensors' own methods are used, so torch is not imported.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from pragcli.decoding.method import Method, Situation, method, target_alone
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from pragcli.decoding.samples import Samples
+
+
+def evidence(likelihoods: Tensor) -> Tensor:
+    """Return e - d: how much likelier a caption is under the first context than the others.
+
+    Args:
+        likelihoods: Log-likelihoods, [trials, contexts, ...], with the target first.
+
+    Returns:
+        The target's log-likelihood less the log of the distractors' mean, [trials, ...].
+
+    Example:
+        >>> pragcli.evidence(prefix + step)  # [trials, beams, vocabulary]
+    """
+    target, distractors = likelihoods[:, 0], likelihoods[:, 1:]
+    if distractors.shape[1] == 1:
+        return target - distractors[:, 0]
+    return target - distractors.logsumexp(dim=1) + math.log(distractors.shape[1])
+
+
+def trade(fluency: Tensor, discrimination: Tensor, lam: float) -> Tensor:
+    """Return λ x fluency + (1 - λ) x discrimination."""
+    return discrimination.lerp(fluency, lam)
+
+
+def _only_fluency_counts(settings: Mapping[str, Any]) -> bool:
+    return settings["lam"] == 1
+
+
+@method(contexts=target_alone, needs_distractors=False, only_falls=True)
+def literal(prefix: Tensor, step: Tensor) -> Tensor:
+    """Score a caption by e alone."""
+    return prefix[:, 0] + step[:, 0]
+
+
+@method(name="is", only_falls=_only_fluency_counts)
+def introspective(prefix: Tensor, step: Tensor, lam: float) -> Tensor:
+    """Score a caption by λe + (1 - λ)(e - d)."""
+    likelihoods = prefix + step
+    return trade(likelihoods[:, 0], evidence(likelihoods), lam)
+
+
+@method(name="semi-blind-is", needs="blind", only_falls=_only_fluency_counts)
+def semi_blind(prefix: Tensor, step: Tensor, lam: float) -> Tensor:
+    """Take e from the speaker, and e - d from a blind speaker that is told only the class."""
+    likelihoods = prefix + step
+    return trade(likelihoods[:, 0], evidence(likelihoods[:, 1:]), lam)
+
+
+blind = method(
+    introspective.function, name="blind-is", needs="only-blind", only_falls=_only_fluency_counts
+)
+
+
+@method(name="rs", needs="blind-for-classes")
+def reranked(samples: Samples, lam: float) -> Tensor:
+    """Choose the sample with the highest λe + (1 - λ)(e - d)."""
+    return trade(samples.log_prob, evidence(samples.likelihoods), lam)
+
+
+@method(name="rs-listener", contexts=target_alone, needs="listener")
+def reranked_by_listener(samples: Samples, lam: float) -> Tensor:
+    """Choose a sample by its fluency and a listener's log-odds for the target."""
+    return trade(samples.log_prob, evidence(samples.listener), lam)
+
+
+@method(name="rs-random", contexts=target_alone, needs_distractors=False)
+def random_sample(samples: Samples) -> Tensor:
+    """Take the first sample, which is as random as any."""
+    scores = samples.log_prob.clone()
+    scores[:, 1:] = -math.inf
+    return scores
+
+
+@method(
+    name="bounded-is",
+    only_falls=_only_fluency_counts,
+    must_end=True,
+    defaults=lambda situation: {"cap": 20} if situation.describing else {},
+)
+def bounded(prefix: Tensor, step: Tensor, lam: float, cap: float) -> Tensor:
+    """Score by λe + (1 - λ) min(e - d, cap): once the listener is sure, only fluency counts."""
+    likelihoods = prefix + step
+    return trade(likelihoods[:, 0], evidence(likelihoods).clamp_(max=cap), lam)
+
+
+def _published_rsa(situation: Situation) -> dict[str, Any]:
+    if situation.describing:
+        return {}
+    return {"alpha": 5, "beam": 10} if situation.characters else {"beam": 1}
+
+
+@method(name="rsa", only_falls=True, per_token=True, defaults=_published_rsa)
+def incremental_rsa(prefix: Tensor, step: Tensor, alpha: float, reset_prior: bool) -> Tensor:
+    """Return log S1(u) of each token u, where S1 ∝ S0(u | target) L(target | u)^α.
+
+    The listener's last posterior is proportional to the prefix's likelihoods.
+    """
+    likelihoods = step if reset_prior else prefix + step
+    listener = likelihoods[:, 0] - likelihoods.logsumexp(dim=1)
+    return (step[:, 0] + alpha * listener).log_softmax(dim=-1)
+
+
+@method(contexts=target_alone, needs_distractors=False)
+def consensus(samples: Samples) -> Tensor:
+    """Score a sample by its mean Dice overlap with its trial's samples, as sets of tokens."""
+    different, places = samples.tokens.unique(return_inverse=True)
+    sets = places.new_zeros(*places.shape[:2], len(different)).scatter(2, places, 1)
+    sets = (sets * (different >= 0)).float()
+    sizes = sets.sum(dim=2, keepdim=True)
+    return (2 * sets @ sets.mT / (sizes + sizes.mT)).mean(dim=2)
+
+
+@method(contexts=target_alone, needs="back-translator", needs_distractors=False)
+def cyclic(samples: Samples, alpha: float) -> Tensor:
+    """Add to e the log-probability of translating a sample back into its source, times α."""
+    return samples.log_prob + alpha * samples.listener[:, 0]
+
+
+def _cell_and_distractors(trial: Any) -> Sequence[Hashable]:
+    return (trial.candidates[0], *trial.mates, *trial.candidates[1:])
+
+
+@method(
+    name="issue",
+    contexts=_cell_and_distractors,
+    only_falls=True,
+    per_token=True,
+    defaults=lambda situation: {"alpha": 5} if situation.describing else {"alpha": 10, "beam": 1},
+)
+def issue_sensitive(step: Tensor, cell: int, alpha: float, beta: float) -> Tensor:
+    """Return log S1(u) of each token u, where S1 ∝ S0(u | target) exp(α((1 - β) U1 + β U2)).
+
+    The first `cell` contexts are the target's cell. U1 is the log of the listener's belief in it,
+    and U2 the entropy of that belief within it.
+    """
+    inside, outside = step[:, :cell].logsumexp(dim=1), step[:, cell:].logsumexp(dim=1)
+    utility = inside - inside.logaddexp(outside)
+    if beta:
+        within = step[:, :cell] - inside[:, None]
+        utility = utility.lerp(-(within.exp() * within).sum(dim=1), beta)
+    return (step[:, 0] + alpha * utility).log_softmax(dim=-1)
+
+
+BUILT_IN = {each.name: each for each in list(globals().values()) if isinstance(each, Method)}
+
+# The methods that commands use where the user names none.
+DEFAULT = introspective
+DEFAULT_TO_DESCRIBE = bounded
+DEFAULT_FOR_QUESTIONS = issue_sensitive

@@ -1,0 +1,69 @@
+"""Captions drawn from each trial's target, for the methods that choose among them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from torch import Tensor
+
+from pragcli.core.errors import UserError
+
+# Gives each sentence's log-score for each of its candidates.
+Listen = Callable[[Sequence[str], Sequence[Sequence[Any]]], Sequence[Sequence[float]]]
+
+
+@dataclass(frozen=True)
+class Samples:
+    """The captions that a method chooses among: the same number for each trial of a batch.
+
+    Attributes:
+        texts: Each trial's captions.
+        tokens: Their tokens, [trials, samples, length], with -1 from the end token on.
+        log_prob: Their log-likelihood under the target, [trials, samples].
+        likelihoods: Their log-likelihood under each context, [trials, contexts, samples].
+        listener: The guiding listener's log-score for the target and then each distractor,
+            [trials, candidates, samples]. Only a method with `needs="listener"` has it.
+
+    Example:
+        >>> @pragcli.method(needs="listener")
+        ... def surest(samples):
+        ...     return samples.listener.log_softmax(dim=1)[:, 0]
+    """
+
+    texts: list[list[str]]
+    tokens: Tensor
+    log_prob: Tensor
+    likelihoods: Tensor
+    listener_scores: Tensor | None = None
+
+    @property
+    def listener(self) -> Tensor:
+        if self.listener_scores is None:
+            raise UserError('A method that reads `samples.listener` must have needs="listener".')
+        return self.listener_scores
+
+    def first(self, count: int) -> "Samples":
+        """Return the first `count` samples of each trial."""
+        scores = self.listener_scores
+        return Samples(
+            [texts[:count] for texts in self.texts],
+            self.tokens[:, :count],
+            self.log_prob[:, :count],
+            self.likelihoods[..., :count],
+            None if scores is None else scores[..., :count],
+        )
+
+    def clone(self) -> "Samples":
+        copies: Any = {k: v.clone() for k, v in vars(self).items() if isinstance(v, Tensor)}
+        return replace(self, **copies)
+
+    def heard_by(self, listen: Listen, candidates: Sequence[Sequence[Any]]) -> "Samples":
+        """Return these samples with a listener's scores for each trial's candidates."""
+        count = len(self.texts[0])
+        scores = listen(
+            [text for texts in self.texts for text in texts],
+            [each for each in candidates for _ in range(count)],
+        )
+        return replace(
+            self, listener_scores=self.log_prob.new_tensor(scores).unflatten(0, (-1, count)).mT
+        )

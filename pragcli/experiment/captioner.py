@@ -1,0 +1,103 @@
+"""One method with the models that it needs. `decode`, `describe` and `generate` all use this."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pragcli.core.errors import UserError
+from pragcli.core.records import Trial
+from pragcli.decoding.decoder import Caption, DecodingModels, decode
+from pragcli.decoding.method import Method, Situation
+from pragcli.decoding.settings import Settings
+from pragcli.models.listening import back_translator, guiding_listener
+from pragcli.models.loading import ModelHandle, Models
+from pragcli.models.options import ModelOptions
+from pragcli.store.run import Facts
+
+_BETWEEN_PHOTOS = {"lam": 0.3, "beam": 2}  # the paper's
+# These were chosen on hard Flickr8k val pairs, for a pretrained speaker.
+_DESCRIBING = {"lam": 0.35, "beam": 3, "cut": 0.12, "no_repeat": 3}
+
+
+class Captioner:
+    """Finds and checks the models of a method, and loads them only when it first decodes."""
+
+    def __init__(
+        self, models: Models, method: Method, options: ModelOptions, of_classes: bool = False
+    ) -> None:
+        self.models, self.method, self.options = models, method, options
+        self._of_classes = of_classes
+        self.handles = self._find_models()
+        self._check_models()
+
+    @property
+    def defaults(self) -> Settings:
+        """The usual settings for this method, speaker and kind of trial."""
+        trained = self.handles["speaker"].artifact
+        situation = Situation(
+            classes=self._of_classes,
+            characters=bool(trained and trained.options.get("char")),
+            describing=self.models.source is not self.models.workspace,
+        )
+        usual: Mapping[str, Any] = _BETWEEN_PHOTOS | {**self.models.source.kind.decoding}
+        usual = _DESCRIBING if situation.describing else {} if situation.classes else usual
+        return Settings.usual(self.method, situation, usual)
+
+    @property
+    def guides(self) -> dict[str, str]:
+        """The models that have a part in decoding, by role, and those behind them."""
+        guides = {role: model.name for role, model in self.handles.items()}
+        behind = {name for model in self.handles.values() for name in model.names}
+        others = sorted(behind - {*guides.values()})
+        return guides | {f"behind {number}": name for number, name in enumerate(others, 1)}
+
+    @property
+    def identity(self) -> Facts:
+        """The method and its models, exactly enough to tell whether a result is theirs."""
+        identities = {role: model.identity for role, model in self.handles.items()}
+        facts = {"method": self.method.name, "guides": self.guides, "identities": identities}
+        return facts | ({"code": self.method.code()} if self.method.code else {})
+
+    @property
+    def loaded(self) -> DecodingModels:
+        models = {role: handle.model for role, handle in self.handles.items()}
+        return DecodingModels(models["speaker"], models.get("blind"), models.get("reranker"))
+
+    def decode(self, trials: Sequence[Trial], grid: Sequence[Settings]) -> list[list[Caption]]:
+        """Return every trial's caption under each of the settings."""
+        if not trials:
+            return [[] for _ in grid]
+        with self.options.precision():
+            return decode(self.loaded, trials, grid, self.options.batch_size)
+
+    def _find_models(self) -> dict[str, ModelHandle]:
+        models, options, needs = self.models, self.options, self.method.needs
+        if needs in ("blind", "only-blind") and not self._of_classes:
+            raise UserError(
+                f"--method {self.method.name} needs trials between classes, from `build-justify`; "
+                "use it with `pragcap decode`."
+            )
+        if needs == "only-blind":
+            return {"speaker": models.blind_speaker(options.blind)}
+        handles: dict[str, ModelHandle] = {
+            "speaker": models.speaker(options.speaker, options.prompt)
+        }
+        if needs in ("blind", "blind-for-classes") and self._of_classes:
+            handles["blind"] = models.blind_speaker(options.blind)
+        if needs == "listener":
+            handles["reranker"] = guiding_listener(models, options.reranker, self._of_classes)
+        if needs == "back-translator":
+            handles["reranker"] = back_translator(
+                models, options.reranker, options.reranker_prompt, self.method.name
+            )
+        return handles
+
+    def _check_models(self) -> None:
+        speaker, blind = self.handles["speaker"], self.handles.get("blind")
+        if blind and blind.facts["vocabulary"] != speaker.facts.get("vocabulary"):
+            raise UserError(f"{speaker.name} and {blind.name} must have the same vocabulary.")
+        contrasting = blind or self.handles.get("reranker") or speaker
+        if self.method.needs_distractors and self._of_classes and not contrasting.knows_classes:
+            raise UserError(
+                f"These trials differ only in the class, which {contrasting.name} is not told. "
+                "Use a model from `pragcap train` without --no-class."
+            )

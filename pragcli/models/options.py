@@ -1,0 +1,56 @@
+"""The options that say which models decode, and how they run."""
+
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any
+
+from pragcli.core import limits
+from pragcli.core.devices import precision, resolve_device
+from pragcli.core.errors import within
+from pragcli.data.workspace import Workspace
+from pragcli.models.loading import ItemSource, Models
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions:
+    """Which models decode, and how they run. Where a run has one of a kind, it needs no name.
+
+    Attributes:
+        speaker: A model trained in the run, a Hugging Face id or folder, a reference such as
+            `FILE.py:NAME`, or your own speaker as an object.
+        prompt: A pretrained speaker's prompt, as `instruction | opening words`.
+        trust_remote_code: Whether a Hugging Face model may run its own code.
+        blind: The blind speaker, if the run has several.
+        reranker: The listener or back-translator that guides a method, named as a speaker is.
+        reranker_prompt: The back-translator's prompt.
+        batch_size: How many trials are decoded at once.
+        device: `cpu`, `cuda`, `cuda:N`, `mps` or `auto`.
+        mixed_precision: Whether to compute in bfloat16 where that is safe.
+        shard: `I/N`, to do share I of N.
+
+    Example:
+        >>> models = pragcli.ModelOptions(speaker="HuggingFaceTB/SmolVLM-256M-Instruct")
+        >>> pragcli.decode(run="runs/mine", models=models)
+    """
+
+    speaker: Any = None
+    prompt: str | None = None
+    trust_remote_code: bool = False
+    blind: str | None = None
+    reranker: Any = None
+    reranker_prompt: str | None = None
+    batch_size: int | None = None
+    device: str = "cpu"
+    mixed_precision: bool = False
+    shard: str | None = None
+
+    def __post_init__(self) -> None:
+        within("--batch-size", self.batch_size, 1, limits.COUNT)
+
+    def precision(self) -> AbstractContextManager:
+        """Return the context in which the models compute."""
+        return precision(resolve_device(self.device), self.mixed_precision)
+
+    def models(self, workspace: Workspace, source: ItemSource | None = None) -> Models:
+        """Return the loader of models for a run's items, or for those of `source`."""
+        return Models(workspace, self.device, self.trust_remote_code, source)
