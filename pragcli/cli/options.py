@@ -59,9 +59,14 @@ Split = Annotated[str | None, Option(help="val or test. Default: test, if there 
 
 Speaker = Annotated[
     str | None,
-    models("A speaker trained in this run, a Hugging Face id, a folder or FILE.py:NAME."),
+    models("A model of this run, a Hugging Face id, a folder, a server's URL or FILE.py:NAME."),
 ]
 Prompt = Annotated[str | None, models("For a pretrained speaker: 'instruction | opening words'.")]
+Dtype = Annotated[
+    str, models("auto, float32, bfloat16 or float16. auto is the device's fastest type.")
+]
+Revision = Annotated[str | None, models("The branch, tag or commit of a Hugging Face speaker.")]
+ServedModel = Annotated[str | None, models("The model's name, if the speaker is a server.")]
 TrustRemoteCode = Annotated[bool, models("Let a model run its own code.", "--trust-remote-code")]
 Blind = Annotated[str | None, models("The blind speaker, if the run has several.")]
 RERANKER_HELP = "The listener or back-translator that guides a method that needs one."

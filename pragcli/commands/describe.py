@@ -30,6 +30,9 @@ def describe(
     speaker: Any = None,
     listener: Any = None,
     prompt: str | None = None,
+    model: str | None = None,
+    revision: str | None = None,
+    dtype: str = "auto",
     trust_remote_code: bool = False,
     run: Path | str | None = None,
     device: str = "cpu",
@@ -54,6 +57,9 @@ def describe(
         speaker: A Hugging Face id or folder, a model of `run`, a reference, or your speaker.
         listener: The listener that guides a method that needs one.
         prompt: A pretrained speaker's prompt, as `instruction | opening words`.
+        model: The model's name on the server, if the speaker is a server's URL.
+        revision: The branch, tag or commit of a Hugging Face speaker.
+        dtype: `auto`, `float32`, `bfloat16` or `float16`, for pretrained models that decode.
         trust_remote_code: Whether a Hugging Face model may run its own code.
         run: The run directory, which is read only if a model was trained in it.
         device: `cpu`, `cuda`, `cuda:N`, `mps` or `auto`.
@@ -85,6 +91,9 @@ def describe(
         speaker=DEFAULT_SPEAKER if speaker in (None, "") else speaker,
         reranker=listener,
         prompt=prompt,
+        model=model,
+        revision=revision,
+        dtype=dtype,
         device=device,
         mixed_precision=mixed_precision,
         batch_size=batch_size,

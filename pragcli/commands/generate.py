@@ -22,6 +22,9 @@ def generate(
     *,
     listener: Any = None,
     prompt: str | None = None,
+    model: str | None = None,
+    revision: str | None = None,
+    dtype: str = "auto",
     trust_remote_code: bool = False,
     device: str = "cpu",
     batch_size: int | None = None,
@@ -37,6 +40,9 @@ def generate(
         method: A built-in method's name, a reference, or your method.
         listener: The listener that guides a method that needs one.
         prompt: A pretrained speaker's prompt, as `instruction | opening words`.
+        model: The model's name on the server, if the speaker is a server's URL.
+        revision: The branch, tag or commit of a Hugging Face speaker.
+        dtype: `auto`, `float32`, `bfloat16` or `float16`, for pretrained models that decode.
         trust_remote_code: Whether a Hugging Face model may run its own code.
         device: `cpu`, `cuda`, `cuda:N`, `mps` or `auto`.
         batch_size: How many trials are decoded at once.
@@ -57,6 +63,9 @@ def generate(
         speaker=speaker,
         reranker=listener,
         prompt=prompt,
+        model=model,
+        revision=revision,
+        dtype=dtype,
         trust_remote_code=trust_remote_code,
         device=device,
         batch_size=batch_size,

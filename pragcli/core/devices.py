@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import torch
 
-from pragcli.core.errors import UserError
+from pragcli.core.errors import UserError, one_of
 from pragcli.core.progress import log
 
 T = TypeVar("T")
@@ -34,6 +34,13 @@ def resolve_device(name: str) -> torch.device:
     elif device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise UserError(f"--device {name}: the last GPU is cuda:{torch.cuda.device_count() - 1}.")
     return device
+
+
+@cache
+def resolve_dtype(name: str, device: torch.device) -> torch.dtype:
+    """Return the type that `--dtype` names."""
+    name = one_of("--dtype", name, ("auto", "float32", "bfloat16", "float16"))
+    return torch.float32 if name == "auto" else getattr(torch, name)
 
 
 def precision(device: torch.device, mixed: bool) -> torch.autocast:

@@ -78,9 +78,7 @@ class Captioner:
             )
         if needs == "only-blind":
             return {"speaker": models.blind_speaker(options.blind)}
-        handles: dict[str, ModelHandle] = {
-            "speaker": models.speaker(options.speaker, options.prompt)
-        }
+        handles: dict[str, ModelHandle] = {"speaker": options.find_speaker(models, options.prompt)}
         if needs in ("blind", "blind-for-classes") and self._of_classes:
             handles["blind"] = models.blind_speaker(options.blind)
         if needs == "listener":

@@ -1,6 +1,7 @@
 """Putting a question to a pretrained model, to partition photos by its answers."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pragcli.core.errors import UserError
 from pragcli.core.progress import progress
@@ -25,8 +26,9 @@ def ask(
     if not question.strip():
         raise UserError("--question is empty.")
     # A speaker trained in a run takes no questions, so the default model answers for it.
-    name = options.speaker if models.is_pretrained(options.speaker) else DEFAULT_SPEAKER
-    answerer = DecodingModels(models.speaker(name, f"{question} Answer in one word.").model)
+    if not models.is_pretrained(options.speaker):
+        options = replace(options, speaker=DEFAULT_SPEAKER, revision=None, model=None)
+    answerer = DecodingModels(options.find_speaker(models, f"{question} Answer in one word.").model)
     chunks = batched(ids, options.batch_size or _PHOTOS_AT_ONCE)
     answers: dict[str, frozenset[str]] = {}
     for chunk in progress(chunks, "Asking", len(chunks)):

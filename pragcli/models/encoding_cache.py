@@ -20,6 +20,7 @@ class EncodingCache:
 
     folder: Path
     device: torch.device
+    dtype: torch.dtype = torch.float32  # in which the model computes
 
     def encoded(self, photo: Photo, encode: Callable[[Image.Image], torch.Tensor]) -> torch.Tensor:
         if not photo.path.is_file():

@@ -6,6 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from pragcli.core.errors import UserError, first_line
 
 
@@ -13,6 +15,7 @@ from pragcli.core.errors import UserError, first_line
 class HubModel:
     name: str
     trust_remote_code: bool = False
+    revision: str | None = None
 
     @staticmethod
     def could_be(name: str) -> bool:
@@ -56,6 +59,10 @@ class HubModel:
                     f"{self.name} is the wrong kind of model for this option."
                 ) from None
             raise self._unavailable(error) from None
+
+    def network(self, kind: str, device: torch.device, dtype: torch.dtype = torch.float32) -> Any:
+        """Load the weights with one of transformers' Auto classes, ready to compute on `device`."""
+        return self.load(kind, dtype=dtype).to(device).eval()
 
     def _unavailable(self, error: Exception) -> UserError:
         return UserError(

@@ -9,7 +9,7 @@ from typing import Any, Generic, Protocol, TypeVar
 import numpy as np
 import torch
 
-from pragcli.core.devices import resolve_device
+from pragcli.core.devices import resolve_device, resolve_dtype
 from pragcli.core.errors import UserError, format_list
 from pragcli.core.plugins import is_plugin, load_plugin
 from pragcli.core.progress import log
@@ -102,23 +102,34 @@ class Models:
         device: str,
         trust_remote_code: bool = False,
         source: ItemSource | None = None,
+        dtype: str = "float32",
     ) -> None:
         self.workspace, self.device = workspace, resolve_device(device)
+        self.dtype = resolve_dtype(dtype, self.device)
         self._trust, self.source = trust_remote_code, source or workspace
 
     def seeing_speakers(self) -> dict[str, Artifact]:
         return self.trained_of(model_names("speaker"))
 
-    def speaker(self, name: Any, prompt: str | None = None) -> ModelHandle[Speaker]:
+    def speaker(
+        self,
+        name: Any,
+        prompt: str | None = None,
+        *,
+        revision: str | None = None,
+        model: str | None = None,
+    ) -> ModelHandle[Speaker]:
         """Return the speaker that `--speaker` names: trained, pretrained or the user's own."""
         name = str(name) if isinstance(name, Path) else name
         if not self.is_pretrained(name):
             if prompt is not None:
                 raise UserError("--prompt is for a pretrained --speaker.")
+            if revision is not None:
+                raise UserError("--revision is for a --speaker from Hugging Face.")
             if is_plugin(name):
                 return self.plugin(name, "--speaker", PluginSpeaker)
             return self.trained_speaker(name, "--speaker")
-        hub = self.hub(name, "--speaker")
+        hub = self.hub(name, "--speaker", revision)
 
         def load() -> Speaker:
             if self.source.kind.content != "text":
@@ -188,12 +199,12 @@ class Models:
         name = str(name)
         return name not in self.trained_of(model_names()) and HubModel.could_be(name)
 
-    def hub(self, name: str, option: str) -> HubModel:
+    def hub(self, name: str, option: str, revision: str | None = None) -> HubModel:
         if self.source.kind.content is None:
             raise UserError(
                 f"On {self.source.kind.name}, {option} takes a model trained in the run."
             )
-        return HubModel(name, self._trust)
+        return HubModel(name, self._trust, revision)
 
     def _report_long_sources(self, name: str, family: Any) -> None:
         items = self.workspace.items
@@ -206,7 +217,7 @@ class Models:
             )
 
     def encodings(self, hub: HubModel) -> EncodingCache:
-        return EncodingCache(self.source.cache_folder / hub.identity, self.device)
+        return EncodingCache(self.source.cache_folder / hub.identity, self.device, self.dtype)
 
     def trained_of(self, kinds: Any) -> dict[str, Artifact]:
         return {

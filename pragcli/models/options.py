@@ -8,7 +8,8 @@ from pragcli.core import limits
 from pragcli.core.devices import precision, resolve_device
 from pragcli.core.errors import within
 from pragcli.data.workspace import Workspace
-from pragcli.models.loading import ItemSource, Models
+from pragcli.decoding.protocol import Speaker
+from pragcli.models.loading import ItemSource, ModelHandle, Models
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +20,9 @@ class ModelOptions:
         speaker: A model trained in the run, a Hugging Face id or folder, a reference such as
             `FILE.py:NAME`, or your own speaker as an object.
         prompt: A pretrained speaker's prompt, as `instruction | opening words`.
+        model: The model's name on the server, if the speaker is a server's URL.
+        revision: The branch, tag or commit of a Hugging Face speaker.
+        dtype: `auto`, `float32`, `bfloat16` or `float16`, for pretrained models that decode.
         trust_remote_code: Whether a Hugging Face model may run its own code.
         blind: The blind speaker, if the run has several.
         reranker: The listener or back-translator that guides a method, named as a speaker is.
@@ -35,6 +39,9 @@ class ModelOptions:
 
     speaker: Any = None
     prompt: str | None = None
+    model: str | None = None
+    revision: str | None = None
+    dtype: str = "auto"
     trust_remote_code: bool = False
     blind: str | None = None
     reranker: Any = None
@@ -53,4 +60,8 @@ class ModelOptions:
 
     def models(self, workspace: Workspace, source: ItemSource | None = None) -> Models:
         """Return the loader of models for a run's items, or for those of `source`."""
-        return Models(workspace, self.device, self.trust_remote_code, source)
+        return Models(workspace, self.device, self.trust_remote_code, source, self.dtype)
+
+    def find_speaker(self, models: Models, prompt: str | None) -> ModelHandle[Speaker]:
+        """Return the speaker that these options name, with the given prompt."""
+        return models.speaker(self.speaker, prompt, revision=self.revision, model=self.model)
