@@ -16,7 +16,7 @@ from pragcli.models.encoding_cache import EncodingCache
 from pragcli.models.hub import HubModel
 from pragcli.models.listeners.image_text import ImageTextListener
 from pragcli.models.presets import DEFAULT_SPEAKER
-from pragcli.models.speakers.pretrained.decoder_only import DEFAULT_PROMPT
+from pragcli.models.speakers.pretrained.prompts import DEFAULT_PROMPT
 from pragcli.models.speakers.pretrained.speaker import PretrainedSpeaker
 
 FAMILIES = ["blip", "vision_encoder_decoder", "llava"]

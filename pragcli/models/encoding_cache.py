@@ -9,6 +9,7 @@ import torch
 from PIL import Image
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
+from torch import Tensor
 
 from pragcli.data.photos import BadPhoto, Photo
 from pragcli.store.files import file_fingerprint, fingerprint, write_bytes
@@ -16,20 +17,34 @@ from pragcli.store.files import file_fingerprint, fingerprint, write_bytes
 
 @dataclass(frozen=True)
 class EncodingCache:
-    """Keyed by the photo's content, in a folder for one model, so it is never stale."""
+    """Keeps one model's encodings by the photo's content, so that none is ever stale."""
 
     folder: Path
     device: torch.device
     dtype: torch.dtype = torch.float32  # in which the model computes
 
-    def encoded(self, photo: Photo, encode: Callable[[Image.Image], torch.Tensor]) -> torch.Tensor:
+    def key(self, photo: Photo, role: str | None = None) -> str:
+        """Return a hash of all that decides the encoding. A `role` names the model's use."""
         if not photo.path.is_file():
             raise BadPhoto(f"There is no photo {photo.path}. If the photos have moved, prep again.")
         key = [file_fingerprint(photo.path), photo.box]
         key += ["mixed precision"] * torch.is_autocast_enabled(self.device.type)
-        path = self.folder / f"{fingerprint(key)}.safetensors"
+        key += [str(self.dtype)] * (self.dtype != torch.float32)
+        return fingerprint(key + [role] * (role is not None))
+
+    def stored(
+        self, photo: Photo, compute: Callable[[], dict[str, Tensor]], role: str | None = None
+    ) -> dict[str, Tensor]:
+        """Return a photo's named tensors, which are computed only if they are not on disk."""
+        path = self.folder / f"{self.key(photo, role)}.safetensors"
         with suppress(FileNotFoundError, SafetensorError):
-            return load_file(path)["encoded"].to(self.device)
-        encoded = encode(photo.open())
-        write_bytes(path, save({"encoded": encoded.contiguous()}))
-        return encoded
+            return {name: tensor.to(self.device) for name, tensor in load_file(path).items()}
+        tensors = {name: tensor.contiguous() for name, tensor in compute().items()}
+        write_bytes(path, save(tensors))
+        return tensors
+
+    def encoded(
+        self, photo: Photo, encode: Callable[[Image.Image], Tensor], role: str | None = None
+    ) -> Tensor:
+        """Return a photo's encoding, where that is a single tensor."""
+        return self.stored(photo, lambda: {"encoded": encode(photo.open())}, role)["encoded"]

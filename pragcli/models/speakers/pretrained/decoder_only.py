@@ -1,123 +1,120 @@
-"""Chat models that read a photo as part of their prompt, such as SmolVLM."""
+"""Models that read a photo as part of their prompt, such as SmolVLM, Qwen-VL and Gemma 3."""
 
+import inspect
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
+from cachetools import LRUCache
 from PIL import Image
 from torch import Tensor
-from torch.nn import functional
 from transformers import DynamicCache
 from transformers.modeling_outputs import BaseModelOutputWithPooling
 
 from pragcli.data.photos import Photo
 from pragcli.models.encoding_cache import EncodingCache
-from pragcli.models.speakers.pretrained.caches import forked
+from pragcli.models.speakers.pretrained.caches import joined
+from pragcli.models.speakers.pretrained.preparation import (
+    first_set,
+    logits_after,
+    prepare,
+    text_configs,
+)
+from pragcli.models.speakers.pretrained.prompts import PromptWriter
+from pragcli.models.speakers.pretrained.tree import TreeState, attend_by_groups
 
-# Left to open the answer itself, SmolVLM often starts "In the first image".
-DEFAULT_PROMPT = "Write a short caption for this photo. | A photo of"
+_PROMPT_BYTES = 2**29  # kept in memory; this holds 130 of SmolVLM's prompts in float32
 
 
-@dataclass(frozen=True)
-class TreeState:
-    """A context's rows share one cache, which only grows; a mask says what each row may see.
-
-    So the prompt is stored once a context and not once a row, and reordering copies no keys.
-    """
-
+class _ReadPrompt(NamedTuple):
     model: Any
     cache: Any
-    visible: Tensor  # [contexts, rows, cached tokens]
-    position: Tensor  # [contexts] of the next token
-    log_probs: Tensor
+    position: Tensor
+    logits: Tensor
 
-    def select(self, contexts: Tensor) -> "TreeState":
-        tensors = (self.visible, self.position, self.log_probs)
-        return TreeState(self.model, forked(self.cache, contexts), *(t[contexts] for t in tensors))
-
-    def advance(self, parents: Tensor, tokens: Tensor) -> "TreeState":
-        (count, rows), device = tokens.shape, tokens.device
-        ancestors = self.visible[torch.arange(count, device=device)[:, None], parents]
-        itself = torch.eye(rows, dtype=torch.bool, device=device).expand(count, -1, -1)
-        visible = torch.cat([ancestors, itself], dim=-1)
-        mask = torch.where(visible, 0, -torch.inf).to(self.model.dtype)
-        output = self.model(
-            input_ids=tokens,
-            attention_mask=mask[:, None],
-            position_ids=self.position[:, None].expand(-1, rows),
-            cache=forked(self.cache),
-            use_cache=True,
-        )
-        log_probs = output.logits.float().log_softmax(dim=-1)
-        return replace(
-            self,
-            cache=output.cache,
-            visible=visible,
-            position=self.position + 1,
-            log_probs=log_probs,
-        )
+    def size(self) -> int:
+        return sum(layer.keys.nbytes + layer.values.nbytes for layer in self.cache.layers)
 
 
 class DecoderOnly:
-    """A prompt is an instruction; after a `|`, it gives the answer's opening words."""
+    """Reads each photo's prompt once, and keeps the latest ones for the trials that follow."""
 
-    def __init__(
-        self, model: Any, processor: Any, prompt: str | None, encodings: EncodingCache
-    ) -> None:
-        self._model, self._processor, self._encodings = model, processor, encodings
-        instruction, _, opening = (prompt or DEFAULT_PROMPT).partition("|")
-        self.opening = opening.strip()
-        content = [{"type": "image"}, {"type": "text", "text": instruction.strip()}]
-        self._chat = processor.apply_chat_template(
-            [{"role": "user", "content": content}], add_generation_prompt=True
+    def __init__(self, model: Any, prompts: PromptWriter, encodings: EncodingCache) -> None:
+        self._model, self.prompts, self._encodings = model, prompts, encodings
+        self.opening = prompts.opening
+        self.end_token = first_set(text_configs(model), "eos_token_id")
+        self._read: LRUCache[Any, _ReadPrompt] = LRUCache(_PROMPT_BYTES, _ReadPrompt.size)
+        # Only such a model can be handed a photo's stored features in place of its pixels.
+        self._takes_features = hasattr(model.base_model, "get_image_features") and (
+            "mm_encoder_outputs" in inspect.signature(model.forward).parameters
+            and "pixel_values" not in inspect.signature(model.generate).parameters
         )
-        if self.opening:
-            self._chat += self.opening if self._chat[-1].isspace() else f" {self.opening}"
-        if hasattr(processor.image_processor, "do_image_splitting"):
-            processor.image_processor.do_image_splitting = False  # or a photo is up to 17 tiles
-        self.end_token = model.generation_config.eos_token_id
+        attend_by_groups(model)
 
     def start(self, photos: Sequence[Photo]) -> TreeState:
-        prompts = [self._read_prompt(photo) for photo in photos]
-        lengths = [prompt.cache.get_seq_length() for prompt in prompts]
-        longest, device = max(lengths), self._model.device
-
-        def joined(tensors: Sequence[Tensor]) -> Tensor:
-            return torch.cat([functional.pad(t, (0, 0, 0, longest - t.shape[2])) for t in tensors])
-
-        layers = zip(*(prompt.cache.layers for prompt in prompts), strict=True)
-        cache = DynamicCache(
-            (joined([one.keys for one in layer]), joined([one.values for one in layer]))
-            for layer in layers
+        prompts, device = list(map(self._prompt, photos)), self._encodings.device
+        lengths = torch.tensor([prompt.cache.get_seq_length() for prompt in prompts], device=device)
+        state = TreeState(
+            model=prompts[0].model,
+            cache=joined([prompt.cache for prompt in prompts]),
+            visible=torch.arange(int(lengths.max()), device=device) < lengths[:, None, None],
+            position=torch.cat([prompt.position for prompt in prompts], dim=-2),
+            log_probs=torch.cat([prompt.logits for prompt in prompts]).log_softmax(dim=-1),
         )
-        position = torch.tensor(lengths, device=device)
-        visible = torch.arange(longest, device=device) < position[:, None, None]
-        log_probs = torch.cat([prompt.logits for prompt in prompts]).float().log_softmax(dim=-1)
-        return TreeState(self._model, cache, visible, position, log_probs)
+        parents = torch.zeros_like(lengths)[:, None]
+        for token in self.prompts.forced_tokens:
+            state = state.advance(parents, parents + token)
+        return state
 
     def full_pass(self, photo: Photo, tokens: Tensor) -> Tensor:
-        inputs = self._inputs(photo.open())
-        inputs["input_ids"] = torch.cat([inputs["input_ids"], tokens[None]], dim=1)
-        inputs["attention_mask"] = torch.ones_like(inputs["input_ids"])
-        return self._model(**inputs, use_cache=False, logits_to_keep=1).logits[0, -1]
+        said = torch.cat([tokens.new_tensor(self.prompts.forced_tokens), tokens])
+        return logits_after(self._model, self._inputs([photo.open()]), said)
 
-    def _inputs(self, image: Image.Image) -> dict[str, Tensor]:
-        inputs = self._processor(text=self._chat, images=[image], return_tensors="pt")
-        return dict(inputs.to(self._model.device, dtype=self._model.dtype))
+    def _prompt(self, photo: Photo) -> _ReadPrompt:
+        key = self._encodings.key(photo)
+        if (prompt := self._read.get(key)) is None:
+            prompt = self._read_prompt(photo)
+            if prompt.size() <= self._read.maxsize:
+                self._read[key] = prompt
+        return prompt
 
-    def _read_prompt(self, photo: Photo) -> Any:
-        """One photo at a time, so that no prompt is padded while it is read."""
-        inputs = self._inputs(photo.open())
-        prompt = inputs.pop("input_ids")
-        inputs.pop("attention_mask", None)
-        features = self._encodings.encoded(
-            photo, lambda _: torch.cat(list(self._model.get_image_features(**inputs).pooler_output))
+    def _read_prompt(self, photo: Photo) -> _ReadPrompt:
+        """Read one prompt alone, so that it needs no padding."""
+        inputs = self._inputs([photo.open()])
+        if self._takes_features:
+            features = self._encodings.stored(photo, lambda: self._encode(inputs))
+            inputs["mm_encoder_outputs"] = {"image": _as_output([features])}
+            del inputs["pixel_values"]
+        model, input_ids, arguments = prepare(self._model, inputs)
+        # The model's own cache may drop old tokens, which other rows of the tree still see.
+        arguments["cache"] = DynamicCache()
+        output = model(
+            **model.prepare_inputs_for_generation(input_ids, is_first_iteration=True, **arguments)
         )
-        seen: Any = [features]
-        return self._model(
-            input_ids=prompt,
-            mm_encoder_outputs={"image": BaseModelOutputWithPooling(pooler_output=seen)},
-            use_cache=True,
-            logits_to_keep=1,
-        )
+        logits = output.logits[:, -1:].to(self._encodings.device, torch.float32, copy=True)
+        return _ReadPrompt(model, output.cache, arguments["position_ids"][..., -1:], logits)
+
+    def _inputs(self, images: Sequence[Image.Image]) -> dict[str, Any]:
+        inputs = self.prompts.inputs(images).to(self._encodings.device, dtype=self._model.dtype)
+        inputs.pop("labels", None)  # PaliGemma's processor adds them, for training
+        return dict(inputs)
+
+    def _encode(self, inputs: dict[str, Any]) -> dict[str, Tensor]:
+        """Return one photo's features as named tensors, which `_as_output` puts together again."""
+        output = prepare(self._model, inputs).arguments["mm_encoder_outputs"]["image"]
+        if isinstance(output.pooler_output, Tensor):
+            return {"stacked": output.pooler_output}
+        deeper = enumerate(getattr(output, "deepstack_features", None) or ())
+        return {"encoded": torch.cat(list(output.pooler_output))} | {
+            f"deep {layer:03}": torch.cat(list(parts)) for layer, parts in deeper
+        }
+
+
+def _as_output(photos: Sequence[dict[str, Tensor]]) -> Any:
+    """Return photos' stored features in the form in which the model's encoder gave them."""
+    parts: Any = {name: [photo[name] for photo in photos] for name in sorted(photos[0])}
+    pooled = torch.cat(parts.pop("stacked")) if "stacked" in parts else parts.pop("encoded")
+    output = BaseModelOutputWithPooling(pooler_output=pooled)
+    if parts:
+        output["deepstack_features"] = list(parts.values())
+    return output

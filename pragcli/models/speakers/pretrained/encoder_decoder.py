@@ -11,14 +11,13 @@ from torch import Tensor
 from pragcli.data.photos import Photo
 from pragcli.models.encoding_cache import EncodingCache
 from pragcli.models.speakers.pretrained.caches import forked
+from pragcli.models.speakers.pretrained.preparation import first_set
 
 
 @dataclass(frozen=True)
 class CrossAttentionState:
     decoder: Any
-    source: dict[
-        str, Tensor
-    ]  # the decoder's arguments that a context fixes, [contexts x rows, ...]
+    source: dict[str, Tensor]  # the arguments that a context fixes, [contexts x rows, ...]
     cache: Any
     log_probs: Tensor
 
@@ -28,7 +27,7 @@ class CrossAttentionState:
     ) -> "CrossAttentionState":
         """Read `tokens`, [contexts, rows, length]."""
         output = decoder(input_ids=tokens.flatten(0, 1), **source, cache=cache, use_cache=True)
-        log_probs = output.logits[:, -1].float().log_softmax(dim=-1)
+        log_probs = output.logits[:, -1].float().log_softmax(dim=-1).to(tokens.device)
         return cls(decoder, source, output.cache, log_probs.unflatten(0, tokens.shape[:2]))
 
     def select(self, contexts: Tensor) -> "CrossAttentionState":
@@ -76,7 +75,8 @@ class EncoderDecoder:
         self._prompt = torch.tensor([first, *opening], device=model.device)
 
     def start(self, photos: Sequence[Photo]) -> CrossAttentionState:
-        encoded = torch.cat([self._encodings.encoded(photo, self._encode) for photo in photos])
+        # One BLIP can be both a speaker and a listener, which encode a photo differently.
+        encoded = torch.cat([self._encodings.encoded(p, self._encode, "speaker") for p in photos])
         prompts = self._prompt.expand(len(photos), 1, -1)
         return CrossAttentionState.after(
             self._decoder, {"encoder_hidden_states": encoded}, None, prompts
@@ -91,8 +91,3 @@ class EncoderDecoder:
         pixels = self._images(image, return_tensors="pt")["pixel_values"]
         pixels = pixels.to(self._prompt.device, self._encoder.dtype)
         return self._bridge(self._encoder(pixel_values=pixels)[0])
-
-
-def first_set(sources: Sequence[Any], *names: str) -> Any:
-    values = (getattr(source, name, None) for name in names for source in sources)
-    return next((value for value in values if value is not None), None)

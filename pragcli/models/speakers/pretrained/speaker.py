@@ -14,16 +14,25 @@ from pragcli.core.text import tidy
 from pragcli.data.photos import Photo
 from pragcli.models.encoding_cache import EncodingCache
 from pragcli.models.hub import HubModel
-from pragcli.models.speakers.pretrained.decoder_only import DecoderOnly, TreeState
+from pragcli.models.speakers.pretrained.decoder_only import DecoderOnly
 from pragcli.models.speakers.pretrained.encoder_decoder import CrossAttentionState, EncoderDecoder
-from pragcli.models.speakers.pretrained.sequence_to_sequence import SequenceToSequence
+from pragcli.models.speakers.pretrained.prompts import PromptWriter
+from pragcli.models.speakers.pretrained.sequence_to_sequence import (
+    PhotoToText,
+    TextToText,
+    output_tokens,
+)
+from pragcli.models.speakers.pretrained.tree import TreeState
 
+# The check costs two passes over a photo, so it is spared the default speaker, which tests cover.
 _TESTED = ("idefics3", "smolvlm")
-_TOLERANCE = 0.02  # nats; a wrong position or mask moves log-probabilities by 2 or more
+# In nats. A wrong position or mask moves log-probabilities by 2 or more.
+_TOLERANCE, _TOLERANCE_IN_16_BITS = 0.02, 1.0
+_TOKENS_COMPARED = 100
 
 
 class PretrainedSpeaker:
-    """`locate` gives a context's photo or, with `of_text`, its source."""
+    """Adapts a model to the search. `locate` gives a context's photo or, with `of_text`, source."""
 
     def __init__(
         self,
@@ -36,25 +45,18 @@ class PretrainedSpeaker:
         self._locate, self.max_length = locate, 128 if of_text else 30
         self.rows_at_once = 96 if encodings.device.type == "cpu" else 384
         loader = "AutoModelForSeq2SeqLM" if of_text else "AutoModelForImageTextToText"
-        model = hub.load(loader, dtype=torch.float32).to(encodings.device).eval()
+        model = hub.network(loader, encodings.device, encodings.dtype)
         self._tokenizer = hub.load("AutoTokenizer")
         kind = model.config.model_type
-        self.family: Any
         try:
-            if of_text:
-                self.family = SequenceToSequence(model, self._tokenizer, prompt)
-            elif kind in ("blip", "vision-encoder-decoder"):
-                images = hub.load("AutoImageProcessor")
-                self.family = EncoderDecoder(model, images, self._tokenizer, prompt, encodings)
-            else:
-                self.family = DecoderOnly(model, hub.load("AutoProcessor"), prompt, encodings)
+            self.family = self._family(hub, model, prompt, encodings, of_text)
             if kind not in _TESTED:
                 with precision(encodings.device, mixed=False):
-                    self._check_cached_steps(encodings.device, of_text)
+                    self._check_cached_steps(encodings.device, model.dtype, of_text)
         except (TypeError, ValueError, AttributeError, RuntimeError, IndexError) as error:
             raise UserError(
                 f"{hub.name} ({kind}) can't be decoded step by step here: {first_line(error)}. "
-                "SmolVLM, BLIP and VisionEncoderDecoder models can, and on texts T5 and BART."
+                "If a server can run it, give the server's address as --speaker."
             ) from None
         ends = self.family.end_token
         self.end_tokens = ends if isinstance(ends, list) else [ends]
@@ -62,8 +64,9 @@ class PretrainedSpeaker:
         size = model.config.get_text_config(decoder=True).vocab_size
         not_text = {*added, *self._tokenizer.all_special_ids, *range(len(self._tokenizer), size)}
         self.banned_tokens = sorted(n for n in not_text - set(self.end_tokens) if n < size)
-        self._opening = self._tokenizer.encode(self.family.opening, add_special_tokens=False)
-        self._space = " " if self._opening or isinstance(self.family, DecoderOnly) else ""
+        self._opening = output_tokens(self._tokenizer, self.family.opening)
+        chats = isinstance(self.family, DecoderOnly) and self.family.prompts.chats
+        self._space = " " if self._opening or chats else ""
 
     def start(self, contexts: Sequence[Any]) -> TreeState | CrossAttentionState:
         return self.family.start([self._locate(context) for context in contexts])
@@ -74,12 +77,25 @@ class PretrainedSpeaker:
 
     def tokens(self, text: str) -> list[int]:
         rest = text.removeprefix(self.family.opening).strip()
-        said = self._tokenizer.encode(f"{self._space}{rest}", add_special_tokens=False)
+        said = output_tokens(self._tokenizer, f"{self._space}{rest}")
         return [*said, self.end_tokens[0]]
 
+    def _family(
+        self, hub: HubModel, model: Any, prompt: str | None, encodings: EncodingCache, of_text: bool
+    ) -> Any:
+        if of_text:
+            return TextToText(model, self._tokenizer, prompt)
+        if model.config.model_type in ("blip", "vision-encoder-decoder"):
+            images = hub.load("AutoImageProcessor")
+            return EncoderDecoder(model, images, self._tokenizer, prompt, encodings)
+        prompts = PromptWriter(hub.load("AutoProcessor"), model.config.model_type, prompt)
+        configs = (model.config, getattr(model.config, "text_config", model.config))
+        has_encoder = any(config.is_encoder_decoder for config in configs)
+        return (PhotoToText if has_encoder else DecoderOnly)(model, prompts, encodings)
+
     @torch.inference_mode()
-    def _check_cached_steps(self, device: torch.device, of_text: bool) -> None:
-        """Some models keep their own positions, and would go wrong without a sign."""
+    def _check_cached_steps(self, device: torch.device, dtype: torch.dtype, of_text: bool) -> None:
+        """Refuse a model that keeps its own positions, which would go wrong without a sign."""
         words = self._tokenizer.encode("a dog on the grass", add_special_tokens=False)
         first, second = torch.tensor([words[:2], words[-2:]], device=device)
         with tempfile.TemporaryDirectory() as folder:
@@ -90,6 +106,8 @@ class PretrainedSpeaker:
             state = state.advance(first.new_tensor([[0, 0]]), first[None])
             state = state.advance(first.new_tensor([[1, 0]]), second[None])
             expected = self.family.full_pass(context, torch.stack([first[1], second[0]]))
-        gap = (state.log_probs[0, 0] - expected.float().log_softmax(dim=-1)).abs().max().item()
-        if not gap < _TOLERANCE:
+        expected = expected.float().log_softmax(dim=-1).to(device)
+        likeliest = expected.topk(min(_TOKENS_COMPARED, len(expected))).indices
+        gap = (state.log_probs[0, 0] - expected)[likeliest].abs().max().item()
+        if not gap < (_TOLERANCE if dtype == torch.float32 else _TOLERANCE_IN_16_BITS):
             raise ValueError(f"its cached steps differ from a full pass by {gap:.2f} nats")
