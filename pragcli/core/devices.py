@@ -12,6 +12,7 @@ from pragcli.core.errors import UserError, one_of
 from pragcli.core.progress import log
 
 T = TypeVar("T")
+_DTYPES = ("auto", "float32", "bfloat16", "float16")
 
 
 @cache
@@ -36,11 +37,58 @@ def resolve_device(name: str) -> torch.device:
     return device
 
 
-@cache
 def resolve_dtype(name: str, device: torch.device) -> torch.dtype:
-    """Return the type that `--dtype` names."""
-    name = one_of("--dtype", name, ("auto", "float32", "bfloat16", "float16"))
-    return torch.float32 if name == "auto" else getattr(torch, name)
+    """Return the type that `--dtype` names. `auto` is the fastest that the device has."""
+    if (dtype := chosen_dtype(name)) is None:
+        native = native_dtypes(device)
+        # float16 has a narrow range, and on a CPU torch gains too little from it to risk that.
+        usable = (torch.bfloat16,) if device.type == "cpu" else (torch.bfloat16, torch.float16)
+        return next((each for each in usable if each in native), torch.float32)
+    if dtype != torch.float32 and dtype not in native_dtypes(device):
+        _warn_of_emulation(dtype, device)
+    return dtype
+
+
+def chosen_dtype(name: str) -> torch.dtype | None:
+    """Return the type that `--dtype` or else `PRAGCAP_DTYPE` names, or None for `auto`."""
+    if (name := one_of("--dtype", name, _DTYPES)) == "auto":
+        name = one_of("PRAGCAP_DTYPE", os.environ.get("PRAGCAP_DTYPE") or name, _DTYPES)
+    return None if name == "auto" else getattr(torch, name)
+
+
+def dtype_name(dtype: torch.dtype) -> str:
+    """Return a type's name as `--dtype` takes it."""
+    return str(dtype).removeprefix("torch.")
+
+
+def native_dtypes(device: torch.device) -> set[torch.dtype]:
+    """Return the 16-bit types in which the device multiplies without emulating them."""
+    if device.type == "cuda":
+        capability = torch.cuda.get_device_capability(device)
+        bfloat16, float16 = capability >= (8, 0), capability >= (7, 0) or capability == (6, 0)
+    elif device.type == "mps":  # Apple's GPUs gained bfloat16 with the M2, as its CPUs did
+        bfloat16, float16 = _cpu_has("bf16") and torch.backends.mps.is_macos_or_newer(14, 0), True
+    else:
+        # torch reaches the bfloat16 instructions through oneDNN, which its macOS build lacks.
+        bfloat16 = _cpu_has("avx512_bf16", "bf16") and torch.backends.mkldnn.is_available()
+        float16 = _cpu_has("avx512_fp16", "amx_fp16", "fp16_arith")
+    return {dtype for dtype, has in ((torch.bfloat16, bfloat16), (torch.float16, float16)) if has}
+
+
+def _cpu_has(*flags: str) -> bool:
+    if hasattr(torch.cpu, "get_capabilities"):
+        return any(torch.cpu.get_capabilities().get(flag) for flag in flags)
+    # Older versions of torch have a function for each flag, and only for some.
+    return any(getattr(torch.cpu, f"_is_{flag}_supported", bool)() for flag in flags)
+
+
+@cache
+def _warn_of_emulation(dtype: torch.dtype, device: torch.device) -> None:
+    log.warning(
+        "The device %s only emulates %s, which saves memory but can be several times slower. "
+        "--dtype auto takes the fastest type.",
+        *(device, dtype_name(dtype)),
+    )
 
 
 def precision(device: torch.device, mixed: bool) -> torch.autocast:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
+from pragcli.core.devices import precision
 from pragcli.core.sequences import batched
 
 _QUERIES_AT_ONCE = 4096
@@ -31,9 +32,10 @@ def nearest(
         )
         for number, others in enumerate(batched(candidates, _CANDIDATES_AT_ONCE)):
             other_vectors = vectors(others).float()
-            squares = torch.addmm(
-                other_vectors.square().sum(dim=1), query_vectors, other_vectors.T, alpha=-2
-            ).add_(lengths)
+            with precision(other_vectors.device, mixed=False):  # bfloat16 can't tell a copy
+                squares = torch.addmm(
+                    other_vectors.square().sum(dim=1), query_vectors, other_vectors.T, alpha=-2
+                ).add_(lengths)
             squares.masked_fill_(squares <= _SAME_PHOTO * lengths, torch.inf)
             near, where = squares.topk(min(count, len(others)), largest=False)
             merged = torch.cat([best, near], dim=1)
