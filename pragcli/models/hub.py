@@ -1,29 +1,46 @@
 """Loading Hugging Face models by id or folder, with one clear message where that fails."""
 
+import gc
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import torch
 
-from pragcli.core.errors import UserError, first_line
+from pragcli.core.errors import UserError, first_line, format_list
+from pragcli.core.progress import log
+from pragcli.store.files import read_json
+
+_networks_in_use: WeakValueDictionary[tuple[Any, ...], torch.nn.Module] = WeakValueDictionary()
 
 
 @dataclass(frozen=True)
 class HubModel:
+    """Names a model on Hugging Face, at a branch, tag or commit, or a folder that holds one."""
+
     name: str
     trust_remote_code: bool = False
     revision: str | None = None
 
+    def __post_init__(self) -> None:
+        if self.revision is not None and Path(self.name).is_dir():
+            raise UserError(f"--revision is for a Hugging Face id, and {self.name} is a folder.")
+        if self.revision is not None and not self.revision.strip():
+            raise UserError("--revision is empty. Give a branch, a tag or a commit.")
+
     @staticmethod
     def could_be(name: str) -> bool:
+        """Return whether a name has the form of a Hugging Face id, or is a model's folder."""
+        if "://" in name:
+            return False
         return "/" in name or (bool(name) and Path(name, "config.json").is_file())
 
     @cached_property
     def identity(self) -> str:
-        """Changes when the model does, but not when it is moved. Fetches no weights."""
+        """This changes when the model does, but not when it is moved. It fetches no weights."""
         if (folder := Path(self.name)).is_dir():
             if not (folder / "config.json").is_file():
                 raise UserError(f"{folder} is not a Hugging Face model: it has no config.json.")
@@ -35,9 +52,28 @@ class HubModel:
         from huggingface_hub import hf_hub_download
 
         try:
-            return Path(hf_hub_download(self.name, "config.json")).parent.name[:16]  # its commit
+            config = hf_hub_download(self.name, "config.json", revision=self.revision)
         except Exception as error:  # the hub's client raises many unrelated types
             raise self._unavailable(error) from None
+        return Path(config).parent.name[:16]  # its commit
+
+    def file(self, name: str) -> Path | None:
+        """Return the path of one of the model's files, or None if it has no such file."""
+        if (folder := Path(self.name)).is_dir():
+            return folder / name if (folder / name).is_file() else None
+        from huggingface_hub import hf_hub_download
+        from huggingface_hub.errors import EntryNotFoundError
+
+        try:
+            return Path(hf_hub_download(self.name, name, revision=self.revision))
+        except EntryNotFoundError:
+            return None
+        except Exception as error:
+            raise self._unavailable(error) from None
+
+    def settings(self, name: str) -> Any:
+        """Return what one of the model's JSON files holds, or `{}` if it has no such file."""
+        return read_json(path) if (path := self.file(name)) else {}
 
     def load(self, kind: str, **options: Any) -> Any:
         """Call `from_pretrained` of one of transformers' Auto classes."""
@@ -45,10 +81,15 @@ class HubModel:
 
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
+        options |= {"revision": self.revision} if self.revision else {}
         try:
             return getattr(transformers, kind).from_pretrained(
                 self.name, trust_remote_code=self.trust_remote_code, **options
             )
+        except torch.OutOfMemoryError:
+            raise
+        except ImportError as error:  # each way of quantising has a package of its own
+            raise UserError(f"{self.name} needs another package: {first_line(error)}") from None
         except Exception as error:
             if "trust_remote_code" in str(error):
                 raise UserError(
@@ -61,10 +102,63 @@ class HubModel:
             raise self._unavailable(error) from None
 
     def network(self, kind: str, device: torch.device, dtype: torch.dtype = torch.float32) -> Any:
-        """Load the weights with one of transformers' Auto classes, ready to compute on `device`."""
-        return self.load(kind, dtype=dtype).to(device).eval()
+        """Load the weights with one of transformers' Auto classes, ready to compute on `device`.
+
+        Whoever asks for the same weights while they are in use gets the same object, so a caller
+        must neither move nor change it.
+        """
+        key = (self.identity, self.trust_remote_code, kind, device, dtype)
+        if (network := _networks_in_use.get(key)) is None:
+            network, report = self._placed(kind, device, dtype)
+            self._check_complete(network, report)
+            _networks_in_use[key] = network.eval()
+        return network
+
+    def _placed(self, kind: str, device: torch.device, dtype: torch.dtype) -> tuple[Any, Any]:
+        """Return the network and transformers' report of loading it."""
+        # Quantised weights can't always be moved, so they are loaded straight onto the device.
+        places: list[Any] = [device, "auto"] if device == torch.device("cuda") else [device]
+        for place in places:
+            if place == "auto":
+                log.info("%s is too large for one GPU; spreading it over all memory.", self.name)
+                gc.collect()
+                torch.cuda.empty_cache()
+            try:
+                return self.load(
+                    kind,
+                    dtype=dtype,
+                    device_map=place,
+                    output_loading_info=True,
+                    ignore_mismatched_sizes=True,  # so that the report names them
+                )
+            except torch.OutOfMemoryError:
+                continue
+        raise UserError(
+            f"{self.name} does not fit in the memory of {device}. Try --dtype bfloat16 or a "
+            "quantised checkpoint. With --device cuda, and no number, it may use every GPU."
+        )
+
+    def _check_complete(self, network: Any, report: dict[str, Any]) -> None:
+        """Refuse a network in which transformers has filled some tensors at random."""
+        # Many encoders are published without their pooler, which only image-text models use.
+        uses_pooler = hasattr(network, "logit_scale")
+        missing = [key for key in report["missing_keys"] if uses_pooler or "pooler." not in key]
+        misshapen = [key for key, *_ in report["mismatched_keys"]]
+        for fault, keys in (("lacks", missing), ("has the wrong shape for", misshapen)):
+            if keys:
+                raise UserError(
+                    f"{self.name} {fault} {len(keys)} of the tensors of a "
+                    f"{type(network).__name__}: {format_list(sorted(keys), 3)}. It is damaged, or "
+                    "the wrong kind of model for this option."
+                )
 
     def _unavailable(self, error: Exception) -> UserError:
+        if self.revision:
+            return UserError(
+                f"The model {self.name} can't be loaded at --revision {self.revision} "
+                f"({first_line(error)}). Check its name, that it has such a branch, tag or commit, "
+                "and the connection."
+            )
         return UserError(
             f"The model {self.name} can't be loaded ({first_line(error)}). Check its name and the "
             "connection, or name a folder that holds it."
