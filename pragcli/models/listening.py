@@ -5,11 +5,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from pragcli.core.errors import UserError
 from pragcli.core.plugins import is_plugin
 from pragcli.core.records import Context
 from pragcli.decoding.rollouts import by_bayes, draw
 from pragcli.models.catalog import model_names
+from pragcli.models.dtypes import in_dtype
 from pragcli.models.listeners.image_text import ImageTextListener
 from pragcli.models.listeners.plugin import PluginListener
 from pragcli.models.listeners.pragmatic import BLEND, SamplingListener, blended
@@ -36,11 +39,13 @@ def guiding_listener(models: Models, name: Any, of_classes: bool) -> ModelHandle
     has_own = models.source is models.workspace and models.trained_of(model_names("listener"))
     if name is None and not (has_own or of_classes) and models.source.kind.content:
         name = models.source.kind.listener
-    return find_listener(models, name)
+    return find_listener(models, name, models.dtype)
 
 
-def find_listener(models: Models, name: Any) -> ModelHandle[Listener]:
-    """Return the listener that an option names."""
+def find_listener(
+    models: Models, name: Any, dtype: torch.dtype = torch.float32
+) -> ModelHandle[Listener]:
+    """Return the listener that an option names. One that judges must be left in float32."""
     if is_plugin(name):
         return models.plugin(name, "--listener", PluginListener)
     name = str(name) if isinstance(name, Path) else name
@@ -58,13 +63,12 @@ def find_listener(models: Models, name: Any) -> ModelHandle[Listener]:
     if name is None or not models.is_pretrained(name):
         return models.trained_listener(name)
     hub = models.hub(name, "--listener")
-
-    def load() -> Listener:
-        if models.source.kind.content == "text":
-            return TextListener(hub, models.source.text, models.device)
-        return ImageTextListener(hub, models.source.photo, models.encodings(hub))
-
-    return ModelHandle(name, load, identity=hub.identity)
+    if models.source.kind.content == "text":
+        load = partial(TextListener, hub, models.source.text, models.device, dtype)
+        return ModelHandle(name, load, identity=TextListener.identity(hub))
+    encodings = in_dtype(models, dtype).encodings(hub)
+    look = partial(ImageTextListener, hub, models.source.photo, encodings)
+    return ModelHandle(name, look, identity=ImageTextListener.identity(hub))
 
 
 def back_translator(

@@ -1,11 +1,11 @@
 """A pretrained image-text model, such as SigLIP or CLIP, in place of human raters."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from PIL import Image
 from torch import Tensor
-from torch.nn import functional
 
 from pragcli.core.errors import UserError
 from pragcli.core.progress import log, progress
@@ -15,55 +15,89 @@ from pragcli.data.photos import Photo
 from pragcli.models.encoding_cache import EncodingCache
 from pragcli.models.hub import HubModel
 from pragcli.models.listeners.protocol import Candidates
+from pragcli.models.listeners.vectors import similarities, unit_vectors
 
 _SENTENCES_AT_ONCE = 16
 
 
 class ImageTextListener:
+    """Scores by the cosine of a sentence's vector and a photo's, in the type of `encodings`."""
+
     def __init__(
         self, hub: HubModel, locate: Callable[[Context], Photo], encodings: EncodingCache
     ) -> None:
-        self._locate, self._encodings = locate, encodings
-        self._model = hub.load("AutoModel", dtype=torch.float32).to(encodings.device).eval()
+        self._name, self._locate, self._encodings = hub.name, locate, encodings
+        self._model = hub.network("AutoModel", encodings.device, encodings.dtype)
         if not all(hasattr(self._model, part) for part in ("get_text_features", "logit_scale")):
             raise UserError(
                 f"--listener {hub.name} is not an image-text model like SigLIP or CLIP."
             )
-        self._tokenizer, self._images = hub.load("AutoTokenizer"), hub.load("AutoImageProcessor")
+        scale = self._model.logit_scale.detach().float().exp()
+        unit_vectors(scale, hub.name)  # refuses NaN
+        self._scale = scale.item()
+        # Both families count positions from the left, and SigLIP 2's tokenizer may pad there.
+        self._tokenizer = hub.load("AutoTokenizer", padding_side="right")
+        self._images = hub.load("AutoImageProcessor")
+        self._is_siglip = self._model.config.model_type.startswith("siglip")
         self._longest = self._model.config.text_config.max_position_embeddings
-        self._heard: dict[str, Tensor] = {}
+        self._texts: dict[str, Tensor] = {}
 
-    @torch.inference_mode()
+    @staticmethod
+    def identity(hub: HubModel) -> Any:
+        """Return what decides the scores. It sets apart those stored for SigLIP 2 as written."""
+        is_siglip2 = str(hub.settings("config.json").get("model_type")).startswith("siglip") and (
+            "Gemma" in str(hub.settings("tokenizer_config.json").get("tokenizer_class"))
+        )
+        return [hub.identity, "lower case"] if is_siglip2 else hub.identity
+
     def __call__(self, sentences: Sequence[str], candidates: Candidates) -> list[list[float]]:
         contexts = list(dict.fromkeys(context for each in candidates for context in each))
-        seen = {
-            context: self._encodings.encoded(self._locate(context), self._photo_vector)
-            for context in progress(contexts, "The listener looks", len(contexts))
-        }
-        new = batched(sorted(set(sentences) - self._heard.keys()), _SENTENCES_AT_ONCE)
-        for batch in progress(new, "The listener reads", len(new)):
-            self._heard.update(zip(batch, self._sentence_vectors(batch), strict=True))
-        scale = self._model.logit_scale.exp()
+        photos = dict(zip(contexts, self.photo_vectors(contexts), strict=True))
         return [
-            (scale * torch.stack([seen[context] for context in each]) @ self._heard[text]).tolist()
-            for text, each in zip(sentences, candidates, strict=True)
+            similarities([photos[context] for context in each], text, self._scale)
+            for text, each in zip(self.text_vectors(sentences), candidates, strict=True)
         ]
 
-    def _photo_vector(self, image: Image.Image) -> Tensor:
-        inputs = self._images(image, return_tensors="pt").to(self._encodings.device)
-        return functional.normalize(self._model.get_image_features(**inputs).pooler_output)[0]
+    @torch.inference_mode()
+    def photo_vectors(self, contexts: Sequence[Context]) -> Tensor:
+        """Return each photo's unit vector in float32, [photos, size]."""
+        vectors = [
+            self._encodings.encoded(self._locate(context), self._encode_photo)
+            for context in progress(contexts, "The listener looks", len(contexts))
+        ]
+        return self._stacked(vectors)
 
-    def _sentence_vectors(self, sentences: list[str]) -> Tensor:
+    @torch.inference_mode()
+    def text_vectors(self, sentences: Sequence[str]) -> Tensor:
+        """Return each sentence's unit vector in float32, [sentences, size]."""
+        # SigLIP was trained on lower case, and not all of SigLIP 2's tokenizers see to that.
+        texts = [text.lower() if self._is_siglip else text for text in sentences]
+        new = batched(sorted(set(texts) - self._texts.keys()), _SENTENCES_AT_ONCE)
+        for batch in progress(new, "The listener reads", len(new)):
+            self._texts.update(zip(batch, self._encode_texts(batch), strict=True))
+        return self._stacked([self._texts[text] for text in texts])
+
+    def _stacked(self, vectors: list[Tensor]) -> Tensor:
+        if not vectors:
+            return torch.empty(0, 0, device=self._encodings.device)
+        # A cache may hold vectors that were stored in another type, or unchecked.
+        return unit_vectors(torch.stack([vector.float() for vector in vectors]), self._name)
+
+    def _encode_photo(self, image: Image.Image) -> Tensor:
+        inputs = self._images(image, return_tensors="pt")
+        inputs = inputs.to(self._encodings.device, dtype=self._model.dtype)
+        return unit_vectors(self._model.get_image_features(**inputs).pooler_output, self._name)[0]
+
+    def _encode_texts(self, sentences: list[str]) -> Tensor:
         if cut := sum(len(ids) > self._longest for ids in self._tokenizer(sentences)["input_ids"]):
             log.warning("The listener reads only %d tokens of %d captions.", self._longest, cut)
         # SigLIP was trained on text padded to its full length and unmasked, and fails without that.
-        is_siglip = self._model.config.model_type.startswith("siglip")
         inputs = self._tokenizer(
             sentences,
-            padding="max_length" if is_siglip else "longest",
+            padding="max_length" if self._is_siglip else "longest",
             max_length=self._longest,
             truncation=True,
-            return_attention_mask=not is_siglip,
+            return_attention_mask=not self._is_siglip,
             return_tensors="pt",
         ).to(self._encodings.device)
-        return functional.normalize(self._model.get_text_features(**inputs).pooler_output)
+        return self._model.get_text_features(**inputs).pooler_output

@@ -9,6 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from pragcli.core.devices import precision
+from pragcli.core.errors import UserError
 from pragcli.core.sequences import batched, distinct
 from pragcli.core.text import PAD
 from pragcli.data.kinds import PHOTOS, REGIONS
@@ -59,7 +61,14 @@ class TrainedListener:
             tokens = [self.net.config.vocabulary.encode(sentence) for sentence, _ in batch]
             sentence_vectors = self.net.sentence_vectors(padded(tokens, self.inputs.device))
             contexts, places = distinct([context for _, each in batch for context in each])
-            table = sentence_vectors @ self.net.context_vectors(self.inputs(contexts)).T
+            context_vectors = self.net.context_vectors(self.inputs(contexts))
+            with precision(self.inputs.device, mixed=False):
+                table = sentence_vectors.float() @ context_vectors.float().T
+            if table.isnan().any():
+                raise UserError(
+                    "The run's listener returns NaN. Train it again with `pragcap train --model "
+                    "listener --force`, at a lower --learning-rate."
+                )
             rows = [row for row, (_, each) in enumerate(batch) for _ in each]
             found = iter(table[rows, places].tolist())
             scores += [list(islice(found, len(each))) for _, each in batch]
