@@ -10,7 +10,9 @@ import shutil
 from pathlib import Path
 
 import pytest
+import torch
 
+from pragcli.core import devices
 from pragcli.data.kinds import PHOTOS
 from pragcli.models.catalog import models_for
 from tests.conftest import Pragcap
@@ -59,7 +61,10 @@ def contents():
     }
 
 
-def test_every_command_reuses_what_the_release_made(recorded):
+@pytest.mark.parametrize("native", [set(), {torch.bfloat16}], ids=["float32", "bfloat16"])
+def test_every_command_reuses_what_the_release_made(recorded, native, monkeypatch):
+    monkeypatch.delenv("PRAGCAP_DTYPE", raising=False)
+    monkeypatch.setattr(devices, "native_dtypes", lambda device: native)
     before = contents()
     for command, printed in recorded:
         if command[0] != "describe":
@@ -67,7 +72,8 @@ def test_every_command_reuses_what_the_release_made(recorded):
     assert contents() == before
 
 
-def test_captions_computed_again_are_the_same(recorded):
+def test_captions_computed_again_are_the_same(recorded, monkeypatch):
+    monkeypatch.setenv("PRAGCAP_DTYPE", "float32")  # the only type that the release had
     for command, printed in recorded:
         if command[0] in ("decode", "describe"):
             assert_holds(Pragcap(Path("run")).lines(*command, "--force"), printed, command)

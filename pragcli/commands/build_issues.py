@@ -58,13 +58,16 @@ def build_issues(
         raise UserError("Choose one of --table, --vqa and --question.")
     workspace = Workspace(run)
     model_options = models or casting or ModelOptions()
-    answers, source = collect_answers(workspace, table, vqa, questions, model_options)
+    answers, source, computed = collect_answers(
+        workspace, table, vqa, questions, model_options, kept=None if force else name
+    )
     if only:
         answers = {i: answers[i] for i in (one_of("--only", issue, answers) for issue in only)}
     counts = store_issue_trials(
         workspace,
         answers,
         source=source,
+        computed=computed,
         name=name,
         side=side,
         size=size,

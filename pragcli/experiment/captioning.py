@@ -6,10 +6,11 @@ Each setting's captions are an artifact of their own, so a sweep and a decode re
 import shlex
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from pragcli.core.devices import chosen_dtype
 from pragcli.core.errors import UserError
 from pragcli.core.progress import log
 from pragcli.core.records import Trial
@@ -21,6 +22,7 @@ from pragcli.decoding.method import Method
 from pragcli.decoding.settings import Settings, describe_settings
 from pragcli.experiment.captioner import Captioner
 from pragcli.experiment.choice import recorded_choice
+from pragcli.models.dtypes import dtype_options
 from pragcli.models.loading import Models
 from pragcli.models.options import ModelOptions
 from pragcli.store.chunks import ChunkedWork, merging
@@ -93,7 +95,7 @@ class RunCaptioner(Captioner):
         """Decode this process's share of the trials under every setting."""
         trials = self._set.sample(limit)
         chunks = batched(trials, _CHUNK_TRIALS)
-        recipes = [self._recipe(settings, len(trials)) for settings in grid]
+        recipes = [self._recipe(settings, len(trials), force) for settings in grid]
 
         def write(number: int, paths: dict[int, Path]) -> None:
             decoded = self.decode(chunks[number], [grid[place] for place in paths])
@@ -111,7 +113,7 @@ class RunCaptioner(Captioner):
         """The option that names this method in a command."""
         return f"--method {shlex.quote(self.method.reference or self.method.name)}"
 
-    def _recipe(self, settings: Settings, count: int) -> Recipe:
+    def _recipe(self, settings: Settings, count: int, force: bool) -> Recipe:
         trials = self._set
         options = {
             "settings": settings.used(),
@@ -122,7 +124,13 @@ class RunCaptioner(Captioner):
         options |= {"mixed_precision": True} if self.options.mixed_precision else {}
         needs = [trials.artifact, *(a for model in self.handles.values() for a in model.artifacts)]
         name = f"captions/{self.method.name}-{trials.split}"
-        return Recipe(name, f"decode {self.method_option}", options, needs).named_by_key()
+        plain = Recipe(name, f"decode {self.method_option}", options, needs)
+        typed = replace(plain, options=options | dtype_options(self.models, self.handles.values()))
+        own, in_float32 = typed.named_by_key(), plain.named_by_key()
+        if force or chosen_dtype(self.options.dtype) is not None or self._run.find(own.name):
+            return own
+        # `auto` asks for speed, and captions that are finished in float32 take no time at all.
+        return in_float32 if self._run.find(in_float32.name) else own
 
 
 def merge_captions(folder: Path, chunks: list[Path]) -> Facts:

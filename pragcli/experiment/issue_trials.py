@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from pragcli.core.devices import chosen_dtype
 from pragcli.core.errors import UserError
 from pragcli.core.progress import log
 from pragcli.core.records import Answers
@@ -12,9 +13,11 @@ from pragcli.data.readers.cub import CubFolder
 from pragcli.data.trials.issues import issue_trials
 from pragcli.data.workspace import Workspace, write_trials
 from pragcli.experiment.questions import ask
+from pragcli.models.dtypes import dtype_options, in_dtype, recorded_dtype
 from pragcli.models.options import ModelOptions
 from pragcli.store.files import fingerprint
 from pragcli.store.records import records_fingerprint
+from pragcli.store.run import Facts
 
 
 def collect_answers(
@@ -23,8 +26,13 @@ def collect_answers(
     vqa: tuple[Path | str, Path | str] | None,
     questions: Sequence[str],
     model_options: ModelOptions,
-) -> tuple[Answers, str]:
-    """Return each photo's answer to each issue, and the source of the answers in words."""
+    kept: str | None = None,
+) -> tuple[Answers, str, Facts]:
+    """Return each photo's answer to each issue, their source in words, and what a recipe adds.
+
+    Under `--dtype auto`, a model answers in the type in which the stored trials `kept` were made.
+    """
+    computed: Facts = {}
     items, held_out = (
         list(workspace.items.values()),
         workspace.split("val") + workspace.split("test"),
@@ -35,15 +43,18 @@ def collect_answers(
         answers, source = readers.read_vqa(*map(Path, vqa)), "VQA"
     elif questions:
         models, ids = model_options.models(workspace), [item.id for item in held_out]
+        earlier = [made for made in workspace.run.all("trials") if made.options["name"] == kept]
+        if earlier and chosen_dtype(model_options.dtype) is None:
+            models = in_dtype(models, recorded_dtype(earlier[-1]))
         answers = {question: ask(models, model_options, question, ids) for question in questions}
-        source = "a model's answers"
+        source, computed = "a model's answers", dtype_options(models)
     elif workspace.data.manifest.command == "prep-cub":
         answers, source = readers.read_cub_attributes(
             CubFolder.find(workspace.photos.parent), items
         )
     else:
         raise UserError("Say where the issues come from: --table, --vqa or --question.")
-    return answers, source
+    return answers, source, computed
 
 
 def store_issue_trials(
@@ -51,6 +62,7 @@ def store_issue_trials(
     answers: Answers,
     *,
     source: str,
+    computed: Facts,
     name: str,
     side: int,
     size: int,
@@ -66,7 +78,7 @@ def store_issue_trials(
         trials = issue_trials(answers, photos, side, seed, size, skip_no=skip_no)
         listed = _possible_answers(answers, {str(trial.issue) for trial in trials})
         content = fingerprint([listed, records_fingerprint(trials)])
-        options = {"side": side, "size": size, "seed": seed, "answers": content}
+        options = {"side": side, "size": size, "seed": seed, "answers": content} | computed
         if trials:
             write = partial(write_trials, trials=trials, issues=listed, source=source)
             recipe = workspace.trials_recipe("build-issues", name, split, options)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from pragcli.core.devices import chosen_dtype
 from pragcli.core.errors import UserError
 from pragcli.core.progress import log
 from pragcli.core.records import Trial
@@ -14,6 +15,7 @@ from pragcli.data.trials.neighbours import nearest
 from pragcli.data.workspace import EACH_ALONE, TrialSet, Workspace, write_trials
 from pragcli.decoding.methods import literal
 from pragcli.experiment.captioning import RunCaptioner
+from pragcli.models.dtypes import in_dtype, recorded_dtype
 from pragcli.models.loading import Models
 from pragcli.models.options import ModelOptions
 from pragcli.store.files import read_jsonl
@@ -72,6 +74,9 @@ class PairMiner:
         """Write the easy pairs, and the hard pairs too if there is a speaker to caption them."""
         models, photos = self.models, self.photos
         captioner = None
+        # Under `auto`, pairs that are already mined stay as they are on any device.
+        if chosen_dtype(model_options.dtype) is None and (earlier := self._captions_of_hard()):
+            models = in_dtype(models, recorded_dtype(earlier))
         if model_options.speaker or models.seeing_speakers():
             captioner = RunCaptioner(models, photos, literal, model_options)
         written = [self.write("easy", lambda: self.near_pairs(1))]
@@ -134,6 +139,13 @@ class PairMiner:
             for id_, row in self._nearest(self.ids[: self.size], count - 1).items()
             if len(row) == count - 1
         ], {}
+
+    def _captions_of_hard(self) -> Artifact | None:
+        """Return the captions from which the stored hard pairs were mined, if those are kept."""
+        run = self.workspace.run
+        name = self.workspace.trials_recipe("mine-pairs", "hard", self.photos.split, {}).name
+        needs = hard.manifest.needs if not self.force and (hard := run.find(name)) else {}
+        return next((run.find(need) for need in needs if need.startswith("captions/")), None)
 
     def _nearest(self, queries: Sequence[str], count: int) -> dict[str, list[tuple[str, float]]]:
         return nearest(queries, self.stored, self.models.vectors, count)
