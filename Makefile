@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+LOWEST_VENV ?= .venv-lowest
 DATA ?= data
 PRESET ?= paper
 DEVICE ?= cpu
@@ -8,7 +9,7 @@ BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 PRAGCAP := $(BIN)/pragcap
 
-.PHONY: install demo test lint docs bench
+.PHONY: install demo test test-lowest lint docs bench
 
 install: $(INSTALLED)
 
@@ -22,6 +23,12 @@ demo: $(INSTALLED)
 
 test: $(INSTALLED)
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# Tests the lower bounds in pyproject.toml. Without --upgrade, uv would keep newer versions it finds.
+test-lowest:
+	test -x $(LOWEST_VENV)/bin/uv || { $(PYTHON) -m venv $(LOWEST_VENV) && $(LOWEST_VENV)/bin/pip install --quiet uv; }
+	$(LOWEST_VENV)/bin/uv pip install --quiet --python $(LOWEST_VENV)/bin/python --upgrade --resolution lowest-direct --editable ".[dev]"
+	OMP_NUM_THREADS=1 $(LOWEST_VENV)/bin/pytest $(TESTS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
