@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import shutil
 from dataclasses import dataclass
@@ -15,6 +16,10 @@ SHARED = Path(__file__).parents[2] / "shared" / "data"
 TINY_ENCODER = ("--encoder", "test_resnet", "--random-weights")
 
 needs_java = pytest.mark.skipif(not shutil.which("java"), reason="Java is not installed")
+
+
+def pytest_configure():
+    os.environ["PRAGCAP_DTYPE"] = "float32"  # so that no result depends on the processor
 
 
 def real_data(name):

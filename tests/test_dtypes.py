@@ -4,6 +4,7 @@ import gc
 import json
 import shutil
 import weakref
+from functools import partial
 
 import huggingface_hub
 import pytest
@@ -11,6 +12,7 @@ import torch
 import transformers as hf
 from safetensors.torch import load_file, save_file
 
+import pragcli
 from pragcli.core import devices
 from pragcli.core.errors import UserError
 from pragcli.data.trials.neighbours import nearest
@@ -248,3 +250,25 @@ def test_a_revision_decides_the_identity_and_every_file(monkeypatch):
 def test_a_folder_takes_no_revision(pragcap, tiny, bird_photos):
     describe = ("describe", *bird_photos[:2], "--speaker", tiny / "blip")
     assert "is a folder" in pragcap.error(*describe, "--revision", "main")
+
+
+def test_a_question_loads_the_speakers_weights_once(pragcap, tiny, bird_photos, monkeypatch):
+    placed, calls = HubModel._placed, []
+    monkeypatch.setattr(HubModel, "_placed", lambda *given: calls.append(1) or placed(*given))
+    monkeypatch.setattr("pragcli.models.hub._networks_in_use", weakref.WeakValueDictionary())
+    speaker = ("--speaker", tiny / "llava", "--max-length", 3)
+    pragcap("describe", *bird_photos[:3], *speaker, "--question", "red bird")
+    assert len(calls) == 1
+
+
+def test_describe_resumes_only_in_the_same_type(tiny, bird_photos, tmp_path):
+    def interrupt(description):
+        raise KeyboardInterrupt
+
+    options = {"speaker": tiny / "llava", "every": True, "batch_size": 1, "max_length": 3}
+    describe = partial(pragcli.describe, bird_photos[:2], out=tmp_path / "out.csv", **options)
+    with pytest.raises(KeyboardInterrupt):
+        describe(dtype="bfloat16", on_each=interrupt)
+    with pytest.raises(UserError, match="exists"):
+        describe(dtype="float32")
+    assert len(describe(dtype="bfloat16")) == 2

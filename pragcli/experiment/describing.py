@@ -16,6 +16,7 @@ from pragcli.decoding.explain import Word, explain
 from pragcli.decoding.settings import Settings
 from pragcli.experiment.captioner import Captioner
 from pragcli.experiment.questions import ask
+from pragcli.models.dtypes import dtype_options
 from pragcli.models.image_files import ImageFiles
 from pragcli.store.files import fingerprint
 from pragcli.store.records import records_fingerprint
@@ -81,6 +82,7 @@ class Describer:
         if question is None:
             return self._look_alike_trials(distractors if every else None)
         models, ids = self._captioner.models, list(self._source.fingerprints)
+        _ = self._plain.loaded  # first, so that the answerer shares the speaker's weights
         self._answers = answers = ask(models, self._captioner.options, question, ids)
         items = {id_: Item(id=id_, split="test", image=id_) for id_ in answers}
         made = issue_trials({question: answers}, items, distractors, self._seed)
@@ -161,6 +163,7 @@ class Describer:
         models = [[h.identity, [a.manifest.stamp for a in h.artifacts]] for h in handles]
         parts: list[Any] = [self._source.fingerprints, records_fingerprint(trials)]
         parts += [self._settings.used(), self._explained, *models]
+        parts += dtype_options(self._captioner.models, handles).values()
         parts += [method.code()] if method.code else []
         return fingerprint(parts)
 
