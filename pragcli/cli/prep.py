@@ -83,6 +83,13 @@ def prep_images(
     captions: Annotated[
         Path | None, Option(help="CSV or JSONL with image, caption and perhaps split.")
     ] = None,
+    groups: Annotated[
+        Path | None,
+        Option(help="A table of image, group and perhaps split. It makes the trials 'groups'."),
+    ] = None,
+    distractors: Annotated[
+        int | None, Option(help="With --groups: how many of its group a photo faces. Default: 3.")
+    ] = None,
     split: WholeSplit = None,
     preset: o.Preset = "small",
     encoder: o.Encoder = None,
@@ -107,7 +114,15 @@ def prep_images(
 
     encoding = o.record(EncoderOptions, context)
     facts = prep_images(
-        folder, run=run, captions=captions, split=split, encoding=encoding, seed=seed, force=force
+        folder,
+        run=run,
+        captions=captions,
+        groups=groups,
+        distractors=distractors,
+        split=split,
+        encoding=encoding,
+        seed=seed,
+        force=force,
     )
     _print_prepared(facts, json)
 

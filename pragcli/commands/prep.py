@@ -2,16 +2,26 @@
 
 from pathlib import Path
 
-from pragcli.data.kinds import REGIONS
+from pragcli.core import limits
+from pragcli.core.errors import UserError, within
+from pragcli.data.kinds import PHOTOS, REGIONS
 from pragcli.data.readers.coco import read_coco
 from pragcli.data.readers.cub import CubFolder, read_cub
 from pragcli.data.readers.folder import read_folder
+from pragcli.data.readers.groups import read_groups
 from pragcli.data.readers.regions import read_regions
-from pragcli.data.readers.splits import assign_splits, assign_splits_by_photo
+from pragcli.data.readers.splits import (
+    assign_splits,
+    assign_splits_by_group,
+    assign_splits_by_photo,
+)
+from pragcli.data.trials.groups import group_trials
 from pragcli.data.trials.regions import region_trials
 from pragcli.data.workspace import Workspace
 from pragcli.experiment.photo_features import EncoderOptions, PhotoDataset, store_photos
 from pragcli.store.run import Facts, Run
+
+_GROUP_DISTRACTORS = 3
 
 
 def prep_cub(
@@ -90,6 +100,8 @@ def prep_images(
     *,
     run: Path | str | None = None,
     captions: Path | str | None = None,
+    groups: Path | str | None = None,
+    distractors: int | None = None,
     split: str | None = None,
     encoding: EncoderOptions | None = None,
     seed: int = 0,
@@ -101,6 +113,9 @@ def prep_images(
         folder: The folder of photos. Its sub-folders are read too.
         run: The run directory. By default it is `PRAGCAP_RUN`, or else runs/default.
         captions: A CSV or JSONL file with the columns image, caption and optionally split.
+        groups: A table with the columns image, group and optionally split. Only its photos are
+            kept, and the trials `groups` set each against others of its group.
+        distractors: How many others of its group a photo is set against. The default is 3.
         split: "train", "val" or "test" to put everything in that split.
         encoding: How photos are turned into features.
         seed: The seed of every random choice.
@@ -108,16 +123,32 @@ def prep_images(
 
     Returns:
         A summary with the number of `items` in each split, the numbers of `captions` and
-        `classes`, the `skipped` photos, the `encoder`, and the features' `shapes`.
+        `classes`, the `skipped` photos, the `encoder`, and the features' `shapes`. With `groups`,
+        it also has the number of `trials` in each split.
 
     Example:
         >>> pragcli.prep_images("photos", captions="captions.csv", run="runs/mine")
     """
+    within("--distractors", distractors, 1, limits.DISTRACTORS)
+    if distractors is not None and groups is None:
+        raise UserError("--distractors needs --groups. Without groups, `mine-pairs` makes trials.")
     items, how = read_folder(Path(folder), Path(captions) if captions else None), "the table's"
+    items, group_of = read_groups(Path(groups), items) if groups else (items, {})
     if split or not items[0].split:
-        items, how = assign_splits(items, split, seed)
+        items, how = (
+            assign_splits_by_group(items, group_of, split, seed)
+            if group_of
+            else assign_splits(items, split, seed)
+        )
     source = PhotoDataset("prep-images", how, Path(folder))
-    return store_photos(Run(run), source, items, encoding or EncoderOptions(), seed, force)
+    facts = store_photos(Run(run), source, items, encoding or EncoderOptions(), seed, force)
+    if not group_of:
+        return facts
+    workspace = Workspace(run)
+    trials = group_trials(workspace.items, group_of, distractors or _GROUP_DISTRACTORS, seed)
+    return facts | workspace.store_trials(
+        source.command, {"groups": trials}, PHOTOS.references, force
+    )
 
 
 def prep_regions(

@@ -1,6 +1,6 @@
 """Assigns splits to data sets that have none, and recognises other names for splits."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 from pragcli.core.errors import UserError, one_of
 from pragcli.core.records import SPLITS, Item
@@ -44,3 +44,15 @@ def assign_splits_by_photo(
     splits = {photo.id: photo.split for photo in drawn}
     items = [item.model_copy(update={"split": splits[item.image]}) for item in items]
     return items, how
+
+
+def assign_splits_by_group(
+    items: Sequence[Item], groups: Mapping[str, str], whole: str | None, seed: int
+) -> tuple[list[Item], str]:
+    """Assign splits to whole groups, so that a photo and its distractors share a split."""
+    ordered = sorted(items, key=lambda item: bool(item.captions))  # a captioned one stands for all
+    each = {groups[i.id]: i.model_copy(update={"id": groups[i.id]}) for i in ordered}
+    drawn, how = assign_splits([each[name] for name in sorted(each)], whole, seed)
+    splits = {group.id: group.split for group in drawn}
+    items = [item.model_copy(update={"split": splits[groups[item.id]]}) for item in items]
+    return items, how if whole else f"by group, {how.replace('photos', 'groups')}"
