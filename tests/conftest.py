@@ -61,6 +61,20 @@ class Pragcap:
         return Pragcap(shutil.copytree(self.run, folder))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _cache_for_wider_fixtures(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PRAGCAP_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def user_cache(tmp_path_factory, monkeypatch):
+    """An empty cache folder for each test, so that none reads or fills the user's own."""
+    monkeypatch.setenv("PRAGCAP_CACHE", str(folder := tmp_path_factory.mktemp("cache")))
+    return folder
+
+
 @pytest.fixture
 def pragcap(tmp_path):
     return Pragcap(tmp_path / "run")

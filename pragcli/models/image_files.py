@@ -21,17 +21,22 @@ from pragcli.models.loading import ModelHandle
 from pragcli.models.presets import ENCODERS
 from pragcli.store.features import CHUNK_PHOTOS, SUFFIX, FeatureCache
 from pragcli.store.run import Facts
+from pragcli.store.user_cache import user_cache
 
 
 class ImageFiles:
-    """Holds photos whose ids are their paths and boxes. Features go into `scratch`, not memory."""
+    """Holds photos whose ids are their paths and boxes.
+
+    Their features are in numbered chunks, which go into `scratch`. What is keyed by a photo's
+    content goes into the user's cache folder, and serves later commands.
+    """
 
     kind = PHOTOS
 
     def __init__(
         self, paths: Sequence[Path], boxes: Sequence[Sequence[float]], scratch: Path, device: str
     ) -> None:
-        self.cache_folder, self._device = scratch, device
+        self._scratch, self._device = scratch, device
         self.encoding: Facts = {"encoder": ENCODERS["small"], "pretrained": True, "seed": None}
         self.kinds = ["pooled"]
         self.is_folder = len(paths) == 1 and paths[0].is_dir()
@@ -59,6 +64,10 @@ class ImageFiles:
                 log.warning(
                     "No caption can tell these apart; they are identical: %s.", format_list(same)
                 )
+
+    @cached_property
+    def cache_folder(self) -> Path:
+        return user_cache(fallback=self._scratch / "cache")
 
     def photo(self, context: Context) -> Photo:
         return self._photos[context.item]
@@ -100,8 +109,8 @@ class ImageFiles:
         ]
         extractor, chunks = Extractor(encoder, Path(), self.kinds), batched(items, CHUNK_PHOTOS)
         for number, chunk in enumerate(progress(chunks, "Encoding photos", len(chunks))):
-            extractor.write(self.cache_folder / f"{number}{SUFFIX}", chunk)
-        return FeatureCache(self.cache_folder)
+            extractor.write(self._scratch / f"{number}{SUFFIX}", chunk)
+        return FeatureCache(self._scratch)
 
 
 def _boxed(path: Path, box: Sequence[float]) -> Photo:

@@ -120,9 +120,12 @@ def _reasoning(models: Models, name: str) -> ModelHandle[Listener]:
         if level == "blend":
             return partial(blended, [(load(each), weight) for each, weight in BLEND.items()])
         sets = LISTENER_SETS[models.workspace.data.options["preset"]]
+        listener = SamplingListener(load("l0"), sample, sets)
+        if models.source is not models.workspace:  # there, an id is a path whose photo may change
+            return listener
         stamps = [artifact.manifest.stamp for part in parts.values() for artifact in part.artifacts]
         folder = models.source.cache_folder / fingerprint([stamps, sets])
-        return partial(_remembered, SamplingListener(load("l0"), sample, sets), folder)
+        return partial(_remembered, listener, folder)
 
     return ModelHandle(name, partial(load, name), parts=tuple(parts.values()))
 
