@@ -1,9 +1,9 @@
 """Decoding trials in batches, with any method."""
 
 import math
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Protocol
 
 import torch
@@ -15,10 +15,12 @@ from pragcli.core.errors import UserError
 from pragcli.core.plugins import blamed, place_of
 from pragcli.core.sequences import batched, grouped, seed_from
 from pragcli.decoding.beam import Beam
+from pragcli.decoding.drawing import needs_steps, works_by_drawing
 from pragcli.decoding.frontier import Frontier, Stream
 from pragcli.decoding.method import Method
+from pragcli.decoding.methods import random_sample
 from pragcli.decoding.objective import Objective
-from pragcli.decoding.protocol import Speaker
+from pragcli.decoding.protocol import SentenceSpeaker, Speaker
 from pragcli.decoding.rollouts import Sampler
 from pragcli.decoding.samples import Listen, Samples
 from pragcli.decoding.search import LogitFilters, Sentences, search, unpadded
@@ -42,7 +44,7 @@ class TrialLike(Protocol):
 
 @dataclass(frozen=True)
 class DecodingModels:
-    """The models that a method consults."""
+    """The models that a method consults. The speaker may also be a `SentenceSpeaker`."""
 
     speaker: Speaker
     blind: Speaker | None = None
@@ -55,17 +57,24 @@ class Caption:
 
     Attributes:
         text: The caption.
-        tokens: Its tokens in the speaker's vocabulary, with the end token if it has one.
+        tokens: Its tokens in the speaker's vocabulary, with the end token if it has one. A server
+            gives none.
         score: The method's score for it.
-        log_prob: Its log-likelihood under the target.
+        log_prob: Its log-likelihood under the target, or None if a server does not give it.
         truncated: Whether it was cut at the length limit.
+        token_count: The number of tokens that `log_prob` sums over.
     """
 
     text: str
     tokens: list[int]
     score: float
-    log_prob: float
+    log_prob: float | None
     truncated: bool
+    token_count: int | None = None
+
+
+# Gives each trial's caption at a place among its sentences, with a score.
+_CaptionsAt = Callable[[Tensor, list[float]], list[Caption]]
 
 
 @torch.inference_mode()
@@ -108,7 +117,11 @@ def _decode_alike(
     models: DecodingModels, trials: Sequence[TrialLike], grid: Sequence[Settings], size: int
 ) -> list[tuple[Caption, ...]]:
     """Return each trial's caption under each setting, for trials with equally many contexts."""
-    search_batch = _choose_samples if grid[0].method.search == "sample" else _search_beams
+    method, only_draws = grid[0].method, isinstance(models.speaker, SentenceSpeaker)
+    if only_draws and not works_by_drawing(method):
+        raise needs_steps(method)
+    search_beams = _reply_greedily if only_draws else _search_beams
+    search_batch = _choose_samples if method.search == "sample" else search_beams
     batches = (search_batch(models, batch, grid) for batch in batched(trials, size))
     return [captions for by_setting in batches for captions in zip(*by_setting, strict=True)]
 
@@ -121,43 +134,104 @@ def _search_beams(
         objective = Objective(settings, cell=1 + len(trials[0].mates))
         filters = _filters(models.speaker, start, settings)
         sentences = search(start, Beam(start, objective, filters, settings["beam"]))
-        yield _best(models.speaker, sentences, sentences.score, settings.method)
+        yield _best(partial(_spelled, models.speaker, sentences), sentences.score, settings.method)
 
 
 def _choose_samples(
     models: DecodingModels, trials: Sequence[TrialLike], grid: Sequence[Settings]
 ) -> Iterator[list[Caption]]:
     """Draw once for all the settings that differ only in how they choose."""
-    start = Frontier.start(streams_of(grid[0].method, models, trials))
+    start = cache(lambda: Frontier.start(streams_of(grid[0].method, models, trials)))
     count, draws = max(settings.rows for settings in grid), {}
     for settings in grid:
         key = tuple(settings[name] for name in ("seed", "max_length", "cut", "no_repeat"))
         if key not in draws:
             draws[key] = _draw(models, trials, start, settings, count)
-        sentences, samples = draws[key]
+        captions_at, samples = draws[key]
         scores = Objective(settings).of_samples(samples.first(settings.rows))
-        yield _best(models.speaker, sentences, scores, settings.method)
+        yield _best(captions_at, scores, settings.method)
+
+
+def _reply_greedily(
+    models: DecodingModels, trials: Sequence[TrialLike], grid: Sequence[Settings]
+) -> Iterator[list[Caption]]:
+    """Yield the literal captions of a speaker that can't be searched."""
+    for settings in grid:
+        one_sample = Settings(random_sample, max_length=settings["max_length"])
+        captions_at, samples = _draw_sentences(models, trials, one_sample, 1, greedy_first=True)
+        yield _best(captions_at, samples.log_prob, settings.method)
 
 
 def _draw(
     models: DecodingModels,
     trials: Sequence[TrialLike],
+    start: Callable[[], Frontier],
+    settings: Settings,
+    count: int,
+    greedy_first: bool = False,
+) -> tuple[_CaptionsAt, Samples]:
+    """Return `count` samples of each trial. With `greedy_first`, the first of them is greedy."""
+    if isinstance(models.speaker, SentenceSpeaker):
+        captions_at, samples = _draw_sentences(models, trials, settings, count, greedy_first)
+    else:
+        captions_at, samples = _draw_tokens(models, trials, start(), settings, count, greedy_first)
+    if models.listen is not None:
+        samples = samples.heard_by(models.listen, [trial.candidates for trial in trials])
+    return captions_at, samples
+
+
+def _draw_tokens(
+    models: DecodingModels,
+    trials: Sequence[TrialLike],
     start: Frontier,
     settings: Settings,
     count: int,
-) -> tuple[Sentences, Samples]:
+    greedy_first: bool,
+) -> tuple[_CaptionsAt, Samples]:
     filters = _filters(models.speaker, start, settings)
-    seeds = [seed_from(settings["seed"], trial.id) for trial in trials]
-    drawn = search(start, Sampler(start, filters, count, seeds))
+    drawn = search(start, Sampler(start, filters, count, _seeds(trials, settings), greedy_first))
     samples = Samples(
         texts=[[models.speaker.text(unpadded(t)) for t in rows] for rows in drawn.tokens.tolist()],
         tokens=drawn.tokens.masked_fill(filters.is_end(drawn.tokens), -1),
         log_prob=drawn.score,
         likelihoods=drawn.likelihoods[:, 0 if models.blind is None else 1 :],
     )
-    if models.listen is not None:
-        samples = samples.heard_by(models.listen, [trial.candidates for trial in trials])
-    return drawn, samples
+    return partial(_spelled, models.speaker, drawn), samples
+
+
+def _draw_sentences(
+    models: DecodingModels,
+    trials: Sequence[TrialLike],
+    settings: Settings,
+    count: int,
+    greedy_first: bool,
+) -> tuple[_CaptionsAt, Samples]:
+    speaker = models.speaker
+    assert isinstance(speaker, SentenceSpeaker)
+    (_, contexts), *others = streams_of(settings.method, models, trials)
+    if others or any(len(each) > 1 for each in contexts):
+        raise needs_steps(settings.method)
+    drawn = speaker.draw(
+        [each[0] for each in contexts],
+        _seeds(trials, settings),
+        count,
+        max_length=settings["max_length"] or speaker.max_length,
+        cut=settings["cut"],
+        greedy_first=greedy_first,
+    )
+
+    def captions_at(places: Tensor, scores: list[float]) -> list[Caption]:
+        chosen = (row[place] for row, place in zip(drawn, places.tolist(), strict=True))
+        return [
+            Caption(one.text, [], score, one.log_prob, one.truncated, one.token_count)
+            for one, score in zip(chosen, scores, strict=True)
+        ]
+
+    return captions_at, Samples.of_sentences(drawn)
+
+
+def _seeds(trials: Sequence[TrialLike], settings: Settings) -> list[int]:
+    return [seed_from(settings["seed"], trial.id) for trial in trials]
 
 
 def _filters(speaker: Speaker, start: Frontier, settings: Settings) -> LogitFilters:
@@ -165,17 +239,23 @@ def _filters(speaker: Speaker, start: Frontier, settings: Settings) -> LogitFilt
     return LogitFilters(speaker, start, max_length, settings["cut"], settings["no_repeat"])
 
 
-def _best(speaker: Speaker, sentences: Sentences, scores: Tensor, method: Method) -> list[Caption]:
-    score, place = scores.max(dim=1)
-    trials = torch.arange(len(place), device=place.device)
-    columns = (
-        [unpadded(tokens) for tokens in sentences.tokens[trials, place].tolist()],
-        score.tolist(),
-        sentences.likelihoods[trials, 0, place].tolist(),
-        sentences.truncated[trials, place].tolist(),
-    )
-    if not all(map(math.isfinite, columns[1])):
+def _best(captions_at: _CaptionsAt, scores: Tensor, method: Method) -> list[Caption]:
+    score, places = scores.max(dim=1)
+    if not all(map(math.isfinite, highest := score.tolist())):
         if method.code is not None:
             raise UserError(f"{place_of(method.function)} gave every caption minus infinity.")
         raise FloatingPointError("the speaker gave probabilities that are not numbers")
-    return [Caption(speaker.text(row[0]), *row) for row in zip(*columns, strict=True)]
+    return captions_at(places, highest)
+
+
+def _spelled(
+    speaker: Speaker, sentences: Sentences, places: Tensor, scores: list[float]
+) -> list[Caption]:
+    trials = torch.arange(len(places), device=places.device)
+    columns = (
+        [unpadded(tokens) for tokens in sentences.tokens[trials, places].tolist()],
+        scores,
+        sentences.likelihoods[trials, 0, places].tolist(),
+        sentences.truncated[trials, places].tolist(),
+    )
+    return [Caption(speaker.text(row[0]), *row, len(row[0])) for row in zip(*columns, strict=True)]

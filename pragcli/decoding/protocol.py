@@ -6,7 +6,8 @@ one start serves any number of searches. A speaker knows nothing of beams, targe
 """
 
 from collections.abc import Sequence
-from typing import Any, Protocol, Self
+from dataclasses import dataclass
+from typing import Any, Protocol, Self, runtime_checkable
 
 from torch import Tensor
 
@@ -61,3 +62,36 @@ class Speaker(Protocol):
 
     def tokens(self, text: str) -> list[int]:
         """Return the tokens of a whole sentence, with an end token."""
+
+
+@dataclass(frozen=True)
+class Sentence:
+    """A whole caption, with its summed log-probability and token count where they are known."""
+
+    text: str
+    log_prob: float | None = None
+    token_count: int | None = None
+    truncated: bool = False
+
+
+@runtime_checkable
+class SentenceSpeaker(Protocol):
+    """A model that can only draw whole captions, such as one behind a server."""
+
+    max_length: int
+    rows_at_once: int
+
+    def draw(
+        self,
+        contexts: Sequence[Any],
+        seeds: Sequence[int],
+        count: int,
+        *,
+        max_length: int,
+        cut: float,
+        greedy_first: bool,
+    ) -> list[list[Sentence]]:
+        """Return `count` captions for each context, drawn with that context's seed.
+
+        With `greedy_first`, the first of them takes the likeliest token at every step.
+        """

@@ -37,9 +37,15 @@ class Sampler(_Rollout):
     """Draws from the emitter. A trial's draws depend on its seed alone, and more extend fewer."""
 
     def __init__(
-        self, start: Frontier, filters: LogitFilters, count: int, seeds: Sequence[int]
+        self,
+        start: Frontier,
+        filters: LogitFilters,
+        count: int,
+        seeds: Sequence[int],
+        greedy_first: bool = False,
     ) -> None:
         super().__init__(start, filters, count)
+        self._greedy_first = greedy_first
         generators = [torch.Generator().manual_seed(seed) for seed in seeds]
         noise = [torch.rand(count, filters.max_length, generator=g) for g in generators]
         self._noise = torch.stack(noise).to(start.score.device)
@@ -50,6 +56,8 @@ class Sampler(_Rollout):
         # In (0, total], so that the first token to reach it has some probability.
         draw = (1 - self._noise[frontier.trials, :, frontier.length, None]) * cumulative[..., -1:]
         tokens = torch.searchsorted(cumulative.contiguous(), draw).squeeze(-1)
+        if self._greedy_first:
+            tokens[:, 0] = emitter[:, 0].argmax(dim=-1)
         return tokens, self._filters.is_end(tokens) | (
             frontier.length + 1 == self._filters.max_length
         )

@@ -4,9 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from pragcli.core.errors import UserError
+from pragcli.core.text import words
+from pragcli.decoding.protocol import Sentence
 
 # Gives each sentence's log-score for each of its candidates.
 Listen = Callable[[Sequence[str], Sequence[Sequence[Any]]], Sequence[Sequence[float]]]
@@ -18,8 +22,10 @@ class Samples:
 
     Attributes:
         texts: Each trial's captions.
-        tokens: Their tokens, [trials, samples, length], with -1 from the end token on.
-        log_prob: Their log-likelihood under the target, [trials, samples].
+        tokens: Their tokens, [trials, samples, length], with -1 from the end token on. A server
+            gives no token ids, so there they number the words.
+        log_prob: Their log-likelihood under the target, [trials, samples]. It is 0 where a server
+            gives none.
         likelihoods: Their log-likelihood under each context, [trials, contexts, samples].
         listener: The guiding listener's log-score for the target and then each distractor,
             [trials, candidates, samples]. Only a method with `needs="listener"` has it.
@@ -35,6 +41,24 @@ class Samples:
     log_prob: Tensor
     likelihoods: Tensor
     listener_scores: Tensor | None = None
+
+    @classmethod
+    def of_sentences(cls, drawn: Sequence[Sequence[Sentence]]) -> "Samples":
+        """Return each trial's whole sentences as samples."""
+        numbers: dict[str, int] = {}
+        tokens = [
+            torch.tensor([numbers.setdefault(w, len(numbers)) for w in words(one.text) or [""]])
+            for row in drawn
+            for one in row
+        ]
+        padded = pad_sequence(tokens, batch_first=True, padding_value=-1)
+        log_prob = torch.zeros(len(drawn), len(drawn[0]))
+        for trial, row in enumerate(drawn):
+            known = [one.log_prob for one in row if one.log_prob is not None]
+            if len(known) == len(row):  # or else a sample that has none would seem certain
+                log_prob[trial] = torch.tensor(known)
+        texts = [[one.text for one in row] for row in drawn]
+        return cls(texts, padded.unflatten(0, log_prob.shape), log_prob, log_prob[:, None])
 
     @property
     def listener(self) -> Tensor:
