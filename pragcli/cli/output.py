@@ -60,6 +60,7 @@ def print_sweep(sweep: Facts) -> None:
     points, best = sweep["points"], sweep["best"]
     varied = [k for k, v in best["settings"].items() if any(p["settings"][k] != v for p in points)]
     names = [name for name in best["metrics"] if name not in ("bleu4", "rouge_l")]
+    names = [name for name in names if all(name in point["metrics"] for point in sweep["points"])]
     rows = [
         [
             *(point["settings"][name] for name in varied),

@@ -7,6 +7,7 @@ from typer import Argument, Context, Option
 
 from pragcli.cli import options as o
 from pragcli.cli.output import print_json, print_results, print_table, print_words
+from pragcli.decoding.drawing import DEFAULT_FOR_SERVERS
 from pragcli.decoding.methods import DEFAULT_TO_DESCRIBE
 
 
@@ -30,7 +31,11 @@ def describe(
     ] = False,
     out: Annotated[Path | None, Option(help="Write to this .csv or .jsonl file.")] = None,
     method: Annotated[
-        str | None, o.search(f"One of {o.METHODS}. Default: {DEFAULT_TO_DESCRIBE.name}.")
+        str | None,
+        o.search(
+            f"One of {o.METHODS}. Default: {DEFAULT_TO_DESCRIBE.name}, or with a server "
+            f"{DEFAULT_FOR_SERVERS.name}."
+        ),
     ] = None,
     lam: o.Lambda = None,
     beam: o.Beam = None,

@@ -115,7 +115,12 @@ def build_issues(
     side: Annotated[int, Option(help="Photos from the target's cell, and from outside it.")] = 40,
     size: Annotated[int, Option(help="Trials in a split, at most.")] = 1000,
     name: Name = "issues",
-    speaker: Annotated[str | None, o.models("The Hugging Face model that answers.")] = None,
+    speaker: Annotated[
+        str | None, o.models("The Hugging Face model or the server that answers.")
+    ] = None,
+    model: o.ServedModel = None,
+    revision: o.Revision = None,
+    dtype: o.Dtype = "auto",
     trust_remote_code: o.TrustRemoteCode = False,
     run: o.RunDir = o.DEFAULT_RUN,
     device: o.Device = "cpu",

@@ -9,6 +9,7 @@ from pragcli.core import limits
 from pragcli.core.errors import UserError, within
 from pragcli.data.growing import GrowingTable
 from pragcli.data.workspace import Workspace
+from pragcli.decoding.drawing import DEFAULT_FOR_SERVERS
 from pragcli.decoding.methods import DEFAULT_FOR_QUESTIONS, DEFAULT_TO_DESCRIBE
 from pragcli.decoding.settings import MethodLike, Settings, find_method, gather_settings
 from pragcli.experiment.captioner import Captioner
@@ -16,6 +17,7 @@ from pragcli.experiment.describing import Describer, Description
 from pragcli.models.image_files import ImageFiles
 from pragcli.models.options import ModelOptions
 from pragcli.models.presets import DEFAULT_SPEAKER
+from pragcli.models.speakers.served.address import is_url
 
 
 def describe(
@@ -54,7 +56,8 @@ def describe(
         question: A question that the captions should answer.
         explain: Whether to give each word's evidence for the target.
         method: A built-in method's name, a reference such as `FILE.py:NAME`, or your method.
-        speaker: A Hugging Face id or folder, a model of `run`, a reference, or your speaker.
+        speaker: A Hugging Face id or folder, a server's URL, a model of `run`, a reference, or
+            your speaker.
         listener: The listener that guides a method that needs one.
         prompt: A pretrained speaker's prompt, as `instruction | opening words`.
         model: The model's name on the server, if the speaker is a server's URL.
@@ -79,7 +82,13 @@ def describe(
         >>> print(description.caption)
     """
     paths = [Path(photos)] if isinstance(photos, Path | str) else list(map(Path, photos))
-    found = find_method(method or (DEFAULT_FOR_QUESTIONS if question else DEFAULT_TO_DESCRIBE))
+    if explain and is_url(speaker):
+        raise UserError(
+            "--explain needs each word's probability for every photo, which a server does not "
+            "give. Leave it out, or use a --speaker from Hugging Face."
+        )
+    usual = DEFAULT_FOR_QUESTIONS if question else DEFAULT_TO_DESCRIBE
+    found = find_method(method or (DEFAULT_FOR_SERVERS if is_url(speaker) else usual))
     given = gather_settings([found], settings, parameters)
     Settings(found, **given)  # a value out of range is refused before anything is read
     if "cell" in found.inputs and question is None:

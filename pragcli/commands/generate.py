@@ -34,7 +34,8 @@ def generate(
     """Caption trials with any speaker and method, and store nothing.
 
     Args:
-        speaker: A Hugging Face id or folder, a reference such as `FILE.py:NAME`, or your speaker.
+        speaker: A Hugging Face id or folder, a server's URL, a reference such as `FILE.py:NAME`,
+            or your speaker.
         trials: Lists that each hold a target and then its distractors. These are photos, as paths
             or PIL images; or texts; or any objects that your own speaker can read.
         method: A built-in method's name, a reference, or your method.

@@ -4,18 +4,23 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pragcli.core.errors import UserError
+from pragcli.core.progress import log
 from pragcli.core.records import Trial
 from pragcli.decoding.decoder import Caption, DecodingModels, decode
+from pragcli.decoding.drawing import needs_steps, works_by_drawing
 from pragcli.decoding.method import Method, Situation
+from pragcli.decoding.parameters import flag
 from pragcli.decoding.settings import Settings
 from pragcli.models.listening import back_translator, guiding_listener
 from pragcli.models.loading import ModelHandle, Models
 from pragcli.models.options import ModelOptions
+from pragcli.models.speakers.served.address import is_url
 from pragcli.store.run import Facts
 
 _BETWEEN_PHOTOS = {"lam": 0.3, "beam": 2}  # the paper's
 # These were chosen on hard Flickr8k val pairs, for a pretrained speaker.
 _DESCRIBING = {"lam": 0.35, "beam": 3, "cut": 0.12, "no_repeat": 3}
+_FIXED_BY_SERVERS = {"beam": 1, "no_repeat": 0}
 
 
 class Captioner:
@@ -26,6 +31,10 @@ class Captioner:
     ) -> None:
         self.models, self.method, self.options = models, method, options
         self._of_classes = of_classes
+        self.is_served = is_url(options.speaker)
+        if self.is_served and not works_by_drawing(method):
+            raise needs_steps(method)
+        self._unwarned = dict(_FIXED_BY_SERVERS) if self.is_served else {}
         self.handles = self._find_models()
         self._check_models()
 
@@ -40,7 +49,8 @@ class Captioner:
         )
         usual: Mapping[str, Any] = _BETWEEN_PHOTOS | {**self.models.source.kind.decoding}
         usual = _DESCRIBING if situation.describing else {} if situation.classes else usual
-        return Settings.usual(self.method, situation, usual)
+        settings = Settings.usual(self.method, situation, usual)
+        return settings.given(**_FIXED_BY_SERVERS) if self.is_served else settings
 
     @property
     def guides(self) -> dict[str, str]:
@@ -66,6 +76,10 @@ class Captioner:
         """Return every trial's caption under each of the settings."""
         if not trials:
             return [[] for _ in grid]
+        for name, fixed in list(self._unwarned.items()):
+            if any(settings.used().get(name, fixed) != fixed for settings in grid):
+                log.warning("%s has no effect on a server.", flag(name))
+                del self._unwarned[name]
         with self.options.precision():
             return decode(self.loaded, trials, grid, self.options.batch_size)
 

@@ -142,12 +142,14 @@ def merge_captions(folder: Path, chunks: list[Path]) -> Facts:
 
 
 def _line(trial: Trial, caption: Caption, source: str) -> Facts:
+    fluency = {}
+    if caption.log_prob is not None:
+        fluency = {"log_prob": round(caption.log_prob, 4), "tokens": caption.token_count}
     return {
         "id": trial.id,
         "caption": caption.text,
         "score": round(caption.score, 4),
         "truncated": caption.truncated,
-        "log_prob": round(caption.log_prob, 4),
-        "tokens": len(caption.tokens),
+        **fluency,
         "source": source,
     }

@@ -21,7 +21,7 @@ def best_point(points: Sequence[Point], by: str, at_least: Mapping[str, float]) 
         values = {name: figure["value"] for name, figure in point["metrics"].items()}
         shortfall = sum(max(0, floor - values[name]) for name, floor in at_least.items())
         babbles = by in ("accuracy", "issue_f1") and values["truncated"] > _MOST_TRUNCATED
-        return -shortfall, not babbles, values[by], values["log_prob"]
+        return -shortfall, not babbles, values[by], values.get("log_prob", 0)
 
     return max(points, key=rank)
 

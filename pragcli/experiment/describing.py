@@ -70,6 +70,8 @@ class Describer:
         self._captioner, self._source, self._explained = captioner, source, explained
         self._settings, self._seed = captioner.defaults.given(**given), int(given.get("seed", 0))
         shared = {k: v for k, v in given.items() if k in methods.literal.settings}
+        if captioner.is_served:  # it follows no other, and one warning of that is enough
+            shared = {"max_length": given.get("max_length")}
         plain = Captioner(captioner.models, methods.literal, captioner.options)
         plain.handles["speaker"] = captioner.handles["speaker"]
         self._plain, self._plain_settings = plain, plain.defaults.given(**shared | {"cut": 0})

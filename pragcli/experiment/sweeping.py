@@ -100,6 +100,11 @@ def score_sweep(
     def point(artifact: Artifact) -> Point:
         results = read_results(artifact.path / CAPTIONS)
         measures = judge.measure(list(results.values()), [known[id_] for id_ in results])
+        if "log_prob" in {rule["choose_by"], *rule["at_least"]} - measures.keys():
+            raise UserError(
+                "The server gave no log-probabilities, so a sweep can't choose by log_prob. "
+                "Name another metric in --choose-by or --at-least."
+            )
         metrics = {name: measure.summary() for name, measure in measures.items()}
         return {
             "settings": artifact.options["settings"],

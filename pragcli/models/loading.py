@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 import numpy as np
 import torch
@@ -30,7 +30,12 @@ from pragcli.models.listeners.protocol import Listener
 from pragcli.models.listeners.trained import TrainedListener
 from pragcli.models.speakers.plugin import PluginSpeaker
 from pragcli.models.speakers.recurrent import RecurrentSpeaker
+from pragcli.models.speakers.served.address import checked_url, is_url
+from pragcli.store.files import fingerprint
 from pragcli.store.run import Artifact
+
+if TYPE_CHECKING:
+    from pragcli.models.speakers.served.server import ChatServer
 
 M = TypeVar("M")
 
@@ -107,6 +112,7 @@ class Models:
         self.workspace, self.device = workspace, resolve_device(device)
         self.dtype = resolve_dtype(dtype, self.device)
         self._trust, self.source = trust_remote_code, source or workspace
+        self._servers: dict[str, ChatServer] = {}
 
     def seeing_speakers(self) -> dict[str, Artifact]:
         return self.trained_of(model_names("speaker"))
@@ -119,8 +125,17 @@ class Models:
         revision: str | None = None,
         model: str | None = None,
     ) -> ModelHandle[Speaker]:
-        """Return the speaker that `--speaker` names: trained, pretrained or the user's own."""
+        """Return the speaker that `--speaker` names: trained, pretrained, served or the user's own.
+
+        A URL is contacted, so it must come from the user, never from a run.
+        """
         name = str(name) if isinstance(name, Path) else name
+        if is_url(name):
+            if revision is not None:
+                raise UserError("--revision is for a --speaker from Hugging Face.")
+            return self._served(checked_url(name), model, prompt)
+        if model is not None:
+            raise UserError("--model is for a --speaker that is a server's URL.")
         if not self.is_pretrained(name):
             if prompt is not None:
                 raise UserError("--prompt is for a pretrained --speaker.")
@@ -140,6 +155,24 @@ class Models:
             return speaker
 
         return ModelHandle(name, load, identity=[hub.identity, prompt])
+
+    def _served(self, url: str, model: str | None, prompt: str | None) -> ModelHandle[Any]:
+        from pragcli.models.speakers.served.replies import ReplyCache
+        from pragcli.models.speakers.served.server import ChatServer
+        from pragcli.models.speakers.served.speaker import ServedSpeaker
+
+        self._require_content("--speaker")
+        of_text = self.source.kind.content == "text"
+        if of_text and not (prompt or "").partition("|")[0].strip():
+            raise UserError('On texts, a server needs a --prompt, such as "Translate into German."')
+        if url not in self._servers:
+            self._servers[url] = ChatServer(url)
+        server = self._servers[url]
+        model = model or server.only_model
+        locate = self.source.text if of_text else self.source.photo
+        cache = ReplyCache(self.source.cache_folder / "replies")
+        load = partial(ServedSpeaker, server, model, prompt, locate, cache, of_text)
+        return ModelHandle(f"{model} at {url}", load, identity=[fingerprint([url, model]), prompt])
 
     def plugin(self, given: Any, option: str, wrap: Callable[[Any, Any], M]) -> ModelHandle[M]:
         """Return a user's own model. `given` must come from the user, never from a run."""
@@ -197,14 +230,21 @@ class Models:
         if name is None or is_plugin(name):
             return False
         name = str(name)
-        return name not in self.trained_of(model_names()) and HubModel.could_be(name)
+        return name not in self.trained_of(model_names()) and (
+            is_url(name) or HubModel.could_be(name)
+        )
 
     def hub(self, name: str, option: str, revision: str | None = None) -> HubModel:
+        if is_url(name):
+            raise UserError(f"{option} can't be a server; only --speaker can.")
+        self._require_content(option)
+        return HubModel(name, self._trust, revision)
+
+    def _require_content(self, option: str) -> None:
         if self.source.kind.content is None:
             raise UserError(
                 f"On {self.source.kind.name}, {option} takes a model trained in the run."
             )
-        return HubModel(name, self._trust, revision)
 
     def _report_long_sources(self, name: str, family: Any) -> None:
         items = self.workspace.items

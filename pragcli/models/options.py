@@ -17,8 +17,8 @@ class ModelOptions:
     """Which models decode, and how they run. Where a run has one of a kind, it needs no name.
 
     Attributes:
-        speaker: A model trained in the run, a Hugging Face id or folder, a reference such as
-            `FILE.py:NAME`, or your own speaker as an object.
+        speaker: A model trained in the run, a Hugging Face id or folder, a server's URL, a
+            reference such as `FILE.py:NAME`, or your own speaker as an object.
         prompt: A pretrained speaker's prompt, as `instruction | opening words`.
         model: The model's name on the server, if the speaker is a server's URL.
         revision: The branch, tag or commit of a Hugging Face speaker.

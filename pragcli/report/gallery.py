@@ -26,6 +26,7 @@ from pragcli.models.inputs import padded
 from pragcli.models.listeners.protocol import Listener
 from pragcli.models.loading import ModelHandle, Models
 from pragcli.models.speakers.attend import AttendNet
+from pragcli.models.speakers.served.address import is_url
 from pragcli.report.page import data_uri
 from pragcli.report.plots import swept_weights, through_best
 from pragcli.store.files import fingerprint, read_jsonl
@@ -199,7 +200,11 @@ def _optional(part: str) -> Iterator[None]:
 
 
 def _loadable(name: str) -> str:
-    """Return the name of a model that the run records, unless loading it would run code."""
+    """Return the name of a model that the run records, unless it is code or an address."""
+    if is_url(name):
+        raise UserError(
+            f"{name} is a server, which gives no word's evidence and which a report never contacts."
+        )
     if is_plugin(name):
         raise UserError(f"{name} is your own code, which a report never runs.")
     return name

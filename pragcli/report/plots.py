@@ -29,16 +29,19 @@ _TITLES = {
 
 def sweep_plots(sweeps: Sequence[Sweep]) -> dict[str, bytes]:
     """Return PNG files by name, with a curve for each sweep. The sweeps must be comparable."""
-    measured = sweeps[0]["best"]["metrics"]
-    metrics = [next(name for name in _QUALITIES if name in measured)]
-    metrics += [name for name in ("accuracy", "issue_f1") if name in measured]
+    # A server may have given no log-probabilities, for one sweep or for all.
+    measured = set.intersection(*({*p["metrics"]} for sweep in sweeps for p in sweep["points"]))
+    qualities = [name for name in _QUALITIES if name in measured]
+    successes = [name for name in ("accuracy", "issue_f1") if name in measured]
+    if not (metrics := qualities[:1] + successes):
+        return {}
     own = dict.fromkeys(n for sweep in sweeps for n in swept_weights(sweep) if n not in FLAGGED)
     figures = {
         "lambda": _against("lam", sweeps, metrics),
         "alpha": _against("alpha", sweeps, metrics),
         **{f"by-{name}": _against(name, sweeps, metrics) for name in own},
         "samples": _against_samples(sweeps, metrics),
-        "tradeoff": _tradeoff(sweeps, metrics[1]) if len(metrics) > 1 else None,
+        "tradeoff": _tradeoff(sweeps, qualities, successes[0]) if qualities and successes else None,
     }
     about = sweeps[0]
     note = f"{about['count']} {about['split']} trials; bars are standard errors; "
@@ -105,8 +108,7 @@ def _against_samples(sweeps: Sequence[Sweep], metrics: Sequence[str]) -> Figure 
     return _panels("samples", curves, metrics)
 
 
-def _tradeoff(sweeps: Sequence[Sweep], success: str) -> Figure:
-    qualities = [name for name in _QUALITIES if name in sweeps[0]["best"]["metrics"]]
+def _tradeoff(sweeps: Sequence[Sweep], qualities: Sequence[str], success: str) -> Figure:
     figure, panels = _figure(len(qualities))
     for axes, quality in zip(panels, qualities, strict=True):
         for sweep in sweeps:

@@ -1,0 +1,159 @@
+"""A served model as a speaker, which asks only for the replies that it does not have yet."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from multiprocessing.pool import ThreadPool
+from threading import Event
+from typing import Any
+
+from pragcli.core.errors import UserError
+from pragcli.core.progress import log
+from pragcli.core.sequences import batched, grouped, seed_from
+from pragcli.data.photos import BadPhoto, Photo
+from pragcli.decoding.protocol import Sentence
+from pragcli.models.speakers.served.messages import instruction_of, messages, sentence_in
+from pragcli.models.speakers.served.replies import Reply, ReplyCache
+from pragcli.models.speakers.served.server import ChatServer
+from pragcli.store.files import file_fingerprint, fingerprint
+
+_ATTEMPTS = 3  # at a sample whose replies are empty
+_SEEDS = 2**31  # the range that every server takes
+
+
+@dataclass(frozen=True)
+class _Pool:
+    """Describes the samples of one trial, or a greedy reply if it has no seed."""
+
+    item: Photo | str
+    content: str  # a fingerprint of the item
+    max_length: int
+    cut: float = 0
+    seed: int | None = None
+    attempt: int = 0
+
+
+_Wanted = tuple[_Pool, int]  # a sample, by its number in the pool
+
+
+class ServedSpeaker:
+    """Draws whole sentences from a server. `locate` gives a context's photo or source text."""
+
+    def __init__(
+        self,
+        server: ChatServer,
+        model: str,
+        prompt: str | None,
+        locate: Callable[[Any], Photo | str],
+        cache: ReplyCache,
+        of_text: bool = False,
+    ) -> None:
+        self._server, self._model, self._locate, self._cache = server, model, locate, cache
+        self._instruction = instruction_of(prompt)
+        self.max_length = 128 if of_text else 48
+        self.rows_at_once = max(256, 16 * server.connection.requests_at_once)
+
+    def draw(
+        self,
+        contexts: Sequence[Any],
+        seeds: Sequence[int],
+        count: int,
+        *,
+        max_length: int,
+        cut: float,
+        greedy_first: bool,
+    ) -> list[list[Sentence]]:
+        rows = []
+        for item, seed in zip(map(self._locate, contexts), seeds, strict=True):
+            greedy = _Pool(item, _content_of(item), max_length)
+            pool = replace(greedy, cut=float(cut), seed=seed)
+            rows.append([(greedy if greedy_first and n == 0 else pool, n) for n in range(count)])
+        found = self._sentences([wanted for row in rows for wanted in row])
+        drawn = [[found[wanted] for wanted in row] for row in rows]
+        if all(not one.text and one.truncated for one in found.values()):
+            raise UserError(
+                f"{self._model} used all {max_length} tokens before it began its answer. "
+                "Turn its reasoning off on the server, or raise --max-length."
+            )
+        if any(one.text and one.log_prob is None for one in found.values()):
+            self._server.warn_once(
+                f"{self._server.url} gives no log-probabilities, so fluency has no part in "
+                "choosing a caption, and is not reported."
+            )
+        return [self._filled(row, wanted[0][0]) for row, wanted in zip(drawn, rows, strict=True)]
+
+    def _filled(self, sentences: list[Sentence], pool: _Pool) -> list[Sentence]:
+        """Put another of a trial's sentences in the place of each empty one, which could win."""
+        if spare := next((one for one in sentences if one.text), None):
+            return [one if one.text else spare for one in sentences]
+        name = pool.item.path if isinstance(pool.item, Photo) else repr(pool.item[:60])
+        log.warning("%s gave only empty replies for %s.", self._model, name)
+        return sentences
+
+    def _sentences(self, wanted: Sequence[_Wanted]) -> dict[_Wanted, Sentence]:
+        found: dict[_Wanted, Sentence] = {}
+        for attempt in range(_ATTEMPTS):
+            asked = [(replace(pool, attempt=attempt), number) for pool, number in wanted]
+            found.update(zip(wanted, self._fetch(asked), strict=True))
+            # A greedy reply, or one that ran out of tokens, would only be empty again.
+            empty = [one for one in wanted if not (found[one].text or found[one].truncated)]
+            wanted = [(pool, number) for pool, number in empty if pool.seed is not None]
+        return found
+
+    def _fetch(self, wanted: Sequence[_Wanted]) -> list[Sentence]:
+        """Ask in rounds, since a request may bring fewer replies than it asks for."""
+        keys = [self._key(*one) for one in wanted]
+        missing = dict(zip(keys, wanted, strict=True))
+        found: dict[str, Reply] = {}
+        while True:
+            found |= {key: reply for key in missing if (reply := self._cache.get(key))}
+            if not (missing := {key: one for key, one in missing.items() if key not in found}):
+                return [sentence_in(found[key]) for key in keys]
+            pools = grouped(missing.values(), lambda one: one[0]).values()
+            self._ask_all([part for p in pools for part in batched(p, self._server.most_choices)])
+
+    def _ask_all(self, requests: Sequence[Sequence[_Wanted]]) -> None:
+        """After a failure, let the requests that are under way finish, and start no others."""
+        stopped = Event()
+
+        def ask(wanted: Sequence[_Wanted]) -> None:
+            try:
+                if not stopped.is_set():
+                    self._ask(wanted)
+            except Exception:
+                stopped.set()
+                raise
+
+        # Unlike an executor's, these threads don't make Ctrl-C wait for a slow server.
+        with ThreadPool(self._server.connection.requests_at_once) as threads:
+            try:
+                threads.map(ask, requests, chunksize=1)
+            finally:
+                stopped.set()
+
+    def _ask(self, wanted: Sequence[_Wanted]) -> None:
+        pool, first = wanted[0]
+        fields = {
+            "model": self._model,
+            "messages": messages(self._instruction, pool.item),
+            "max_tokens": pool.max_length,
+            "logprobs": True,
+            "temperature": 0,
+        }
+        if pool.seed is not None:
+            # Servers give a request's further choices the seeds that follow its own.
+            seed = (seed_from(pool.seed, pool.attempt) + first) % _SEEDS
+            fields |= {"temperature": 1, "top_p": 1, "min_p": pool.cut, "seed": seed}
+        for one, reply in zip(wanted, self._server.complete(fields, len(wanted)), strict=False):
+            self._cache.put(self._key(*one), reply)
+
+    def _key(self, pool: _Pool, number: int) -> str:
+        asked = [self._server.url, self._model, self._instruction, pool.content]
+        return fingerprint([*asked, pool.max_length, pool.cut, pool.seed, pool.attempt, number])
+
+
+def _content_of(item: Photo | str) -> str:
+    if isinstance(item, str):
+        return fingerprint(item)
+    if not item.path.is_file():
+        raise BadPhoto(f"There is no photo {item.path}. If the photos have moved, prep again.")
+    return fingerprint([file_fingerprint(item.path), item.box])
