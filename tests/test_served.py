@@ -406,6 +406,9 @@ def test_a_run_stores_no_key_and_never_calls_its_server(photo_run, server, monke
     options = ("--speaker", server.url, "--method", "consensus", "--split", "val")
     photo_run("decode", *options, "--out", out)
     assert json.loads(out.read_text().splitlines()[0])["log_prob"] == -2
+    stored = list(photo_run.run.glob("captions/*"))
+    photo_run("decode", *options, "--dtype", "float16")
+    assert list(photo_run.run.glob("captions/*")) == stored
     server.headers.clear()
     photo_run("score", out, "--listener", "none", "--save-as", "served")
     photo_run("status")

@@ -7,6 +7,7 @@ import torch
 
 from pragcli.core.devices import dtype_name
 from pragcli.models.loading import ModelHandle, Models
+from pragcli.models.speakers.served.address import is_url
 from pragcli.store.run import Artifact, Facts
 
 
@@ -20,10 +21,11 @@ def in_dtype(models: Models, dtype: torch.dtype) -> Models:
 def dtype_options(models: Models, handles: Iterable[ModelHandle] | None = None) -> Facts:
     """Return what a recipe says of the type: nothing in float32, as in runs that had no choice.
 
-    With `handles`, it also says nothing unless one of them is a pretrained model.
+    With `handles`, it also says nothing unless one of them is a pretrained model that runs here.
     """
     matters = handles is None or any(
-        not handle.is_plugin and models.is_pretrained(handle.name) for handle in handles
+        not (handle.is_plugin or is_url(handle.name)) and models.is_pretrained(handle.name)
+        for handle in handles
     )
     return {"dtype": dtype_name(models.dtype)} if matters and models.dtype != torch.float32 else {}
 
