@@ -168,6 +168,6 @@ def page(browser):
     errors = []
     with browser.new_context() as context:
         page = context.new_page()
-        page.on("pageerror", errors.append)
+        page.on("pageerror", lambda error: errors.append(error))  # Playwright 1.45 takes no builtin
         yield page
     assert errors == []
