@@ -1,7 +1,8 @@
 """Reads a user's own folder of photos, with or without a table of captions."""
 
 import os
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path, PurePosixPath
 
 from pragcli.core.errors import UserError, format_list
@@ -56,6 +57,19 @@ class PhotoIndex:
         return matches[0] if matches else None
 
 
+class CocoPhotoIndex(PhotoIndex):
+    """Also takes 42, 000000000042.jpg and COCO_val2014_000000000042.jpg for the same photo."""
+
+    def __init__(self, images: Collection[str]) -> None:
+        super().__init__(images)
+        for image in images:
+            if (key := _coco_stem(image)) != canonical_id(PurePosixPath(_folded(image)).stem):
+                self._found.setdefault(key, []).append(image)
+
+    def find(self, name: str, place: str) -> str | None:
+        return super().find(name, place) or super().find(_coco_stem(name), place)
+
+
 class ItemIndex:
     """Finds a run's item by its id, or else by its photo."""
 
@@ -71,6 +85,12 @@ class ItemIndex:
 
 def _folded(name: str) -> str:
     return tidy(name).replace("\\", "/").casefold()
+
+
+def _coco_stem(name: str) -> str:
+    path = PurePosixPath(_folded(name))
+    stem = path.stem if path.suffix in _SUFFIXES else path.name
+    return canonical_id(re.sub(r"^coco_[a-z]+\d{4}_(?=\d+$)", "", stem))
 
 
 def _tails(path: PurePosixPath) -> list[str]:
