@@ -35,6 +35,8 @@ class ImageTextListener:
         scale = self._model.logit_scale.detach().float().exp()
         unit_vectors(scale, hub.name)  # refuses NaN
         self._scale = scale.item()
+        bias = getattr(self._model, "logit_bias", None)
+        self._bias = None if bias is None else bias.detach().float().item()
         # Both families count positions from the left, and SigLIP 2's tokenizer may pad there.
         self._tokenizer = hub.load("AutoTokenizer", padding_side="right")
         self._images = hub.load("AutoImageProcessor")
@@ -57,6 +59,20 @@ class ImageTextListener:
             similarities([photos[context] for context in each], text, self._scale)
             for text, each in zip(self.text_vectors(sentences), candidates, strict=True)
         ]
+
+    def support(self, sentences: Sequence[str], contexts: Sequence[Context]) -> list[float]:
+        """Return the probability that each sentence is true of its photo, by SigLIP's sigmoid."""
+        self.require_probabilities()
+        logits = torch.tensor(self(sentences, [[context] for context in contexts])).double()
+        return (logits.flatten() + (self._bias or 0)).sigmoid().tolist()
+
+    def require_probabilities(self) -> None:
+        """Raise `UserError` if the scores mean something only beside one another, as CLIP's do."""
+        if self._bias is None:
+            raise UserError(
+                f"{self._name} only ranks sentences, as CLIP does, and gives no probability that "
+                "one is true. To verify claims, name a SigLIP model or a chat model."
+            )
 
     @torch.inference_mode()
     def photo_vectors(self, contexts: Sequence[Context]) -> Tensor:

@@ -22,6 +22,16 @@ class PluginListener:
         self.listener, self._content = built(given, _takes_arguments), content
         if not callable(self.listener):
             raise UserError(f"{place_of(given)} is not a listener: it can't be called.")
+        if hasattr(self.listener, "support"):  # only a listener that has it can verify
+            self.support = self._support
+
+    def _support(self, sentences: Sequence[str], contexts: Sequence[Any]) -> list[float]:
+        contents, support = list(map(self._content, contexts)), self.listener.support
+        with blamed(support), torch.no_grad():
+            answer = torch.as_tensor(support(list(sentences), contents), dtype=torch.double)
+        if answer.shape != (len(sentences),) or not ((answer >= 0) & (answer <= 1)).all():
+            raise UserError(f"{place_of(support)} must give each sentence a number from 0 to 1.")
+        return answer.tolist()
 
     def __call__(
         self, sentences: Sequence[str], candidates: Sequence[Sequence[Any]]
