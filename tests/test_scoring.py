@@ -33,7 +33,7 @@ def results(tmp_path, ids=(0, 1, 2), captions=SCENES, name="results.json"):
 
 
 def values(scores):
-    return {name: figure["value"] for name, figure in scores["metrics"].items()}
+    return {name: figure["value"] for name, figure in scores["metrics"].items() if name != "words"}
 
 
 def test_published_scores_without_java(pragcap, monkeypatch):

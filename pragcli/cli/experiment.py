@@ -11,7 +11,20 @@ from pragcli.decoding.methods import DEFAULT
 
 _SHOWN_CAPTIONS = 8
 
-aim = o.panel("Objective")
+aim, truth = o.panel("Objective"), o.panel("Truth")
+
+Objects = Annotated[
+    Path | None, truth("Add CHAIR: COCO's instances file, or a table of image and objects.")
+]
+Synonyms = Annotated[
+    Path | None, truth("For CHAIR: a line for each class, with its other names. Default: plurals.")
+]
+ClipModel = Annotated[
+    str | None, truth("The image-text model of CLIPScore, or none. Default: the listener.")
+]
+Verifier = Annotated[
+    str | None, truth("Add support: the model that checks each claim, such as SigLIP.")
+]
 
 
 def train(
@@ -83,9 +96,13 @@ def sweep_lambda(
     split: Annotated[str, Option(help="Only a sweep on val is used by decode.")] = "val",
     choose_by: Annotated[
         str | None,
-        Option(help="Default: cider_d on justifications, issue_f1 on issues, or accuracy."),
+        Option(
+            help="Default: cider_d on justifications, issue_f1 on issues, or accuracy, "
+            "which without references must not cost fluency or truth."
+        ),
     ] = None,
     at_least: Annotated[o.Values, Option(help="A floor for the choice, as in accuracy=97.")] = None,
+    at_most: Annotated[o.Values, Option(help="A ceiling for it, as in chair_s=8.")] = None,
     lam: Annotated[
         o.Values, o.search(f"{o.setting_help('lam')} Default: 0, 0.1 ... 1.", "--lambda")
     ] = None,
@@ -111,6 +128,10 @@ def sweep_lambda(
     reranker: Annotated[str | None, o.models(o.RERANKER_HELP)] = None,
     reranker_prompt: o.RerankerPrompt = None,
     listener: o.Listener = None,
+    objects: Objects = None,
+    synonyms: Synonyms = None,
+    clip_model: ClipModel = None,
+    verifier: Verifier = None,
     run: o.RunDir = o.DEFAULT_RUN,
     device: o.Device = "cpu",
     mixed_precision: o.MixedPrecision = False,
@@ -137,8 +158,13 @@ def sweep_lambda(
         split=split,
         models=o.record(ModelOptions, context),
         listener=listener,
+        objects=objects,
+        synonyms=synonyms,
+        clip_model=clip_model,
+        verifier=verifier,
         choose_by=choose_by,
         at_least=dict(o.listed("--at-least", at_least, o.named_number)),
+        at_most=dict(o.listed("--at-most", at_most, o.named_number)),
         limit=limit,
         force=force,
         lam=o.listed("--lambda", lam, float),
@@ -254,13 +280,20 @@ def score(
         str | None, Option(help="Keep as this row of the run's results.json.")
     ] = None,
     listener: o.Listener = None,
+    objects: Objects = None,
+    synonyms: Synonyms = None,
+    clip_model: ClipModel = None,
+    verifier: Verifier = None,
+    images: Annotated[
+        Path | None, truth("The folder of the photos that the ids name. Needs no run.")
+    ] = None,
     trust_remote_code: o.TrustRemoteCode = False,
     run: o.RunDir = o.DEFAULT_RUN,
     device: o.Device = "cpu",
     seed: o.Seed = 0,
     json: o.Json = False,
 ) -> None:
-    """Score captions: against references, and by whether a listener finds the target.
+    """Score captions: against references, for truth, and by whether a listener finds the target.
 
     With no file, it scores the listener on the sentences that people said in the trials.
 
@@ -276,6 +309,11 @@ def score(
         trials=trials,
         split=split,
         listener=listener,
+        objects=objects,
+        synonyms=synonyms,
+        clip_model=clip_model,
+        verifier=verifier,
+        images=images,
         tokenizer=tokenizer,
         meteor=meteor,
         spice=spice,

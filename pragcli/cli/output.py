@@ -72,6 +72,7 @@ def print_sweep(sweep: Facts) -> None:
     header = [*(label(name) for name in varied), *map(title, names), ""]
     above = f"{sweep['method']} on {sweep['trials']} {sweep['split']}, by {sweep['choose_by']}"
     print_table(header, rows, above)
+    print(f"The best has {sweep['rule']}.")
     _print_signature(sweep["count"], sweep["signature"])
     print()
 

@@ -1,17 +1,22 @@
 """The `score` command."""
 
+import tempfile
 from pathlib import Path
 from typing import Any
 
 from pragcli.core.errors import UserError
+from pragcli.core.progress import log
 from pragcli.data.kinds import PHOTOS
+from pragcli.data.named_photos import NamedPhotos
 from pragcli.data.workspace import Workspace
 from pragcli.experiment.scoring import CaptionFiles, score_files, score_listener
+from pragcli.experiment.truth import TruthOptions
 from pragcli.metrics.java import require_spice
 from pragcli.metrics.scorer import ReferenceScorer
 from pragcli.models.loading import Models
 from pragcli.store.results import save_result
 from pragcli.store.run import Facts
+from pragcli.store.user_cache import user_cache
 from pragcli.study.tally import holds_answers, tally
 
 
@@ -24,6 +29,11 @@ def score(
     trials: str | None = None,
     split: str | None = None,
     listener: Any = None,
+    objects: Path | str | None = None,
+    synonyms: Path | str | None = None,
+    clip_model: Path | str | None = None,
+    verifier: Any = None,
+    images: Path | str | None = None,
     tokenizer: str | None = None,
     meteor: bool = False,
     spice: bool = False,
@@ -43,6 +53,11 @@ def score(
         trials: The set of trials, if the run has several.
         split: `val` or `test`.
         listener: The listener that judges, by name or as an object, or `none`.
+        objects: COCO's instances file, or a table of image and objects. It adds CHAIR.
+        synonyms: A line for each class, with its other names. By default only plurals count.
+        clip_model: The image-text model of CLIPScore, or `none`. By default it is the listener.
+        verifier: The model that says how likely each claim is to be true. It adds `support`.
+        images: The folder of the photos that the ids name. With it, no run is needed.
         tokenizer: `nltk`, `stanford` or `sacrebleu`.
         meteor: Whether to add METEOR, which needs Java.
         spice: Whether to add SPICE, which needs Java and a download.
@@ -59,6 +74,9 @@ def score(
         >>> print(scores["metrics"]["accuracy"]["value"])
     """
     models = Models(Workspace(run), device, trust_remote_code)
+    truth = TruthOptions(objects, synonyms, clip_model, verifier)
+    if (objects or images or truth.needs_photos) and (file is None or holds_answers(Path(file))):
+        raise UserError("Truth is measured on a file of captions. Name one.")
     if spice:
         require_spice()
     if file is None:
@@ -68,11 +86,21 @@ def score(
             raise UserError("A study's answers are scored alone; they hold all its methods.")
         scores = tally(Path(file))
     else:
-        files = CaptionFiles(models.workspace, file, baseline, references)
-        files.match(trials, split, needs_run=listener not in (None, "none"))
+        stands_alone = any(given is not None for given in (references, objects, images))
+        files = CaptionFiles(models.workspace, file, baseline, references, stands_alone)
+        files.match(trials, split, images is None and listener not in (None, "none"))
         kind = models.workspace.kind if files.trial_set else PHOTOS
-        with ReferenceScorer(tokenizer or kind.tokenizer, meteor, spice) as scorer:
-            scores = score_files(models, files, scorer, listener, seed)
+        with (
+            ReferenceScorer(tokenizer or kind.tokenizer, meteor, spice) as scorer,
+            tempfile.TemporaryDirectory() as scratch,
+        ):
+            if images is not None and files.trial_set:
+                log.warning("These captions are of the run's photos, so --images is not read.")
+            elif images is not None:
+                photos = NamedPhotos(Path(images), files.ids, user_cache(Path(scratch)))
+                models = Models(models.workspace, device, trust_remote_code, photos)
+                truth = truth.for_bare_photos(listener)
+            scores = score_files(models, files, scorer, listener, truth, seed)
     if save_as is not None:
         save_result(models.workspace.run, save_as, scores)
     return scores

@@ -12,6 +12,7 @@ from pragcli.experiment.captioning import RunCaptioner, merge_captions
 from pragcli.experiment.choice import summarize
 from pragcli.experiment.judging import Judge, choose_listener
 from pragcli.experiment.sweeping import Swept, as_lists, choice_rule, score_sweep, settings_grid
+from pragcli.experiment.truth import TruthOptions, choose_truth_judge
 from pragcli.metrics.scorer import ReferenceScorer
 from pragcli.models.options import ModelOptions
 from pragcli.report.sweep_files import save_sweep_plots
@@ -27,8 +28,13 @@ def sweep_lambda(
     models: ModelOptions | None = None,
     casting: ModelOptions | None = None,
     listener: Any = None,
+    objects: Path | str | None = None,
+    synonyms: Path | str | None = None,
+    clip_model: Path | str | None = None,
+    verifier: Any = None,
     choose_by: str | None = None,
     at_least: Mapping[str, float] | None = None,
+    at_most: Mapping[str, float] | None = None,
     limit: int | None = None,
     force: bool = False,
     parameters: Mapping[str, Any] | None = None,
@@ -44,8 +50,13 @@ def sweep_lambda(
         models: The speaker and the other models, and how they run.
         casting: Another name for `models`.
         listener: The listener that judges, by name or as an object.
-        choose_by: The metric whose highest value wins.
+        objects: COCO's instances file, or a table of image and objects. It adds CHAIR.
+        synonyms: A line for each class, with its other names. By default only plurals count.
+        clip_model: The image-text model of CLIPScore, or `none`. By default it is the listener.
+        verifier: The model that says how likely each claim is to be true. It adds `support`.
+        choose_by: The metric whose best value wins.
         at_least: The value that each of some metrics must reach.
+        at_most: The value that each of some metrics must not pass.
         limit: The size of a fixed random sample of the trials.
         force: Whether to replace finished work.
         parameters: Lists of values by name, as `--set` gives them.
@@ -58,6 +69,7 @@ def sweep_lambda(
         >>> swept = pragcli.sweep_lambda(run="runs/birds", lam=[0.3, 0.5, 0.7])
         >>> print(swept.sweeps[0]["best"]["settings"])
     """
+    asked = TruthOptions(objects, synonyms, clip_model, verifier)
     found = list(map(find_method, methods))
     given = gather_settings(found, as_lists(values), as_lists(parameters or {}))
     for method in found:
@@ -66,13 +78,11 @@ def sweep_lambda(
     loader, trial_set = options.models(workspace), workspace.trial_set(trials, split)
     captioners = [RunCaptioner(loader, trial_set, method, options) for method in found]
     guides = [name for captioner in captioners for name in captioner.guides.values()]
-    judge = Judge(
-        ReferenceScorer(workspace.kind.tokenizer),
-        choose_listener(loader, trial_set.trials, listener, guides),
-        trial_set.references,
-        trial_set.issues,
-    )
-    rule = choice_rule(trial_set, judge, choose_by, at_least or {})
+    judging = choose_listener(loader, trial_set.trials, listener, guides)
+    truth = choose_truth_judge(loader, asked, trial_set.sample(limit), judging, guides)
+    scorer = ReferenceScorer(workspace.kind.tokenizer)
+    judge = Judge(scorer, judging, trial_set.references, trial_set.issues, truth)
+    rule = choice_rule(trial_set, judge, choose_by, at_least or {}, at_most or {})
     if trial_set.split != "val":
         log.warning("This sweep is not on val, so `decode` will not take its settings.")
     works = [each.share(settings_grid(each.defaults, given), limit, force) for each in captioners]

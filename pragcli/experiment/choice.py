@@ -1,29 +1,12 @@
-"""Choosing the best point of a sweep, and finding the sweep that `decode` takes defaults from."""
+"""Summarizing a run's sweeps, and finding the sweep that `decode` takes defaults from."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Any
 
+from pragcli.experiment.choice_rules import best_point, describe_rule
 from pragcli.store.files import read_json
 from pragcli.store.run import Artifact, Facts, Run
 
 POINTS = "points.json"
-
-Point = dict[str, Any]  # settings, metrics, and the name of the captions' artifact
-
-_MOST_TRUNCATED = 5  # percent, when choosing by a metric that babbling also raises
-
-
-def best_point(points: Sequence[Point], by: str, at_least: Mapping[str, float]) -> Point:
-    """Return the highest in `by` of the points that reach every floor, or else the closest."""
-
-    def rank(point: Point) -> tuple[float, ...]:
-        values = {name: figure["value"] for name, figure in point["metrics"].items()}
-        shortfall = sum(max(0, floor - values[name]) for name, floor in at_least.items())
-        babbles = by in ("accuracy", "issue_f1") and values["truncated"] > _MOST_TRUNCATED
-        return -shortfall, not babbles, values[by], values.get("log_prob", 0)
-
-    return max(points, key=rank)
 
 
 def current_sweeps(run: Run, split: str) -> list[Artifact]:
@@ -32,8 +15,12 @@ def current_sweeps(run: Run, split: str) -> list[Artifact]:
 
 def summarize(sweep: Artifact) -> Facts:
     points = read_json(sweep.path / POINTS)
-    best = best_point(points, sweep.options["choose_by"], sweep.options["at_least"])
-    return sweep.options | {"best": best, "points": points}
+    best = best_point(points, sweep.options)
+    return sweep.options | {
+        "rule": describe_rule(sweep.options, points),
+        "best": best,
+        "points": points,
+    }
 
 
 def comparable_sweeps(run: Run, newest: Artifact) -> list[Facts]:
@@ -62,5 +49,5 @@ def recorded_choice(
     points = read_json(sweep.path / POINTS)
     for name, value in given.items():
         points = [point for point in points if point["settings"].get(name) == value] or points
-    best = best_point(points, sweep.options["choose_by"], sweep.options["at_least"])
+    best = best_point(points, sweep.options)
     return best["settings"], sweep

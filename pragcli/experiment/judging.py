@@ -1,7 +1,7 @@
 """Measuring captions against their trials, for `score` and `sweep-lambda` alike."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from itertools import islice
 from typing import Any
@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from pragcli.core.errors import UserError
-from pragcli.core.plugins import short_name
 from pragcli.core.records import Trial
+from pragcli.core.text import words
 from pragcli.data.readers.results import Result
+from pragcli.experiment.truth import TruthJudge, refuse_guide
 from pragcli.metrics.accuracy import accuracy, credit
 from pragcli.metrics.alignment import issue_f1
 from pragcli.metrics.scorer import ReferenceScorer
@@ -34,12 +35,7 @@ def choose_listener(
     if (name := usual_listener(models, of_classes) if name in (None, "") else name) is None:
         return None
     listener = find_listener(models, name)
-    guiding = set(map(short_name, guides))
-    if guided := sorted(each for each in listener.names if short_name(each) in guiding):
-        raise UserError(
-            f"{guided[0]} guided these captions, so it can't judge them. "
-            "Name another --listener, or --listener none."
-        )
+    refuse_guide(listener, guides, "Name another --listener, or --listener none.")
     if of_classes and not listener.knows_classes:
         raise UserError(
             f"These trials differ only in the class, which {listener.name} is not told."
@@ -54,12 +50,13 @@ def listener_in(signature: str) -> str | None:
 
 @dataclass(frozen=True)
 class Judge:
-    """Measures captions by references, by a listener and by issues, where it has them."""
+    """Measures captions by references, a listener, issues and truth, where it has them."""
 
     scorer: ReferenceScorer
     listener: ModelHandle[Listener] | None
     references: str  # their kind
     issues: Mapping[str, Sequence[str]]
+    truth: TruthJudge = field(default_factory=TruthJudge)
 
     @property
     def signature(self) -> str:
@@ -70,6 +67,7 @@ class Judge:
         }
         if self.listener and self.listener.is_plugin:
             parts["code"] = self.listener.identity
+        parts |= self.truth.signature
         parts["pragcap"] = version("pragcli")
         return "|".join(f"{name}:{value}" for name, value in parts.items())
 
@@ -87,6 +85,9 @@ class Judge:
             measures["accuracy"] = accuracy(scores)
         if self.issues:
             measures["issue_f1"] = issue_f1(captions, [str(t.issue) for t in trials], self.issues)
+        measures |= self.truth.measure(captions, trials)
+        split = str.split if self.references == "attributes" else words
+        measures["words"] = Measure.mean_of([len(split(text)) for text in captions], scale=1)
         if all(result.truncated is not None for result in results):
             measures["truncated"] = Measure.mean_of([bool(r.truncated) for r in results])
         if all(result.log_prob is not None and result.tokens for result in results):

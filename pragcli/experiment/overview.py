@@ -7,6 +7,8 @@ from pragcli.experiment.choice import POINTS, summarize
 from pragcli.models.presets import DEFAULT_SPEAKER
 from pragcli.store.run import Artifact, Run
 
+_TRUTHS = ("chair_s", "clip_score", "support")
+
 
 def main_artifacts(run: Run) -> list[Artifact]:
     """Return the artifacts in pipeline order, without the captions that a sweep made."""
@@ -37,8 +39,11 @@ def summary(artifact: Artifact) -> str:
             tested = "" if facts["val"] is None else f", val {facts['measure']} {facts['val']:.1f}"
             return f"{options['model']}, epoch {facts['best_epoch']}{tested}"
         case "sweeps" if (artifact.path / POINTS).is_file():
-            best = summarize(artifact)["best"]["settings"]
-            return f"{options['trials']} {options['split']}: {describe_settings(best)}"
+            best = summarize(artifact)["best"]
+            figures = best["metrics"]
+            truth = [f"{name} {figures[name]['value']:.1f}" for name in _TRUTHS if name in figures]
+            chosen = describe_settings(best["settings"]) + f" ({', '.join(truth)})" * bool(truth)
+            return f"{options['trials']} {options['split']}: {chosen}"
         case "captions":
             return f"{options['trials']}: {describe_settings(options['settings'])}"
     return ""

@@ -13,6 +13,7 @@ from pragcli.data.readers.splits import split_named
 from pragcli.data.tables import canonical_id
 from pragcli.data.workspace import TrialSet, Workspace
 from pragcli.experiment.judging import Judge, choose_listener
+from pragcli.experiment.truth import TruthOptions, choose_truth_judge
 from pragcli.metrics.scorer import ReferenceScorer
 from pragcli.metrics.uncertainty import Measure, paired_bootstrap
 from pragcli.models.loading import Models
@@ -30,18 +31,21 @@ class CaptionFiles:
         file: Path | str,
         baseline: Path | str | None,
         references: Path | str | None,
+        stands_alone: bool,  # whether the user gave something to score against, in place of a run
     ) -> None:
+        self._stands_alone = stands_alone
         self._workspace, self._file, self._references = workspace, file, references
         files = [read_results(Path(path)) for path in (file, baseline) if path is not None]
-        self._ids = list(files[0])
+        self.ids = list(files[0])
         if unpaired := sorted(files[0].keys() ^ files[-1].keys()):
             raise UserError(f"{file} and {baseline} differ in their ids: {format_list(unpaired)}.")
-        self.results = [[one[id_] for id_ in self._ids] for one in files]
+        self.results = [[one[id_] for id_ in self.ids] for one in files]
         everything = [result for one in self.results for result in one]
-        self.sources = _sources(workspace.run, everything, needed=references is None)
+        self.sources = _sources(workspace.run, everything, needed=not stands_alone)
+        self.has_unknown_guides = not self.sources and any(r.source for r in everything)
         self.trial_set: TrialSet | None = None
-        self.trials = [Trial(id=id_, target=Context(id_)) for id_ in self._ids]
-        self.kind_of_references = ""
+        self.trials = [Trial(id=id_, target=Context(id_)) for id_ in self.ids]
+        self.kind_of_references = "none"
 
     def match(self, name: str | None, split: str | None, needs_run: bool) -> None:
         """Find the trials and references of the captions."""
@@ -53,8 +57,8 @@ class CaptionFiles:
             ):
                 raise UserError(f"{self._file} is of the {own[1]} trials '{own[0]}'.")
             name, split = own
-        if self._references is None or name or split or needs_run:
-            found = _trials_in_run(self._workspace, self._file, self._ids, name, split)
+        if not self._stands_alone or name or split or needs_run:
+            found = _trials_in_run(self._workspace, self._file, self.ids, name, split)
             self.trials, self.trial_set = found
             self.kind_of_references = self.trial_set.references
         if self._references is not None:
@@ -63,17 +67,29 @@ class CaptionFiles:
 
 
 def score_files(
-    models: Models, files: CaptionFiles, scorer: ReferenceScorer, listener: Any, seed: int
+    models: Models,
+    files: CaptionFiles,
+    scorer: ReferenceScorer,
+    listener: Any,
+    asked: TruthOptions,
+    seed: int,
 ) -> Facts:
     """Return the scores of the first file, and its comparison with the second."""
     trials, sources, kind = files.trials, files.sources, files.kind_of_references
     guides = [name for source in sources for name in source.options["guides"].values()]
     issues = files.trial_set.issues if files.trial_set else {}
-    judge = Judge(scorer, choose_listener(models, trials, listener, guides), kind, issues)
+    in_run = files.trial_set is not None
+    if asked.needs_photos and not in_run and models.source is models.workspace:
+        raise UserError("--clip-model and --verifier need photos: pass --images DIR, or --trials.")
+    if asked.needs_photos and files.has_unknown_guides:
+        log.warning("Without these captions' --run, nothing checks that no judge guided them.")
+    judging = choose_listener(models, trials, listener, guides)
+    truth = choose_truth_judge(models, asked, trials, judging, guides, in_run)
+    judge = Judge(scorer, judging, kind, issues, truth)
     measures, *others = (judge.measure(results, trials) for results in files.results)
     if kind in ("expressions", "messages"):  # people said these to pick out the target
         measures |= judge.measure_people(trials, "reference_accuracy")
-    if not all(trial.references for trial in trials):
+    if in_run and not all(trial.references for trial in trials):
         log.warning("Some trials have no references, so the captions are not compared with any.")
     elif "cider_d" in measures and len(trials) < _TOO_FEW_FOR_CIDER:
         log.warning("CIDEr-D takes its weights from the scored set; %d are too few.", len(trials))
@@ -138,7 +154,10 @@ def _trials_in_run(
     workspace: Workspace, file: Path | str, ids: Sequence[str], name: str | None, split: str | None
 ) -> tuple[list[Trial], TrialSet]:
     if workspace.run.find("data") is None:
-        raise UserError(f"{workspace.run.path} holds no run. Pass --references FILE, or --run DIR.")
+        raise UserError(
+            f"{workspace.run.path} holds no run. Pass --references FILE, "
+            "--objects FILE, --images DIR or --run DIR."
+        )
     trial_set = workspace.trial_set(name, split)
     known = {canonical_id(trial.id): trial for trial in trial_set.trials}
     by_target = {canonical_id(trial.target.item): trial for trial in trial_set.trials}

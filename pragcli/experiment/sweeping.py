@@ -1,7 +1,8 @@
 """Decoding and scoring every combination of some settings' values."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -15,10 +16,19 @@ from pragcli.data.workspace import TrialSet
 from pragcli.decoding.parameters import FLAGGED
 from pragcli.decoding.settings import Settings
 from pragcli.experiment.captioning import RunCaptioner
-from pragcli.experiment.choice import POINTS, Point, summarize
+from pragcli.experiment.choice import POINTS, summarize
+from pragcli.experiment.choice_rules import NEAR, Point, shortfall
 from pragcli.experiment.judging import Judge
-from pragcli.store.files import write_json
-from pragcli.store.run import CAPTIONS, Artifact, Facts, Recipe
+from pragcli.store.files import read_json, write_json
+from pragcli.store.run import CAPTIONS, Artifact, Facts, Recipe, Run
+
+_NEEDED = {
+    "chair_s": "--objects",
+    "chair_i": "--objects",
+    "clip_score": "--clip-model",
+    "ref_clip_score": "--clip-model, and trials with references",
+    "support": "--verifier",
+}
 
 
 @dataclass(frozen=True)
@@ -26,7 +36,8 @@ class Swept:
     """What `sweep_lambda` returns.
 
     Attributes:
-        sweeps: For each method, its `points`, the `best` of them, and the `signature`.
+        sweeps: For each method, its `points`, the `best` of them, the `rule` that chose it,
+            and the `signature`.
         plots: The files of the plots.
     """
 
@@ -70,19 +81,43 @@ def _numbers_first(value: Any) -> tuple[bool, Any]:
 
 
 def choice_rule(
-    trial_set: TrialSet, judge: Judge, by: str | None, at_least: Mapping[str, float]
+    trial_set: TrialSet,
+    judge: Judge,
+    by: str | None,
+    at_least: Mapping[str, float],
+    at_most: Mapping[str, float],
 ) -> Facts:
-    """Return the metric by which a sweep chooses, and the floors that it must reach."""
-    referenced = all(trial.references for trial in trial_set.trials)
+    """Return the metric by which a sweep chooses, and the conditions that a point must meet."""
+    referenced, truth = all(trial.references for trial in trial_set.trials), judge.truth
     measured = ["issue_f1"] * bool(judge.issues) + ["accuracy"] * bool(judge.listener)
     overlaps = ["dice"] if trial_set.references == "attributes" else ["cider_d", "bleu4", "rouge_l"]
-    measured += overlaps * referenced + ["log_prob"]
+    measured += overlaps * referenced + ["log_prob", "words", "truncated"]
+    measured += ["chair_s", "chair_i"] * bool(truth.objects) + ["support"] * bool(truth.verifier)
+    # Finding out loads the model, which a finished sweep does not otherwise need.
+    if any("clip" in name.lower() for name in (by or "", *at_least, *at_most)) and truth.has_clip:
+        measured += ["clip_score"] + ["ref_clip_score"] * referenced
     # Ordinary captions reward the literal speaker, so only justifications choose by CIDEr-D.
     usual = "cider_d" if trial_set.references in ("proxy", "given") else measured[0]
-    return {
-        "choose_by": one_of("--choose-by", by or usual, measured),
-        "at_least": {one_of("--at-least", name, measured): v for name, v in at_least.items()},
-    }
+    floors, ceilings = (
+        _limits("--at-least", at_least, measured),
+        _limits("--at-most", at_most, measured),
+    )
+    if crossed := [name for name in floors if floors[name] > ceilings.get(name, math.inf)]:
+        raise UserError(f"--at-least is above --at-most for {crossed[0]}.")
+    rule: Facts = {"choose_by": one_of("--choose-by", by or usual, measured), "at_least": floors}
+    rule |= {"at_most": ceilings} if ceilings else {}
+    if not by and usual == "accuracy" and (not referenced or truth.identity):
+        rule["near"] = {name: m for name, m in NEAR.items() if name not in {*floors, *ceilings}}
+    return rule
+
+
+def _limits(option: str, given: Mapping[str, float], measured: Sequence[str]) -> dict[str, float]:
+    for name, value in given.items():
+        if not math.isfinite(value):
+            raise UserError(f"{option} {name} must be a finite number, not {value}.")
+        if (needed := _NEEDED.get(name)) and name not in measured:
+            raise UserError(f"{option} {name} needs {needed}.")
+    return {one_of(option, name, measured): value for name, value in given.items()}
 
 
 def score_sweep(
@@ -96,14 +131,15 @@ def score_sweep(
     """Score the captions of every setting, and keep the scores in the run."""
     run = captioner.models.workspace.run
     known = {canonical_id(trial.id): trial for trial in trial_set.trials}
+    named = {rule["choose_by"], *rule["at_least"], *rule.get("at_most", ())}
 
     def point(artifact: Artifact) -> Point:
         results = read_results(artifact.path / CAPTIONS)
         measures = judge.measure(list(results.values()), [known[id_] for id_ in results])
-        if "log_prob" in {rule["choose_by"], *rule["at_least"]} - measures.keys():
+        if "log_prob" in named - measures.keys():
             raise UserError(
                 "The server gave no log-probabilities, so a sweep can't choose by log_prob. "
-                "Name another metric in --choose-by or --at-least."
+                "Name another metric in --choose-by, --at-least or --at-most."
             )
         metrics = {name: measure.summary() for name, measure in measures.items()}
         return {
@@ -118,13 +154,30 @@ def score_sweep(
 
     options = {name: value for name, value in captions[0].options.items() if name != "settings"}
     options |= {"signature": judge.signature, "judge": judge.listener and judge.listener.identity}
-    options |= rule
+    options |= rule | ({"truth": truth} if (truth := judge.truth.identity) else {})
     method = options["method"]
     needs = [*captions, *(judge.listener.artifacts if judge.listener else ())]
     recipe = Recipe(f"sweeps/{method}", f"sweep-lambda {captioner.method_option}", options, needs)
-    sweep = run.make(recipe.named_by_key(), build, force)
+    sweep = None if force else _chosen_by_accuracy_alone(run, recipe)
+    sweep = sweep or run.make(recipe.named_by_key(), build, force)
     run.touch(sweep)
-    best = summarize(sweep)["best"]["metrics"]
-    if any(best[name]["value"] < floor for name, floor in rule["at_least"].items()):
-        log.warning("No setting of %s reaches --at-least; the closest wins.", method)
+    best = summarize(sweep)["best"]
+    if "near" in rule and not NEAR.keys() & best["metrics"].keys():
+        log.warning("Neither fluency nor truth is measured; add --clip-model or --verifier.")
+    if shortfall(best, rule):
+        missed = " and ".join(f"--at-{end}" for end in ("least", "most") if rule.get(f"at_{end}"))
+        log.warning("No setting of %s reaches %s; the closest wins.", method, missed)
     return sweep
+
+
+def _chosen_by_accuracy_alone(run: Run, recipe: Recipe) -> Artifact | None:
+    """Return the sweep that the same command stored before there was a `near` rule, if any."""
+    if "near" not in recipe.options or run.find(recipe.named_by_key().name):
+        return None
+    options = {name: value for name, value in recipe.options.items() if name != "near"}
+    old = run.reusable(replace(recipe, options=options).named_by_key(), force=False)
+    # One that counts words is newer, and was asked for with --choose-by accuracy.
+    if old is None or "words" in read_json(old.path / POINTS)[0]["metrics"]:
+        return None
+    log.warning("Reusing %s, which chose by accuracy alone; --force sweeps again.", old.path)
+    return old

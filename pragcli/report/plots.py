@@ -1,6 +1,8 @@
 """Plots the paper's figures 3 and 11, accuracy against caption quality, and training curves."""
 
 import io
+import math
+import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -15,7 +17,14 @@ Sweep = dict[str, Any]
 Point = dict[str, Any]
 
 _QUALITIES = ("cider_d", "dice", "log_prob")
+_TRUTHS = ("chair_s", "clip_score", "support")
+_PANELS_ACROSS = 3
+_NOTE_CHARACTERS_AN_INCH = 17
 _TITLES = {
+    "chair_s": "CHAIRs (%, lower is better)",
+    "clip_score": "CLIPScore",
+    "support": "support of the weakest claim (%)",
+    "words": "words",
     "dice": "Dice",
     "cider_d": "CIDEr-D",
     "accuracy": "listener accuracy (%)",
@@ -29,12 +38,15 @@ _TITLES = {
 
 def sweep_plots(sweeps: Sequence[Sweep]) -> dict[str, bytes]:
     """Return PNG files by name, with a curve for each sweep. The sweeps must be comparable."""
-    # A server may have given no log-probabilities, for one sweep or for all.
-    measured = set.intersection(*({*p["metrics"]} for sweep in sweeps for p in sweep["points"]))
-    qualities = [name for name in _QUALITIES if name in measured]
-    successes = [name for name in ("accuracy", "issue_f1") if name in measured]
-    if not (metrics := qualities[:1] + successes):
+    # A server may give no log-probabilities, and an older sweep lacks the newer metrics.
+    measured = {name for sweep in sweeps for point in sweep["points"] for name in point["metrics"]}
+    qualities, successes, truths = (
+        [name for name in names if name in measured]
+        for names in (_QUALITIES, ("accuracy", "issue_f1"), _TRUTHS)
+    )
+    if not (metrics := qualities[:1] + successes + truths + ["words"] * ("words" in measured)):
         return {}
+    qualities += truths
     own = dict.fromkeys(n for sweep in sweeps for n in swept_weights(sweep) if n not in FLAGGED)
     figures = {
         "lambda": _against("lam", sweeps, metrics),
@@ -47,7 +59,9 @@ def sweep_plots(sweeps: Sequence[Sweep]) -> dict[str, bytes]:
     note = f"{about['count']} {about['split']} trials; bars are standard errors; "
     drawn = {name: figure for name, figure in figures.items() if figure is not None}
     for figure in drawn.values():
-        figure.supxlabel(note + about["signature"].replace("|", "  "), fontsize=7, parse_math=False)
+        width = round(_NOTE_CHARACTERS_AN_INCH * figure.get_figwidth())
+        text = textwrap.fill(note + about["signature"].replace("|", "  "), width)
+        figure.supxlabel(text, fontsize=7, parse_math=False)
     return {name: _png(figure) for name, figure in drawn.items()}
 
 
@@ -113,6 +127,7 @@ def _tradeoff(sweeps: Sequence[Sweep], qualities: Sequence[str], success: str) -
     for axes, quality in zip(panels, qualities, strict=True):
         for sweep in sweeps:
             points = through_best(sweep, *swept_weights(sweep)[:1])
+            points = [point for point in points if quality in point["metrics"]]
             across = [point["metrics"][quality]["value"] for point in points]
             _curve(axes, sweep["label"], across, points, success)
         axes.set(xlabel=_TITLES[quality], ylabel=_TITLES[success])
@@ -121,8 +136,10 @@ def _tradeoff(sweeps: Sequence[Sweep], qualities: Sequence[str], success: str) -
 
 
 def _figure(count: int, height: float = 3.8) -> tuple[Figure, list[Axes]]:
-    figure = Figure(figsize=(4.8 * count, height), layout="constrained")
-    return figure, list(figure.subplots(1, count, squeeze=False)[0])
+    rows = math.ceil(count / _PANELS_ACROSS)
+    columns = math.ceil(count / rows)
+    figure = Figure(figsize=(4.8 * columns, height * rows), layout="constrained")
+    return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
 
 
 def _panels(setting: str, curves: dict[str, list[Point]], metrics: Sequence[str]) -> Figure | None:
@@ -131,6 +148,7 @@ def _panels(setting: str, curves: dict[str, list[Point]], metrics: Sequence[str]
     figure, panels = _figure(len(metrics))
     for axes, metric in zip(panels, metrics, strict=True):
         for label, points in curves.items():
+            points = [point for point in points if metric in point["metrics"]]
             _curve(axes, label, [point["settings"][setting] for point in points], points, metric)
         axes.set(xlabel=_TITLES.get(setting, setting), ylabel=_TITLES[metric])
     figure.axes[-1].legend(fontsize=8)

@@ -17,6 +17,10 @@ _TITLES = {
     "spice": "SPICE",
     "issue_f1": "issue F1",
     "dice": "Dice",
+    "chair_s": "CHAIRs ↓",
+    "chair_i": "CHAIRi ↓",
+    "clip_score": "CLIPScore",
+    "ref_clip_score": "RefCLIPScore",
     "log_prob": "nats/token",
 }
 PROXY_NOTE = (
@@ -74,7 +78,7 @@ def exports(results: Mapping[str, Facts]) -> dict[str, str]:
         + "\n\n"
         + "".join(f"    {signature}\n" for signature in signatures),
         "results.tex": "".join(f"% {signature}\n" for signature in signatures)
-        + latex.replace("±", r"$\pm$")
+        + latex.replace("±", r"$\pm$").replace("↓", r"$\downarrow$")
         + "\n",
     }
 
