@@ -9,7 +9,7 @@ BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 PRAGCAP := $(BIN)/pragcap
 
-.PHONY: install demo test test-lowest lint docs bench
+.PHONY: install demo test test-lowest lint docs bench check-measures
 
 install: $(INSTALLED)
 
@@ -43,6 +43,10 @@ bench: $(INSTALLED)
 	$(BIN)/pip install --quiet --editable ".[bench]"
 	$(BIN)/python -m tests.benchmarks --device $(DEVICE)
 	$(BIN)/python -m tests.benchmarks.growth
+
+# Tests the measures against people's judgements. OPTIONS="--photos 100" takes a sample.
+check-measures: $(INSTALLED)
+	$(BIN)/python -m tests.benchmarks.measures "$(DATA)" --device $(DEVICE) $(OPTIONS)
 
 # Each experiment runs into runs/NAME. Run again, it reuses what is finished and resumes the rest.
 reproduce-%: export PRAGCAP_RUN = runs/$(@:reproduce-%=%)
