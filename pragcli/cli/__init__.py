@@ -9,7 +9,7 @@ import typer
 
 from pragcli.cli import experiment, people, prep, rsa, start, trials
 from pragcli.cli.failures import PlainFailures, show_messages
-from pragcli.core.allocator import reuse_freed_memory
+from pragcli.core.allocator import collect_garbage_rarely, reuse_freed_memory
 
 app = typer.Typer(
     cls=PlainFailures,
@@ -66,6 +66,7 @@ def pragcap(
 
 def main() -> None:
     reuse_freed_memory()
+    collect_garbage_rarely()
     # Redirected results are JSONL, which is UTF-8 whatever the locale.
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     app(prog_name="pragcap")

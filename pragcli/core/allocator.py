@@ -1,10 +1,13 @@
-"""Tunes the C library's allocator, which spares PyTorch most of its page faults."""
+"""Tunes how a command's process manages its memory."""
 
+import atexit
 import ctypes
+import gc
 import platform
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's names for them
 _KEPT_BYTES = 2**30
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def reuse_freed_memory() -> None:
@@ -12,3 +15,9 @@ def reuse_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         for setting in (_TRIM_THRESHOLD, _MMAP_THRESHOLD):
             ctypes.CDLL(None).mallopt(setting, _KEPT_BYTES)
+
+
+def collect_garbage_rarely() -> None:
+    """Spare the seconds that Python takes to search torch's modules for cycles, again and again."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)

@@ -12,6 +12,7 @@ import torch
 
 from pragcli.core.errors import UserError, first_line, format_list
 from pragcli.core.progress import log
+from pragcli.models.packed_linear import pack_for_cpu
 from pragcli.store.files import read_json
 
 _networks_in_use: WeakValueDictionary[tuple[Any, ...], torch.nn.Module] = WeakValueDictionary()
@@ -111,7 +112,9 @@ class HubModel:
         if (network := _networks_in_use.get(key)) is None:
             network, report = self._placed(kind, device, dtype)
             self._check_complete(network, report)
-            _networks_in_use[key] = network.eval()
+            if device.type == "cpu" and dtype == torch.float32:
+                pack_for_cpu(network, network.config.model_type)
+            _networks_in_use[key] = network.eval().requires_grad_(False)
         return network
 
     def _placed(self, kind: str, device: torch.device, dtype: torch.dtype) -> tuple[Any, Any]:
