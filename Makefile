@@ -42,6 +42,7 @@ docs: $(INSTALLED)
 bench: $(INSTALLED)
 	$(BIN)/pip install --quiet --editable ".[bench]"
 	$(BIN)/python -m tests.benchmarks --device $(DEVICE)
+	$(BIN)/python -m tests.benchmarks.describing --data "$(DATA)" --device $(DEVICE) $(if $(GGUF),--gguf $(GGUF))
 	$(BIN)/python -m tests.benchmarks.growth
 
 # Tests the measures against people's judgements. OPTIONS="--photos 100" takes a sample.
@@ -132,7 +133,7 @@ reproduce-issues: $(INSTALLED)
 	$(call row,issue-entropy,--method issue --beta 0.4)
 	$(PRAGCAP) status
 
-# A pretrained speaker on the hardest Flickr8k pairs. The last row has the defaults of `describe`.
+# A pretrained speaker on the hardest Flickr8k pairs. The last row is `describe --method bounded-is`.
 SMOLVLM_SPEAKER := --speaker HuggingFaceTB/SmolVLM-256M-Instruct --beam 3
 SMOLVLM := --trials hard $(SMOLVLM_SPEAKER)
 DESCRIBE := --method bounded-is --lambda 0.35 --cap 20 --cut 0.12 --no-repeat 3
@@ -145,6 +146,29 @@ reproduce-smolvlm: $(INSTALLED)
 	$(call row,literal,$(SMOLVLM) --method literal)
 	$(call row,is,$(SMOLVLM) --method is --lambda 0.3)
 	$(call row,describe,$(SMOLVLM) $(DESCRIBE))
+	$(PRAGCAP) status
+
+# Each of PhotoBook's photos among three of its group. SigLIP 2 judges, and guides no row.
+LOOKALIKES = $(DATA)/photobook
+TRUTH = --listener google/siglip2-base-patch16-224 --verifier google/siglip2-base-patch16-224 \
+	--objects "$(DATA)/chair/objects.jsonl" --synonyms "$(DATA)/chair/synonyms.txt"
+SMALL_SPEAKER := --speaker HuggingFaceTB/SmolVLM-256M-Instruct --no-repeat 3
+LARGER_SPEAKER := --speaker HuggingFaceTB/SmolVLM-500M-Instruct --no-repeat 3 \
+	--prompt "List the three main objects in this photo. | A photo of"
+SOME_VAL := $(if $(filter small,$(PRESET)),--limit 24)
+SOME_TEST := $(if $(filter small,$(PRESET)),--limit 120)
+
+reproduce-lookalikes: $(INSTALLED)
+	$(PRAGCAP) prep-images "$(LOOKALIKES)/images" --groups "$(LOOKALIKES)/groups.csv" --no-grid --preset small
+	$(call row,literal,$(SMALL_SPEAKER) $(SOME_TEST) --method literal --beam 3,$(TRUTH))
+	$(call row,bounded-is,$(SMALL_SPEAKER) $(SOME_TEST) --method bounded-is --beam 3 --lambda 0.35 --cap 20 --cut 0.12,$(TRUTH))
+	$(call row,describe,$(LARGER_SPEAKER) $(SOME_TEST) --method sample-and-choose,$(TRUTH))
+	$(PRAGCAP) sweep-lambda $(SMALL_SPEAKER) $(SOME_VAL) $(TRUTH) --method picl --lambda 0.1,0.5
+	$(PRAGCAP) sweep-lambda $(SMALL_SPEAKER) $(SOME_VAL) $(TRUTH) --method cfg --set gamma=1.5,2,3
+	$(call row,literal-500m,$(LARGER_SPEAKER) $(SOME_TEST) --method literal --beam 3,$(TRUTH))
+	$(call row,prompted,$(SMALL_SPEAKER) $(SOME_TEST) --method prompted --beam 3,$(TRUTH))
+	$(call row,picl,$(SMALL_SPEAKER) $(SOME_TEST) --method picl,$(TRUTH))
+	$(call row,cfg,$(SMALL_SPEAKER) $(SOME_TEST) --method cfg,$(TRUTH))
 	$(PRAGCAP) status
 
 # Every row starts from one speaker and takes the same number of further steps.

@@ -2,14 +2,16 @@ import json
 import os
 import re
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
 from pragcli.cli import app
+from pragcli.data.kinds import PHOTOS
 from pragcli.data.readers.drawn_birds import draw_birds
+from pragcli.models.image_files import ImageFiles
 from pragcli.store.files import write_jsonl
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
@@ -171,3 +173,8 @@ def page(browser):
         page.on("pageerror", lambda error: errors.append(error))  # Playwright 1.45 takes no builtin
         yield page
     assert errors == []
+
+
+@pytest.fixture(autouse=True)
+def describe_with_a_tiny_listener(tiny, monkeypatch):
+    monkeypatch.setattr(ImageFiles, "kind", replace(PHOTOS, listener=str(tiny / "siglip")))

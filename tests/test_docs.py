@@ -11,9 +11,9 @@ from fastapi.testclient import TestClient
 
 import pragcli
 from pragcli.cli import app
-from pragcli.commands import describe
 from pragcli.data.kinds import KINDS, PHOTOS
 from pragcli.data.tables import table_text
+from pragcli.experiment import describing_defaults
 from pragcli.models import presets
 from pragcli.store.files import read_json
 from pragcli.study import server
@@ -36,7 +36,8 @@ def test_the_tutorials_commands_run(birds, tiny, tmp_path, monkeypatch):
     create = partial(timm.create_model, pretrained=False)
     monkeypatch.setattr(timm, "create_model", lambda name, **_: create(name))
     monkeypatch.setitem(presets.ENCODERS, "small", "test_resnet")
-    monkeypatch.setattr(describe, "DEFAULT_SPEAKER", str(tiny / "llava"))
+    for name in ("DEFAULT_SPEAKER", "DESCRIBING_SPEAKER"):
+        monkeypatch.setattr(describing_defaults, name, str(tiny / "llava"))
     monkeypatch.setitem(KINDS, "photos", replace(PHOTOS, listener=str(tiny / "clip")))
     listen = server.listen
     monkeypatch.setattr(server, "listen", lambda host, _: listen(host, 0))

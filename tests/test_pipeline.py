@@ -66,7 +66,8 @@ def test_floors_rule_out_points():
         return {"metrics": {name: {"value": value} for name, value in figures.items()}}
 
     points = [point(80, 90), point(70, 97), point(30, 99)]
-    chosen = [best_point(points, "cider_d", {"accuracy": floor}) for floor in (0, 96, 100)]
+    rules = [{"choose_by": "cider_d", "at_least": {"accuracy": floor}} for floor in (0, 96, 100)]
+    chosen = [best_point(points, rule) for rule in rules]
     assert chosen == points
 
 

@@ -266,8 +266,8 @@ def test_the_checks_find_faults(examples):
 
 
 def test_a_methods_name_stands_only_in_its_definition():
-    # These three are also ordinary words, or the names of a command or field.
-    names = [re.escape(name) for name in BUILT_IN if name not in ("literal", "issue", "rsa")]
+    # These are also ordinary words, or the names of a command or field.
+    names = [re.escape(name) for name in BUILT_IN if name not in ("literal", "is", "issue", "rsa")]
     for file in (ROOT / "pragcli").rglob("*.py"):
         if file.name != "methods.py":
             found = re.findall(rf"[\"']({'|'.join(names)})[\"']", file.read_text("utf-8"))

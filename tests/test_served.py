@@ -11,7 +11,6 @@ import pragcli
 from pragcli.core.records import Context, Trial
 from pragcli.data.workspace import Workspace
 from pragcli.decoding import decoder
-from pragcli.decoding.frontier import Frontier
 from pragcli.decoding.protocol import Sentence
 from pragcli.decoding.settings import Settings
 from pragcli.models.image_files import ImageFiles
@@ -85,7 +84,7 @@ def test_describe_chooses_the_sample_that_the_listener_understands(server, photo
     found = pragcli.describe(photos, every=True, speaker=server.url, listener=hears_colours)
     assert [one.literal for one in found] == ["A thing."] * 3
     assert [one.caption.split()[2] for one in found] == ["red", "green", "blue"]
-    assert len(server.served) == 3 * (1 + 10)
+    assert len(server.served) == 3 * 16  # the greedy sample is the literal caption
 
 
 def test_a_question_is_put_to_the_server(server, photos):
@@ -127,7 +126,7 @@ def test_the_first_sample_can_be_the_greedy_reply(server, photos, tmp_path):
     speaker = Models(Workspace(tmp_path), "cpu", source=source).speaker(server.url).model
     models, trials = decoder.DecodingModels(speaker), [Trial(id="t", target=Context(*source.ids))]
     decoder.decode(models, trials, [Settings("literal")])
-    _, samples = decoder._draw(models, trials, None, Settings("consensus"), 3, greedy_first=True)
+    _, samples = decoder._draw(models, trials, None, Settings("sample-and-choose", cut=0), 3)
     assert [text == "A thing." for text in samples.texts[0]] == [True, False, False]
     assert len(server.served) == 3
 
@@ -326,7 +325,7 @@ def test_only_what_changed_is_asked_again(pragcap, server, describing, photos, u
 def test_the_shared_cache_holds_no_numbered_features(
     photo_run, bird_photos, server, user_cache, tiny
 ):
-    photo_run("describe", *bird_photos[:2], "--speaker", "show-tell")
+    photo_run("describe", *bird_photos[:2], "--speaker", "show-tell", "--method", "is")
     assert list(user_cache.iterdir()) == []
     pragcli.describe(bird_photos[:2], speaker=server.url, listener=tiny / "clip", samples=2)
     assert {file.suffix for file in user_cache.rglob("*.*")} == {".json", ".safetensors"}
@@ -425,17 +424,7 @@ def test_build_issues_asks_the_named_model(photo_run, server):
     assert {body["model"] for body in server.bodies} == {"named"}
 
 
-def test_a_local_speakers_first_sample_can_be_greedy_too(photos, tmp_path):
-    @pragcli.speaker(["<end>", "a", "b"])
-    def wavering(content, said):
-        return [9.0 if len(said) == 3 else -9.0, 0.0, 0.2]
-
-    source = ImageFiles(photos[:1], (), tmp_path, "cpu")
-    speaker = Models(Workspace(tmp_path), "cpu", source=source).speaker(wavering).model
-    models = decoder.DecodingModels(speaker)
-    trials = [Trial(id=str(n), target=Context(*source.ids)) for n in range(8)]
-    settings = Settings("consensus")
-    start = Frontier.start(decoder.streams_of(settings.method, models, trials))
-    _, samples = decoder._draw(models, trials, lambda: start, settings, 2, greedy_first=True)
-    greedy, drawn = map(set, zip(*samples.texts, strict=True))
-    assert greedy == {"b b b"} and len(drawn) > 1
+def test_prompted_shows_a_server_every_photo(server, photos):
+    pragcli.generate(server.url, [photos], "prompted")
+    [(chat, _)] = server.served
+    assert chat.count('"type": "image_url"') == 3 and "the first photo" in chat

@@ -36,7 +36,7 @@ def text(words, **more):
 def chat(image, start=""):
     part = "{{ part.text if part.type == 'text' else '" + image + "' }}"
     parts = "{% for part in messages[0].content %}" + part + "{% endfor %}"
-    return {"chat_template": f"{start}User:{parts}\nModel:"}
+    return {"chat_template": f"{start}User:{parts}Model:"}
 
 
 def qwen(name, vision, patch_size=14, **rope):

@@ -7,7 +7,6 @@ from typer import Argument, Context, Option
 
 from pragcli.cli import options as o
 from pragcli.cli.output import print_json, print_results, print_table, print_words
-from pragcli.decoding.drawing import DEFAULT_FOR_SERVERS
 from pragcli.decoding.methods import DEFAULT_TO_DESCRIBE
 
 
@@ -31,11 +30,7 @@ def describe(
     ] = False,
     out: Annotated[Path | None, Option(help="Write to this .csv or .jsonl file.")] = None,
     method: Annotated[
-        str | None,
-        o.search(
-            f"One of {o.METHODS}. Default: {DEFAULT_TO_DESCRIBE.name}, or with a server "
-            f"{DEFAULT_FOR_SERVERS.name}."
-        ),
+        str | None, o.search(f"One of {o.METHODS}. Default: {DEFAULT_TO_DESCRIBE.name}.")
     ] = None,
     lam: o.Lambda = None,
     beam: o.Beam = None,
@@ -68,7 +63,7 @@ def describe(
     """Say what sets a photo apart from others. Needs no run and no training.
 
     With --box, it refers to the first box against the others. The default speaker,
-    SmolVLM-256M-Instruct, is a download of 500 MB.
+    SmolVLM-500M-Instruct, and listener, SigLIP, are a download of 1.8 GB.
 
     Example: `pragcap describe mine.jpg other.jpg`, or `pragcap describe photos --out alt.csv`
     """
@@ -84,6 +79,10 @@ def describe(
             print(f"  literal:   {description.literal}")
             ellipsis = " …" if description.truncated else ""
             print(f"  distinct:  {description.caption}{ellipsis}", flush=True)
+            if description.confidence is not None:
+                print(
+                    f"  confidence: {description.confidence:.0%}{_doubt(description)}", flush=True
+                )
             if description.words:
                 print_words(description.words)
 
@@ -113,6 +112,16 @@ def describe(
     )
     if out is not None and not json:
         print(f"{len(described)} captions are in {out}")
+        if unsure := sum(description.distinct is False for description in described):
+            print(f"{unsure} may not set their photo apart; see the column `distinct`.")
+
+
+def _doubt(description: Any) -> str:
+    if description.distinct:
+        return ""
+    if description.caption == description.literal:
+        return " (nothing was found that sets it apart, so the caption is the literal one)"
+    return " (this may not set it apart)"
 
 
 def pick(

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +10,17 @@ from pragcli.core import limits
 from pragcli.core.errors import UserError, within
 from pragcli.data.growing import GrowingTable
 from pragcli.data.workspace import Workspace
-from pragcli.decoding.drawing import DEFAULT_FOR_SERVERS
-from pragcli.decoding.methods import DEFAULT_FOR_QUESTIONS, DEFAULT_TO_DESCRIBE
 from pragcli.decoding.settings import MethodLike, Settings, find_method, gather_settings
 from pragcli.experiment.captioner import Captioner
 from pragcli.experiment.describing import Describer, Description
+from pragcli.experiment.describing_defaults import (
+    answering_prompt,
+    usual_method,
+    usual_prompt,
+    usual_speaker,
+)
 from pragcli.models.image_files import ImageFiles
 from pragcli.models.options import ModelOptions
-from pragcli.models.presets import DEFAULT_SPEAKER
 from pragcli.models.speakers.served.address import is_url
 
 
@@ -87,8 +91,8 @@ def describe(
             "--explain needs each word's probability for every photo, which a server does not "
             "give. Leave it out, or use a --speaker from Hugging Face."
         )
-    usual = DEFAULT_FOR_QUESTIONS if question else DEFAULT_TO_DESCRIBE
-    found = find_method(method or (DEFAULT_FOR_SERVERS if is_url(speaker) else usual))
+    found = find_method(method or usual_method(speaker, listener, question, settings, parameters))
+    speaker = usual_speaker(found, speaker, question)
     given = gather_settings([found], settings, parameters)
     Settings(found, **given)  # a value out of range is refused before anything is read
     if "cell" in found.inputs and question is None:
@@ -97,9 +101,9 @@ def describe(
     if not every and len(boxes or paths) - 1 > limits.DISTRACTORS:
         raise UserError(f"A photo takes up to {limits.DISTRACTORS} distractors; try --all.")
     options = ModelOptions(
-        speaker=DEFAULT_SPEAKER if speaker in (None, "") else speaker,
+        speaker=speaker,
         reranker=listener,
-        prompt=prompt,
+        prompt=usual_prompt(found, speaker) if prompt is None else prompt,
         model=model,
         revision=revision,
         dtype=dtype,
@@ -111,7 +115,9 @@ def describe(
     table = None if out is None else GrowingTable(Path(out), force)
     with tempfile.TemporaryDirectory() as scratch, options.precision():
         source = ImageFiles(paths, boxes, Path(scratch), device)
-        captioner = Captioner(options.models(Workspace(run), source), found, options)
-        describer = Describer(captioner, source, given, explain)
+        models = options.models(Workspace(run), source)
+        asked = answering_prompt(models, speaker, question) if prompt is None else None
+        captioner = Captioner(models, found, replace(options, prompt=asked or options.prompt))
+        describer = Describer(captioner, options, source, given, explain)
         trials = describer.trials(every or source.is_folder, distractors, question)
         return describer.describe(trials, table, on_each)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Protocol
 
@@ -17,14 +17,15 @@ from pragcli.core.sequences import batched, grouped, seed_from
 from pragcli.decoding.beam import Beam
 from pragcli.decoding.drawing import needs_steps, works_by_drawing
 from pragcli.decoding.frontier import Frontier, Stream
+from pragcli.decoding.listening import StepListener
 from pragcli.decoding.method import Method
-from pragcli.decoding.methods import random_sample
 from pragcli.decoding.objective import Objective
 from pragcli.decoding.protocol import SentenceSpeaker, Speaker
 from pragcli.decoding.rollouts import Sampler
 from pragcli.decoding.samples import Listen, Samples
 from pragcli.decoding.search import LogitFilters, Sentences, search, unpadded
 from pragcli.decoding.settings import Settings
+from pragcli.decoding.shortening import ShorteningSampler
 
 
 class TrialLike(Protocol):
@@ -63,6 +64,7 @@ class Caption:
         log_prob: Its log-likelihood under the target, or None if a server does not give it.
         truncated: Whether it was cut at the length limit.
         token_count: The number of tokens that `log_prob` sums over.
+        likelihoods: Its log-likelihood in each context that the method reads.
     """
 
     text: str
@@ -71,6 +73,7 @@ class Caption:
     log_prob: float | None
     truncated: bool
     token_count: int | None = None
+    likelihoods: Sequence[float] = field(default=(), compare=False)
 
 
 # Gives each trial's caption at a place among its sentences, with a score.
@@ -131,8 +134,13 @@ def _search_beams(
 ) -> Iterator[list[Caption]]:
     start = Frontier.start(streams_of(grid[0].method, models, trials))
     for settings in grid:
-        objective = Objective(settings, cell=1 + len(trials[0].mates))
-        filters = _filters(models.speaker, start, settings)
+        filters, listener = _filters(models.speaker, start, settings), None
+        if "listener" in settings.method.inputs and models.listen is not None:
+            candidates = [trial.candidates for trial in trials]
+            listener = StepListener(
+                models.listen, models.speaker, candidates, filters, settings.rows
+            )
+        objective = Objective(settings, 1 + len(trials[0].mates), listener)
         sentences = search(start, Beam(start, objective, filters, settings["beam"]))
         yield _best(partial(_spelled, models.speaker, sentences), sentences.score, settings.method)
 
@@ -142,9 +150,11 @@ def _choose_samples(
 ) -> Iterator[list[Caption]]:
     """Draw once for all the settings that differ only in how they choose."""
     start = cache(lambda: Frontier.start(streams_of(grid[0].method, models, trials)))
-    count, draws = max(settings.rows for settings in grid), {}
+    most, draws = max(settings.rows for settings in grid), {}
     for settings in grid:
-        key = tuple(settings[name] for name in ("seed", "max_length", "cut", "no_repeat"))
+        # The likeliest among more samples don't begin with the likeliest among fewer.
+        count = settings.rows if settings.method.shortens else most
+        key = (count, *(settings[name] for name in ("seed", "max_length", "cut", "no_repeat")))
         if key not in draws:
             draws[key] = _draw(models, trials, start, settings, count)
         captions_at, samples = draws[key]
@@ -157,8 +167,7 @@ def _reply_greedily(
 ) -> Iterator[list[Caption]]:
     """Yield the literal captions of a speaker that can't be searched."""
     for settings in grid:
-        one_sample = Settings(random_sample, max_length=settings["max_length"])
-        captions_at, samples = _draw_sentences(models, trials, one_sample, 1, greedy_first=True)
+        captions_at, samples = _draw_sentences(models, trials, settings, 1, greedy_first=True)
         yield _best(captions_at, samples.log_prob, settings.method)
 
 
@@ -168,13 +177,13 @@ def _draw(
     start: Callable[[], Frontier],
     settings: Settings,
     count: int,
-    greedy_first: bool = False,
 ) -> tuple[_CaptionsAt, Samples]:
-    """Return `count` samples of each trial. With `greedy_first`, the first of them is greedy."""
+    """Return `count` samples of each trial, with the listener's scores if there is one."""
     if isinstance(models.speaker, SentenceSpeaker):
+        greedy_first = settings.method.shortens
         captions_at, samples = _draw_sentences(models, trials, settings, count, greedy_first)
     else:
-        captions_at, samples = _draw_tokens(models, trials, start(), settings, count, greedy_first)
+        captions_at, samples = _draw_tokens(models, trials, start(), settings, count)
     if models.listen is not None:
         samples = samples.heard_by(models.listen, [trial.candidates for trial in trials])
     return captions_at, samples
@@ -186,10 +195,13 @@ def _draw_tokens(
     start: Frontier,
     settings: Settings,
     count: int,
-    greedy_first: bool,
 ) -> tuple[_CaptionsAt, Samples]:
-    filters = _filters(models.speaker, start, settings)
-    drawn = search(start, Sampler(start, filters, count, _seeds(trials, settings), greedy_first))
+    filters, seeds = _filters(models.speaker, start, settings), _seeds(trials, settings)
+    if settings.method.shortens:
+        search(start, sampler := ShorteningSampler(start, filters, count, seeds))
+        drawn = sampler.likeliest(count, models.speaker.text)
+    else:
+        drawn = search(start, Sampler(start, filters, count, seeds))
     samples = Samples(
         texts=[[models.speaker.text(unpadded(t)) for t in rows] for rows in drawn.tokens.tolist()],
         tokens=drawn.tokens.masked_fill(filters.is_end(drawn.tokens), -1),
@@ -219,6 +231,9 @@ def _draw_sentences(
         cut=settings["cut"],
         greedy_first=greedy_first,
     )
+    if settings.method.shortens:  # as with a local speaker, a cut sentence is a last resort
+        drawn = [([one for one in row if not one.truncated] or row) * count for row in drawn]
+        drawn = [row[:count] for row in drawn]
 
     def captions_at(places: Tensor, scores: list[float]) -> list[Caption]:
         chosen = (row[place] for row, place in zip(drawn, places.tolist(), strict=True))
@@ -231,12 +246,13 @@ def _draw_sentences(
 
 
 def _seeds(trials: Sequence[TrialLike], settings: Settings) -> list[int]:
-    return [seed_from(settings["seed"], trial.id) for trial in trials]
+    return [seed_from(settings.used().get("seed"), trial.id) for trial in trials]
 
 
 def _filters(speaker: Speaker, start: Frontier, settings: Settings) -> LogitFilters:
     max_length = settings["max_length"] or speaker.max_length
-    return LogitFilters(speaker, start, max_length, settings["cut"], settings["no_repeat"])
+    cut, no_repeat = settings["cut"], settings["no_repeat"]
+    return LogitFilters(speaker, start, max_length, cut, no_repeat, settings.method.shortens)
 
 
 def _best(captions_at: _CaptionsAt, scores: Tensor, method: Method) -> list[Caption]:
@@ -253,9 +269,12 @@ def _spelled(
 ) -> list[Caption]:
     trials = torch.arange(len(places), device=places.device)
     columns = (
-        [unpadded(tokens) for tokens in sentences.tokens[trials, places].tolist()],
+        map(unpadded, sentences.tokens[trials, places].tolist()),
         scores,
-        sentences.likelihoods[trials, 0, places].tolist(),
+        sentences.likelihoods[trials, :, places].tolist(),
         sentences.truncated[trials, places].tolist(),
     )
-    return [Caption(speaker.text(row[0]), *row, len(row[0])) for row in zip(*columns, strict=True)]
+    return [
+        Caption(speaker.text(tokens), tokens, score, each[0], truncated, len(tokens), tuple(each))
+        for tokens, score, each, truncated in zip(*columns, strict=True)
+    ]

@@ -2,10 +2,7 @@
 
 from pragcli.core.errors import UserError
 from pragcli.decoding.method import Method, target_and_distractors
-from pragcli.decoding.methods import BUILT_IN, literal, reranked_by_listener
-
-# `describe` uses this with such a speaker, where the user names no method.
-DEFAULT_FOR_SERVERS = reranked_by_listener
+from pragcli.decoding.methods import BUILT_IN, literal
 
 
 def works_by_drawing(method: Method) -> bool:
@@ -15,7 +12,7 @@ def works_by_drawing(method: Method) -> bool:
     contexts, only the trials show whether it reads the target alone, so the decoder checks too.
     """
     if method.search != "sample":
-        return method is literal
+        return method.function is literal.function
     contrasts = method.contexts is target_and_distractors or "blind" in (method.needs or "")
     return not contrasts
 

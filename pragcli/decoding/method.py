@@ -13,10 +13,12 @@ from pragcli.core.errors import UserError, one_of
 from pragcli.core.plugins import place_of
 from pragcli.decoding.parameters import FLAGGED, SEARCH_SETTINGS, Parameter
 
-Need = Literal["listener", "back-translator", "blind", "blind-for-classes", "only-blind"]
+Need = Literal[
+    "listener", "back-translator", "pretrained", "blind", "blind-for-classes", "only-blind"
+]
 
 # What a method's function can ask for by name, under each kind of search.
-_INPUTS = {"beam": ("prefix", "step", "cell"), "sample": ("samples",)}
+_INPUTS = {"beam": ("prefix", "step", "cell", "listener"), "sample": ("samples",)}
 _TYPES = {kind.__name__: kind for kind in (bool, int, float, str)}
 
 
@@ -26,6 +28,7 @@ class Situation:
 
     classes: bool = False  # the trials set one class against another
     characters: bool = False  # the speaker's tokens are characters
+    served: bool = False  # the speaker is a server
     describing: bool = False  # the items belong to no run, as in `describe` and `generate`
 
 
@@ -55,6 +58,7 @@ class Method:
     only_falls: bool | Callable[[Mapping[str, Any]], bool]
     per_token: bool
     must_end: bool
+    shortens: bool
     defaults: Callable[[Situation], Mapping[str, Any]]
     # These two are set for a user's method when it is looked up.
     reference: str | None = None  # as the user named it
@@ -88,6 +92,7 @@ def method(
     only_falls: bool | Callable[[Mapping[str, Any]], bool] = False,
     per_token: bool = False,
     must_end: bool = False,
+    shortens: bool = False,
     defaults: Mapping[str, Any] | Callable[[Situation], Mapping[str, Any]] | None = None,
     **unknown: Any,
 ) -> Any:
@@ -96,7 +101,9 @@ def method(
     A function of `prefix` and `step` steers a beam search. They are the log-probabilities of the
     caption so far, [trials, contexts, beams, 1], and of each next token, [trials, contexts, beams,
     vocabulary]. The first context is the target. The function returns the score of every
-    continuation, [trials, beams, vocabulary].
+    continuation, [trials, beams, vocabulary]. If it also takes `listener`, it gets the guiding
+    listener's log-scores for the likeliest continuations, [trials, candidates, beams, vocabulary],
+    and the search keeps to those.
 
     A function of `samples` chooses among captions that were drawn from the target. It gets a
     `Samples` and returns their scores, [trials, samples].
@@ -111,13 +118,16 @@ def method(
         contexts: A function that gives the contexts in which a trial's captions are read.
         needs: A further model: "listener", "back-translator", or the blind speaker as "blind",
             "blind-for-classes" (only on trials between classes) or "only-blind" (as the speaker).
+            "pretrained" says that the speaker must be a pretrained model.
         needs_distractors: Whether the method refuses trials that have no distractors.
         only_falls: Whether a longer caption never scores higher, which lets the search stop
             sooner. It may be a function of the settings.
         per_token: Whether the function scores the next token alone, so that scores are summed.
         must_end: Whether a caption that is cut at the length limit wins only if none has ended.
+        shortens: Whether `samples` holds the likeliest different sentences among the samples and
+            their shorter forms, the likeliest first. The samples then end at the first full stop.
         defaults: Settings, such as `beam`, that replace the usual ones. It may be a function of a
-            record with the booleans `classes`, `characters` and `describing`.
+            record with the booleans `classes`, `characters`, `served` and `describing`.
 
     Returns:
         The `Method`, or a decorator that makes it.
@@ -145,11 +155,12 @@ def method(
             parameters=own,
             search=search,
             contexts=contexts,
-            needs=needs,
+            needs="listener" if "listener" in inputs else needs,
             needs_distractors=needs_distractors,
             only_falls=only_falls,
             per_token=per_token,
             must_end=must_end,
+            shortens=shortens,
             defaults=defaults if callable(defaults) else lambda _: defaults or {},
         )
 

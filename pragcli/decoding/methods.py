@@ -10,7 +10,9 @@ import math
 from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from pragcli.decoding.contexts import NOTHING, Together
 from pragcli.decoding.method import Method, Situation, method, target_alone
+from pragcli.decoding.parameters import Parameter
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -160,9 +162,75 @@ def issue_sensitive(step: Tensor, cell: int, alpha: float, beta: float) -> Tenso
     return (step[:, 0] + alpha * utility).log_softmax(dim=-1)
 
 
+@method(
+    contexts=target_alone,
+    defaults={"lam": 0.5, "beam": 1, "cut": 0.1},
+)
+def picl(prefix: Tensor, step: Tensor, listener: Tensor, lam: float) -> Tensor:
+    """Score a caption so far by λe + (1 - λ) log L(target | caption), where L is the listener."""
+    return trade(prefix[:, 0] + step[:, 0], listener.log_softmax(dim=1)[:, 0], lam)
+
+
+@method(
+    name="cfg",
+    contexts=lambda trial: (trial.candidates[0], NOTHING),
+    needs="pretrained",
+    needs_distractors=False,
+    must_end=True,
+    parameters={
+        "gamma": Parameter(0, 20, "How much the photo counts; 1 is literal.", [1, 1.5, 2, 3])
+    },
+    defaults={"beam": 1, "cut": 0.1},
+)
+def classifier_free_guidance(prefix: Tensor, step: Tensor, gamma: float = 2.0) -> Tensor:
+    """Score by u + γ(e - u), where u is the caption's log-likelihood with no photo."""
+    with_photo, without = (prefix + step).unbind(1)
+    return without + gamma * (with_photo - without)
+
+
+_SET_APART = "Write a short caption for the first photo that tells it apart from the other photos."
+
+prompted = method(
+    literal.function,
+    name="prompted",
+    contexts=lambda trial: (Together(tuple(trial.candidates), _SET_APART),),
+    needs="pretrained",
+    only_falls=True,
+)
+
+
+def _tuned_to_choose(situation: Situation) -> dict[str, Any]:
+    # A server's long reply can't be shortened, so it must have room to end.
+    return {"alpha": 4, "samples": 16, "cut": 0.12, "max_length": None if situation.served else 20}
+
+
+@method(
+    name="sample-and-choose",
+    contexts=target_alone,
+    needs="listener",
+    shortens=True,
+    parameters={
+        "fit": Parameter(0, 100, "Weight of how well the listener finds that a caption fits."),
+        "brevity": Parameter(0, 100, "What each token costs."),
+    },
+    defaults=_tuned_to_choose,
+)
+def sample_and_choose(
+    samples: Samples, alpha: float, fit: float = 1.25, brevity: float = 0.3
+) -> Tensor:
+    """Choose by e + α log L(target | s) + fit x the listener's score - brevity x length.
+
+    Most false details are unlikely words late in a sentence, so e and the length keep it true.
+    """
+    picked = samples.listener.log_softmax(dim=1)[:, 0]
+    length = (samples.tokens >= 0).sum(dim=-1)
+    return samples.log_prob + alpha * picked + fit * samples.listener[:, 0] - brevity * length
+
+
 BUILT_IN = {each.name: each for each in list(globals().values()) if isinstance(each, Method)}
 
 # The methods that commands use where the user names none.
 DEFAULT = introspective
-DEFAULT_TO_DESCRIBE = bounded
+DEFAULT_TO_DESCRIBE = sample_and_choose
+DEFAULT_GIVEN_BEAM_SETTINGS = bounded  # in `describe`, with a setting that only a search reads
 DEFAULT_FOR_QUESTIONS = issue_sensitive

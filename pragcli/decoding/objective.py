@@ -10,6 +10,7 @@ from torch import Tensor
 from pragcli.core.errors import UserError
 from pragcli.core.plugins import blamed, place_of
 from pragcli.decoding.frontier import Frontier
+from pragcli.decoding.listening import StepListener
 from pragcli.decoding.samples import Samples
 from pragcli.decoding.settings import Settings
 
@@ -20,6 +21,7 @@ class Objective:
 
     settings: Settings
     cell: int = 1  # how many contexts are in the target's cell
+    listener: StepListener | None = None
 
     @property
     def only_falls(self) -> bool:
@@ -33,11 +35,17 @@ class Objective:
 
     def of_frontier(self, frontier: Frontier) -> Tensor:
         """Return the score of every continuation of every row, as a new tensor [T, W, V]."""
-        scores = self.of_steps(frontier.prefix[..., None], frontier.step)
+        prefix = frontier.prefix[..., None]
+        if self.listener is None:
+            scores = self.of_steps(prefix, frontier.step)
+        else:
+            listener_scores, plausible = self.listener.scores(frontier)
+            scores = self.of_steps(prefix, frontier.step, listener_scores)
+            scores.masked_fill_(~plausible, -torch.inf)
         return scores.add_(frontier.score[..., None]) if self.settings.method.per_token else scores
 
-    def of_steps(self, prefix: Tensor, step: Tensor) -> Tensor:
-        inputs = {"prefix": prefix, "step": step, "cell": self.cell}
+    def of_steps(self, prefix: Tensor, step: Tensor, listener: Tensor | None = None) -> Tensor:
+        inputs = {"prefix": prefix, "step": step, "cell": self.cell, "listener": listener}
         return self._call(inputs, step[:, 0].shape, "[trials, beams, vocabulary]")
 
     def of_samples(self, samples: Samples) -> Tensor:

@@ -31,6 +31,26 @@ class Sentences:
             truncated=start.score.new_zeros(trials, count, dtype=torch.bool),
         )
 
+    @classmethod
+    def joined(cls, parts: Sequence["Sentences"]) -> "Sentences":
+        """Return all of each trial's sentences together."""
+        return cls(
+            tokens=torch.cat([part.tokens for part in parts], dim=1),
+            likelihoods=torch.cat([part.likelihoods for part in parts], dim=2),
+            score=torch.cat([part.score for part in parts], dim=1),
+            truncated=torch.cat([part.truncated for part in parts], dim=1),
+        )
+
+    def at(self, places: Tensor) -> "Sentences":
+        """Return each trial's sentences at the given places, [T, new N]."""
+        trials = torch.arange(len(places), device=places.device)[:, None]
+        return Sentences(
+            tokens=self.tokens[trials, places],
+            likelihoods=self.likelihoods[trials, :, places].mT,
+            score=self.score[trials, places],
+            truncated=self.truncated[trials, places],
+        )
+
     def keep(self, frontier: Frontier, move: Move, where: Tensor, truncated: Tensor) -> None:
         """Store the rows that `move` makes, at the places where `where` [T, N] holds."""
         tokens, likelihoods = frontier.extended(move.parents, move.tokens)
@@ -84,12 +104,19 @@ class LogitFilters:
     """Forbids some next tokens. It applies after the objective, so it never upsets that."""
 
     def __init__(
-        self, speaker: Speaker, start: Frontier, max_length: int, cut: float = 0, no_repeat: int = 0
+        self,
+        speaker: Speaker,
+        start: Frontier,
+        max_length: int,
+        cut: float = 0,
+        no_repeat: int = 0,
+        one_sentence: bool = False,
     ) -> None:
         self.max_length, self._cut, self._no_repeat = max_length, cut, no_repeat
-        self.ends = start.tokens.new_tensor(speaker.end_tokens)
+        ends = [*speaker.end_tokens, *(getattr(speaker, "full_stops", ()) if one_sentence else ())]
+        self.ends = start.tokens.new_tensor(ends)
         self._banned = self._bias(start, speaker.banned_tokens)
-        self._banned_first = self._banned + self._bias(start, speaker.end_tokens)
+        self._banned_first = self._banned + self._bias(start, ends)
 
     def apply(self, frontier: Frontier, scores: Tensor) -> Tensor:
         """Set the forbidden continuations in `scores` [T, W, V] to minus infinity, in place."""

@@ -86,12 +86,12 @@ def gather_settings(
 ) -> dict[str, Any]:
     """Join the settings from flags with those from `--set`, and warn of any that goes unread."""
     read = [name for method in methods for name in method.settings]
-    spellings = {_plain(name): name for name in (*FLAGGED, *read)} | {"lambda": "lam"}
+    spellings = {setting_named(name): name for name in (*FLAGGED, *read)}
     if unknown := [name for name in flags if name not in (*read, *FLAGGED)]:
         raise _unknown(unknown[0], methods)
     given = _without_none(flags)
     for typed, value in (parameters or {}).items():
-        if (name := typed if typed in read else spellings.get(_plain(typed))) is None:
+        if (name := typed if typed in read else spellings.get(setting_named(typed))) is None:
             raise _unknown(typed, methods)
         if name in given and name != "seed":  # the seed's flag always has a value
             raise UserError(f"The setting '{typed}' is given twice.")
@@ -119,8 +119,10 @@ def _without_none(values: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def _plain(name: str) -> str:
-    return name.strip().lower().lstrip("-").replace("-", "_")
+def setting_named(typed: str) -> str:
+    """Return a setting's name, however its case and dashes were typed."""
+    name = typed.strip().lower().lstrip("-").replace("-", "_")
+    return "lam" if name == "lambda" else name
 
 
 def _unknown(name: str, methods: Iterable[Method]) -> UserError:

@@ -45,6 +45,7 @@ class Captioner:
         situation = Situation(
             classes=self._of_classes,
             characters=bool(trained and trained.options.get("char")),
+            served=self.is_served,
             describing=self.models.source is not self.models.workspace,
         )
         usual: Mapping[str, Any] = _BETWEEN_PHOTOS | {**self.models.source.kind.decoding}
@@ -93,6 +94,8 @@ class Captioner:
         if needs == "only-blind":
             return {"speaker": models.blind_speaker(options.blind)}
         handles: dict[str, ModelHandle] = {"speaker": options.find_speaker(models, options.prompt)}
+        if needs == "pretrained" and not models.is_pretrained(options.speaker):
+            raise UserError(f"--method {self.method.name} needs a --speaker from Hugging Face.")
         if needs in ("blind", "blind-for-classes") and self._of_classes:
             handles["blind"] = models.blind_speaker(options.blind)
         if needs == "listener":

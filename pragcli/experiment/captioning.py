@@ -4,6 +4,7 @@ Each setting's captions are an artifact of their own, so a sweep and a decode re
 """
 
 import shlex
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -54,6 +55,7 @@ class RunCaptioner(Captioner):
         self, models: Models, trials: TrialSet, method: Method, options: ModelOptions
     ) -> None:
         self._run, self._set = models.workspace.run, trials
+        self._timed: list[tuple[float, int]] = []  # the seconds and trials of each chunk
         self.workers = WorkerGroup.join(options.shard)
         if method.needs_distractors and not trials.trials[0].distractors:
             raise UserError(f"The trials '{trials.name}' have no distractors for {method.name}.")
@@ -89,7 +91,14 @@ class RunCaptioner(Captioner):
         """Return the finished captions under each of the settings."""
         work = self.share(grid, limit, force)
         with merging(self._run, self.workers):
-            return work.finish(merge_captions)
+            return work.finish(lambda *found: merge_captions(*found) | self._speed())
+
+    def _speed(self) -> Facts:
+        """Return how long a trial took, if this process decoded any under a single setting."""
+        if not self._timed:
+            return {}
+        seconds, trials = map(sum, zip(*self._timed, strict=True))
+        return {"seconds_per_trial": round(seconds / trials, 4)}
 
     def share(self, grid: Sequence[Settings], limit: int | None, force: bool) -> ChunkedWork:
         """Decode this process's share of the trials under every setting."""
@@ -98,7 +107,12 @@ class RunCaptioner(Captioner):
         recipes = [self._recipe(settings, len(trials), force) for settings in grid]
 
         def write(number: int, paths: dict[int, Path]) -> None:
+            with self.options.precision():
+                _ = self.loaded  # before the clock starts
+            began = time.perf_counter()
             decoded = self.decode(chunks[number], [grid[place] for place in paths])
+            if len(paths) == 1:
+                self._timed.append((time.perf_counter() - began, len(chunks[number])))
             for (place, path), captions in zip(paths.items(), decoded, strict=True):
                 source = recipes[place].name
                 pairs = zip(chunks[number], captions, strict=True)

@@ -56,7 +56,8 @@ def check_method(method: MethodLike, *, distractors: int = 1, **settings: Any) -
     def scores(trials: slice, rows: Sequence[int] = range(_ROWS)) -> Tensor:
         before, rows = prefix[trials][:, :, list(rows)], list(rows)
         if found.search == "beam":
-            return objective.of_steps(before, step[trials][:, :, rows])
+            heard = listener[trials][:, :, rows, None].expand(-1, -1, -1, _VOCABULARY)
+            return objective.of_steps(before, step[trials][:, :, rows], heard)
         texts = [[" ".join(map(str, row)) for row in each] for each in tokens[trials].tolist()]
         listener_scores = listener[trials] if found.needs in _LISTENING else None
         samples = Samples(

@@ -1,5 +1,6 @@
 """Distinct captions for photos that belong to no run."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -11,17 +12,21 @@ from pragcli.data.growing import GrowingTable
 from pragcli.data.trials.issues import issue_trials
 from pragcli.data.trials.neighbours import nearest
 from pragcli.decoding import methods
-from pragcli.decoding.decoder import Caption
+from pragcli.decoding.decoder import Caption, DecodingModels
 from pragcli.decoding.explain import Word, explain
 from pragcli.decoding.settings import Settings
 from pragcli.experiment.captioner import Captioner
+from pragcli.experiment.confidence import DISTINCT, confidences
 from pragcli.experiment.questions import ask
 from pragcli.models.dtypes import dtype_options
 from pragcli.models.image_files import ImageFiles
+from pragcli.models.options import ModelOptions
 from pragcli.store.files import fingerprint
 from pragcli.store.records import records_fingerprint
 
-_PHOTOS_AT_ONCE = 8
+_PHOTOS_AT_ONCE = 16
+# The confidence that an unsure caption must add, or the literal one is said in its place.
+_WORTH_A_DETAIL = 0.15
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,8 @@ class Description:
         truncated: Whether the caption was cut at the length limit.
         answer: The model's answer to the question, if there was one.
         words: With `explain`, each word's `text`, `evidence` and the words that it `suppressed`.
+        confidence: The chance that a listener picks the photo from among its distractors.
+        distinct: Whether that chance is at least 0.65, so that the caption sets the photo apart.
 
     Example:
         >>> [description] = pragcli.describe(["mine.jpg", "other.jpg"])
@@ -49,6 +56,8 @@ class Description:
     truncated: bool
     answer: str | None = None
     words: list[Word] | None = None
+    confidence: float | None = None
+    distinct: bool | None = None
 
     @classmethod
     def of_row(cls, row: dict[str, Any]) -> "Description":
@@ -65,17 +74,25 @@ class Describer:
     """Makes trials of photos, and gives each a distinct caption beside its literal one."""
 
     def __init__(
-        self, captioner: Captioner, source: ImageFiles, given: Mapping[str, Any], explained: bool
+        self,
+        captioner: Captioner,
+        literal_options: ModelOptions,
+        source: ImageFiles,
+        given: Mapping[str, Any],
+        explained: bool,
     ) -> None:
         self._captioner, self._source, self._explained = captioner, source, explained
         self._settings, self._seed = captioner.defaults.given(**given), int(given.get("seed", 0))
         shared = {k: v for k, v in given.items() if k in methods.literal.settings}
         if captioner.is_served:  # it follows no other, and one warning of that is enough
             shared = {"max_length": given.get("max_length")}
-        plain = Captioner(captioner.models, methods.literal, captioner.options)
-        plain.handles["speaker"] = captioner.handles["speaker"]
+        plain = Captioner(captioner.models, methods.literal, literal_options)
+        self._is_asked = literal_options.prompt != captioner.options.prompt
+        if not self._is_asked:
+            plain.handles["speaker"] = captioner.handles["speaker"]
         self._plain, self._plain_settings = plain, plain.defaults.given(**shared | {"cut": 0})
         self._answers: dict[str, frozenset[str]] = {}
+        self._copies = Counter(source.fingerprints[id_] for id_ in source.ids)
         for handle in captioner.handles.values():
             source.adapt_to(handle, captioner.models.workspace)
 
@@ -118,12 +135,18 @@ class Describer:
     def describe_batch(self, trials: Sequence[Trial]) -> list[Description]:
         """Describe a few trials' targets. One that has no distractors gets its literal caption."""
         literal = _captions(self._plain, trials, self._plain_settings)
-        is_literal = self._settings.method is methods.literal
+        is_literal = self._settings.method is methods.literal and not self._is_asked
         contested = [trial for trial in trials if trial.distractors and not is_literal]
         distinct = literal | _captions(self._captioner, contested, self._settings)
+        chances = self._confidences(trials, distinct)
+        if self._settings.method.shortens and not self._is_asked:
+            unsure = [trial for trial in contested if (chances[trial.id] or 0) < DISTINCT]
+            for id_, plain in self._confidences(unsure, literal).items():
+                if (chances[id_] or 0) - (plain or 0) < _WORTH_A_DETAIL:
+                    distinct[id_], chances[id_] = literal[id_], plain
         shown = [trial for trial in trials if trial.distractors and self._explained]
         tokens = [distinct[trial.id].tokens for trial in shown]
-        [reasons] = explain(self._plain.loaded, shown, [tokens])
+        [reasons] = explain(DecodingModels(self._captioner.loaded.speaker), shown, [tokens])
         words = {trial.id: found for trial, found in zip(shown, reasons, strict=True)}
         return [
             Description(
@@ -134,9 +157,23 @@ class Describer:
                 truncated=distinct[trial.id].truncated,
                 answer=min(self._answers.get(trial.id, ()), default=None),
                 words=words.get(trial.id, []) if self._explained else None,
+                confidence=(chance := chances[trial.id]),
+                distinct=None if chance is None else chance >= DISTINCT,
             )
             for trial in trials
         ]
+
+    def _confidences(
+        self, trials: Sequence[Trial], captions: Mapping[str, Caption]
+    ) -> dict[str, float | None]:
+        """Return each caption's confidence. A listener must guess among identical photos."""
+        contested = [trial for trial in trials if trial.distractors]
+        chances: dict[str, float | None] = {trial.id: 1.0 for trial in trials}
+        if contested:
+            found = confidences(self._captioner, contested, [captions[t.id] for t in contested])
+            chances.update(zip((trial.id for trial in contested), found, strict=True))
+        pixels = self._source.fingerprints
+        return {id_: p and round(p / self._copies[pixels[id_]], 3) for id_, p in chances.items()}
 
     def _look_alike_trials(self, look_alikes: int | None) -> list[Trial]:
         ids, pixels = self._source.ids, self._source.fingerprints

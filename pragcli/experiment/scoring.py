@@ -98,6 +98,7 @@ def score_files(
     scores = _summary(measures, trials, judge, needs)
     if sources and files.results[0] == list(read_results(sources[0].path / CAPTIONS).values()):
         scores |= {"settings": sources[0].options["settings"], "captions": sources[0].name}
+        scores |= {k: v for k, v in sources[0].facts.items() if k == "seconds_per_trial"}
     for other in others:
         scores["comparison"] = {
             name: {"baseline": round(other[name].value(), 4)}

@@ -13,6 +13,7 @@ from pragcli.core.records import Context
 from pragcli.decoding.rollouts import by_bayes, draw
 from pragcli.models.catalog import model_names
 from pragcli.models.dtypes import in_dtype
+from pragcli.models.hub import HubModel
 from pragcli.models.listeners.image_text import ImageTextListener
 from pragcli.models.listeners.plugin import PluginListener
 from pragcli.models.listeners.pragmatic import BLEND, SamplingListener, blended
@@ -67,8 +68,18 @@ def find_listener(
         load = partial(TextListener, hub, models.source.text, models.device, dtype)
         return ModelHandle(name, load, identity=TextListener.identity(hub))
     encodings = in_dtype(models, dtype).encodings(hub)
+    if _writes_text(hub):
+        from pragcli.models.listeners.yes_no import YesNoListener
+
+        ask = partial(YesNoListener, hub, models.source.photo, encodings)
+        return ModelHandle(name, ask, identity=hub.identity)
     look = partial(ImageTextListener, hub, models.source.photo, encodings)
     return ModelHandle(name, look, identity=ImageTextListener.identity(hub))
+
+
+def _writes_text(hub: HubModel) -> bool:
+    kinds = hub.settings("config.json").get("architectures") or ()
+    return any(kind.endswith(("ForConditionalGeneration", "ForCausalLM")) for kind in kinds)
 
 
 def back_translator(

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -24,6 +25,13 @@ from pragcli.models.speakers.pretrained.prompts import PromptWriter
 from pragcli.models.speakers.pretrained.tree import TreeState, attend_by_groups
 
 _PROMPT_BYTES = 2**29  # kept in memory; this holds 130 of SmolVLM's prompts in float32
+
+
+class Shown(NamedTuple):
+    """The photos of one prompt, and an instruction to replace the usual one."""
+
+    photos: tuple[Photo, ...]
+    instruction: str | None = None
 
 
 class _ReadPrompt(NamedTuple):
@@ -51,8 +59,9 @@ class DecoderOnly:
         )
         attend_by_groups(model)
 
-    def start(self, photos: Sequence[Photo]) -> TreeState:
-        prompts, device = list(map(self._prompt, photos)), self._encodings.device
+    def start(self, contexts: Sequence[Photo | Shown]) -> TreeState:
+        prompts = [self._prompt(c if isinstance(c, Shown) else Shown((c,))) for c in contexts]
+        device = self._encodings.device
         lengths = torch.tensor([prompt.cache.get_seq_length() for prompt in prompts], device=device)
         state = TreeState(
             model=prompts[0].model,
@@ -70,20 +79,24 @@ class DecoderOnly:
         said = torch.cat([tokens.new_tensor(self.prompts.forced_tokens), tokens])
         return logits_after(self._model, self._inputs([photo.open()]), said)
 
-    def _prompt(self, photo: Photo) -> _ReadPrompt:
-        key = self._encodings.key(photo)
+    def _prompt(self, shown: Shown) -> _ReadPrompt:
+        key = (*map(self._encodings.key, shown.photos), shown.instruction)
         if (prompt := self._read.get(key)) is None:
-            prompt = self._read_prompt(photo)
+            prompt = self._read_prompt(shown)
             if prompt.size() <= self._read.maxsize:
                 self._read[key] = prompt
         return prompt
 
-    def _read_prompt(self, photo: Photo) -> _ReadPrompt:
+    def _read_prompt(self, shown: Shown) -> _ReadPrompt:
         """Read one prompt alone, so that it needs no padding."""
-        inputs = self._inputs([photo.open()])
-        if self._takes_features:
-            features = self._encodings.stored(photo, lambda: self._encode(inputs))
-            inputs["mm_encoder_outputs"] = {"image": _as_output([features])}
+        inputs = self._inputs([photo.open() for photo in shown.photos], shown.instruction)
+        if self._takes_features and shown.photos:
+            alone = dict(inputs) if len(shown.photos) == 1 else None
+            features = [
+                self._encodings.stored(photo, partial(self._encode, photo, alone))
+                for photo in shown.photos
+            ]
+            inputs["mm_encoder_outputs"] = {"image": _as_output(features)}
             del inputs["pixel_values"]
         model, input_ids, arguments = prepare(self._model, inputs)
         # The model's own cache may drop old tokens, which other rows of the tree still see.
@@ -94,13 +107,16 @@ class DecoderOnly:
         logits = output.logits[:, -1:].to(self._encodings.device, torch.float32, copy=True)
         return _ReadPrompt(model, output.cache, arguments["position_ids"][..., -1:], logits)
 
-    def _inputs(self, images: Sequence[Image.Image]) -> dict[str, Any]:
-        inputs = self.prompts.inputs(images).to(self._encodings.device, dtype=self._model.dtype)
+    def _inputs(self, images: Sequence[Image.Image], asked: str | None = None) -> dict[str, Any]:
+        inputs = self.prompts.inputs(images, asked).to(
+            self._encodings.device, dtype=self._model.dtype
+        )
         inputs.pop("labels", None)  # PaliGemma's processor adds them, for training
         return dict(inputs)
 
-    def _encode(self, inputs: dict[str, Any]) -> dict[str, Tensor]:
+    def _encode(self, photo: Photo, inputs: dict[str, Any] | None) -> dict[str, Tensor]:
         """Return one photo's features as named tensors, which `_as_output` puts together again."""
+        inputs = inputs or self._inputs([photo.open()])
         output = prepare(self._model, inputs).arguments["mm_encoder_outputs"]["image"]
         if isinstance(output.pooler_output, Tensor):
             return {"stacked": output.pooler_output}

@@ -26,7 +26,7 @@ class PromptWriter:
         if not (usual or bar):
             instruction, opening = "", instruction
         self.instruction = instruction or _CAPTION_TASKS.get(model_type, "")
-        self.opening = opening
+        self.opening, self._is_given = opening, bool(prompt)
         if hasattr(processor.image_processor, "do_image_splitting"):
             processor.image_processor.do_image_splitting = False  # or a photo is up to 17 tiles
 
@@ -37,17 +37,23 @@ class PromptWriter:
             return []
         return self._processor.tokenizer.encode(self.opening, add_special_tokens=False)
 
-    def inputs(self, images: Sequence[Image.Image], instruction: str | None = None) -> Any:
-        """Return the processor's own inputs for one prompt."""
-        instruction = instruction or self.instruction
-        if not self.chats:
-            return self._processor(text=instruction or None, images=images, return_tensors="pt")
-        content = [*({"type": "image"} for _ in images), {"type": "text", "text": instruction}]
+    def chat(self, photos: int, instruction: str) -> str:
+        """Return a chat model's prompt, up to the end of the opening words."""
+        content = [{"type": "image"}] * photos + [{"type": "text", "text": instruction}]
         chat = self._processor.apply_chat_template(
             [{"role": "user", "content": content}], add_generation_prompt=True
         )
-        if self.opening:
-            chat += self.opening if chat[-1].isspace() else f" {self.opening}"
+        return (
+            f"{chat} {self.opening}" if self.opening and chat[-1].strip() else chat + self.opening
+        )
+
+    def inputs(self, images: Sequence[Image.Image], instruction: str | None = None) -> Any:
+        """Return the processor's own inputs. The user's instruction comes before `instruction`."""
+        if self._is_given or instruction is None:
+            instruction = self.instruction
+        if not self.chats:
+            return self._processor(text=instruction or None, images=images, return_tensors="pt")
+        chat = self.chat(len(images), instruction)
         start = self._processor.tokenizer.bos_token
         return self._processor(
             text=chat,

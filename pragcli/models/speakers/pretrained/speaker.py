@@ -1,7 +1,9 @@
 """A Hugging Face model as a speaker, whichever family it is of."""
 
+import io
 import tempfile
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +14,10 @@ from pragcli.core.devices import precision
 from pragcli.core.errors import UserError, first_line
 from pragcli.core.text import tidy
 from pragcli.data.photos import Photo
+from pragcli.decoding.contexts import Together
 from pragcli.models.encoding_cache import EncodingCache
 from pragcli.models.hub import HubModel
-from pragcli.models.speakers.pretrained.decoder_only import DecoderOnly
+from pragcli.models.speakers.pretrained.decoder_only import DecoderOnly, Shown
 from pragcli.models.speakers.pretrained.encoder_decoder import CrossAttentionState, EncoderDecoder
 from pragcli.models.speakers.pretrained.prompts import PromptWriter
 from pragcli.models.speakers.pretrained.sequence_to_sequence import (
@@ -23,6 +26,7 @@ from pragcli.models.speakers.pretrained.sequence_to_sequence import (
     output_tokens,
 )
 from pragcli.models.speakers.pretrained.tree import TreeState
+from pragcli.store.files import write_bytes
 
 # The check costs two passes over a photo, so it is spared the default speaker, which tests cover.
 _TESTED = ("idefics3", "smolvlm")
@@ -43,7 +47,7 @@ class PretrainedSpeaker:
         of_text: bool = False,
     ) -> None:
         self._locate, self.max_length = locate, 128 if of_text else 30
-        self.rows_at_once = 96 if encodings.device.type == "cpu" else 384
+        self.rows_at_once = 192 if encodings.device.type == "cpu" else 384
         loader = "AutoModelForSeq2SeqLM" if of_text else "AutoModelForImageTextToText"
         model = hub.network(loader, encodings.device, encodings.dtype)
         self._tokenizer = hub.load("AutoTokenizer")
@@ -65,11 +69,18 @@ class PretrainedSpeaker:
         not_text = {*added, *self._tokenizer.all_special_ids, *range(len(self._tokenizer), size)}
         self.banned_tokens = sorted(n for n in not_text - set(self.end_tokens) if n < size)
         self._opening = output_tokens(self._tokenizer, self.family.opening)
-        chats = isinstance(self.family, DecoderOnly) and self.family.prompts.chats
-        self._space = " " if self._opening or chats else ""
+        self._chats = isinstance(self.family, DecoderOnly) and self.family.prompts.chats
+        self._space = " " if self._opening or self._chats else ""
+        self._name, self._folder = hub.name, encodings.folder
 
     def start(self, contexts: Sequence[Any]) -> TreeState | CrossAttentionState:
-        return self.family.start([self._locate(context) for context in contexts])
+        return self.family.start(list(map(self._source, contexts)))
+
+    @cached_property
+    def full_stops(self) -> list[int]:
+        """The tokens that end a sentence, for the methods that want only one."""
+        pieces = self._tokenizer.get_vocab()
+        return sorted(pieces[piece] for piece in (".", '."', '".', ").") if piece in pieces)
 
     def text(self, tokens: Sequence[int]) -> str:
         said = [token for token in tokens if token not in self.end_tokens]
@@ -79,6 +90,22 @@ class PretrainedSpeaker:
         rest = text.removeprefix(self.family.opening).strip()
         said = output_tokens(self._tokenizer, f"{self._space}{rest}")
         return [*said, self.end_tokens[0]]
+
+    def _source(self, context: Any) -> Any:
+        if not isinstance(context, Together):
+            return self._locate(context)
+        if self._chats:
+            return Shown(tuple(map(self._locate, context.contexts)), context.instruction)
+        if context.contexts:
+            raise UserError(f"{self._name} can't be shown several items at once; a chat model can.")
+        return "" if isinstance(self.family, TextToText) else self._blank_photo
+
+    @cached_property
+    def _blank_photo(self) -> Photo:
+        """A grey square, which stands for no photo to a model that can't do without one."""
+        Image.new("RGB", (224, 224), "grey").save(content := io.BytesIO(), "png")
+        write_bytes(path := self._folder / "blank.png", content.getvalue())
+        return Photo(path)
 
     def _family(
         self, hub: HubModel, model: Any, prompt: str | None, encodings: EncodingCache, of_text: bool

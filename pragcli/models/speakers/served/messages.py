@@ -3,6 +3,7 @@
 import base64
 import io
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from PIL import Image
@@ -31,12 +32,13 @@ def instruction_of(prompt: str | None) -> str:
     return (instruction or DEFAULT_INSTRUCTION) + f' Begin with "{opening}".' * bool(opening)
 
 
-def messages(instruction: str, item: Photo | str) -> list[dict[str, Any]]:
-    """Return the chat that puts a photo, or a source text, to the model."""
-    if isinstance(item, str):
-        return [{"role": "user", "content": f"{instruction}\n\n{item}"}]
-    photo = {"type": "image_url", "image_url": {"url": _data_uri(item)}}
-    return [{"role": "user", "content": [photo, {"type": "text", "text": instruction}]}]
+def messages(instruction: str, items: Sequence[Photo | str]) -> list[dict[str, Any]]:
+    """Return the chat that puts photos, or source texts, to the model."""
+    photos = [_data_uri(item) for item in items if isinstance(item, Photo)]
+    if not photos:
+        return [{"role": "user", "content": "\n\n".join([instruction, *map(str, items)])}]
+    parts = [{"type": "image_url", "image_url": {"url": photo}} for photo in photos]
+    return [{"role": "user", "content": [*parts, {"type": "text", "text": instruction}]}]
 
 
 def sentence_in(reply: Reply) -> Sentence:

@@ -10,6 +10,7 @@ from pragcli.core.errors import UserError
 from pragcli.core.progress import log
 from pragcli.core.sequences import batched, grouped, seed_from
 from pragcli.data.photos import BadPhoto, Photo
+from pragcli.decoding.contexts import Together
 from pragcli.decoding.protocol import Sentence
 from pragcli.models.speakers.served.messages import instruction_of, messages, sentence_in
 from pragcli.models.speakers.served.replies import Reply, ReplyCache
@@ -24,8 +25,9 @@ _SEEDS = 2**31  # the range that every server takes
 class _Pool:
     """Describes the samples of one trial, or a greedy reply if it has no seed."""
 
-    item: Photo | str
-    content: str  # a fingerprint of the item
+    items: tuple[Photo | str, ...]
+    content: str  # a fingerprint of the items
+    instruction: str
     max_length: int
     cut: float = 0
     seed: int | None = None
@@ -48,7 +50,7 @@ class ServedSpeaker:
         of_text: bool = False,
     ) -> None:
         self._server, self._model, self._locate, self._cache = server, model, locate, cache
-        self._instruction = instruction_of(prompt)
+        self._prompt = prompt
         self.max_length = 128 if of_text else 48
         self.rows_at_once = max(256, 16 * server.connection.requests_at_once)
 
@@ -63,8 +65,11 @@ class ServedSpeaker:
         greedy_first: bool,
     ) -> list[list[Sentence]]:
         rows = []
-        for item, seed in zip(map(self._locate, contexts), seeds, strict=True):
-            greedy = _Pool(item, _content_of(item), max_length)
+        for context, seed in zip(contexts, seeds, strict=True):
+            shown = context if isinstance(context, Together) else Together((context,))
+            items = tuple(map(self._locate, shown.contexts))
+            instruction = instruction_of(self._prompt or shown.instruction)
+            greedy = _Pool(items, " ".join(map(_content_of, items)), instruction, max_length)
             pool = replace(greedy, cut=float(cut), seed=seed)
             rows.append([(greedy if greedy_first and n == 0 else pool, n) for n in range(count)])
         found = self._sentences([wanted for row in rows for wanted in row])
@@ -85,7 +90,8 @@ class ServedSpeaker:
         """Put another of a trial's sentences in the place of each empty one, which could win."""
         if spare := next((one for one in sentences if one.text), None):
             return [one if one.text else spare for one in sentences]
-        name = pool.item.path if isinstance(pool.item, Photo) else repr(pool.item[:60])
+        item = pool.items[0]
+        name = item.path if isinstance(item, Photo) else repr(item[:60])
         log.warning("%s gave only empty replies for %s.", self._model, name)
         return sentences
 
@@ -134,7 +140,7 @@ class ServedSpeaker:
         pool, first = wanted[0]
         fields = {
             "model": self._model,
-            "messages": messages(self._instruction, pool.item),
+            "messages": messages(pool.instruction, pool.items),
             "max_tokens": pool.max_length,
             "logprobs": True,
             "temperature": 0,
@@ -147,7 +153,7 @@ class ServedSpeaker:
             self._cache.put(self._key(*one), reply)
 
     def _key(self, pool: _Pool, number: int) -> str:
-        asked = [self._server.url, self._model, self._instruction, pool.content]
+        asked = [self._server.url, self._model, pool.instruction, pool.content]
         return fingerprint([*asked, pool.max_length, pool.cut, pool.seed, pool.attempt, number])
 
 

@@ -1,0 +1,47 @@
+"""The chance that a listener who reads a caption picks its photo."""
+
+from collections.abc import Sequence
+
+from scipy.special import softmax
+
+from pragcli.core.records import Trial
+from pragcli.decoding.decoder import Caption
+from pragcli.decoding.method import target_and_distractors
+from pragcli.decoding.rollouts import likelihoods
+from pragcli.experiment.captioner import Captioner
+
+# A model is too sure of a caption that it helped to choose, so its scores are divided by these.
+# `python -m tests.benchmarks.calibration` fits them on val.
+LISTENER_TEMPERATURE = 1.5
+SPEAKER_TEMPERATURE = 7.0
+
+# With less confidence than this, a caption is not said to set its photo apart.
+DISTINCT = 0.65
+
+
+def confidences(
+    captioner: Captioner, trials: Sequence[Trial], captions: Sequence[Caption]
+) -> list[float | None]:
+    """Return the chance for each trial, from the method's listener or else from its speaker.
+
+    It is None where the speaker is a server and the method has no listener.
+    """
+    if captioner.method.needs == "listener" and (listen := captioner.loaded.listen) is not None:
+        found = listen([each.text for each in captions], [trial.candidates for trial in trials])
+        return [chance(scores, LISTENER_TEMPERATURE) for scores in found]
+    if captioner.is_served:
+        return [None] * len(trials)
+    pairs = zip(trials, captions, strict=True)
+    return [chance(_speaker_scores(captioner, *pair), SPEAKER_TEMPERATURE) for pair in pairs]
+
+
+def chance(scores: Sequence[float], temperature: float) -> float:
+    """Return the first candidate's probability under a softmax at this temperature."""
+    return float(softmax([score / temperature for score in scores])[0])
+
+
+def _speaker_scores(captioner: Captioner, trial: Trial, caption: Caption) -> Sequence[float]:
+    if captioner.method.contexts is target_and_distractors:
+        return caption.likelihoods  # the search has them already
+    stream = (captioner.loaded.speaker, [trial.candidates])
+    return likelihoods([stream], [caption.tokens])[0].tolist()
