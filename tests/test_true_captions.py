@@ -180,7 +180,10 @@ def test_where_nothing_sets_a_photo_apart_the_caption_is_literal(bird_photos, tm
     [alike] = pragcli.describe(bird_photos[:2], listener=likes_grass_anywhere, **options)
     copy = shutil.copy(bird_photos[0], tmp_path / "copy.jpg")
     [same] = pragcli.describe([bird_photos[0], copy], listener=by_words, **options)
-    for said in (alike, same):
+    with Image.open(copy) as photo:
+        photo.reduce(2).save(smaller := tmp_path / "smaller.png")
+    [near] = pragcli.describe([bird_photos[0], smaller], listener=by_words, **options)
+    for said in (alike, same, near):
         assert (said.caption, said.confidence, said.distinct) == ("dog running", 0.5, False)
 
 

@@ -119,5 +119,5 @@ def describe(
         asked = answering_prompt(models, speaker, question) if prompt is None else None
         captioner = Captioner(models, found, replace(options, prompt=asked or options.prompt))
         describer = Describer(captioner, options, source, given, explain)
-        trials = describer.trials(every or source.is_folder, distractors, question)
+        trials = describer.trials(every or bool(source.folder), distractors, question)
         return describer.describe(trials, table, on_each)

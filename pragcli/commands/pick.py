@@ -1,6 +1,5 @@
 """The `pick` command: the listener's side, on photos that belong to no run."""
 
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from pragcli.data.workspace import Workspace
 from pragcli.models.image_files import ImageFiles
 from pragcli.models.listening import find_listener
 from pragcli.models.loading import Models
+from pragcli.store.user_cache import scratch_folder
 
 
 def pick(
@@ -49,8 +49,8 @@ def pick(
             f"The sentence must have from 1 to {limits.CAPTION_CHARACTERS:,} characters."
         )
     paths = [Path(photos)] if isinstance(photos, Path | str) else list(map(Path, photos))
-    with tempfile.TemporaryDirectory() as scratch:
-        source = ImageFiles(paths, boxes, Path(scratch), device)
+    with scratch_folder() as scratch:
+        source = ImageFiles(paths, boxes, scratch, device)
         if len(ids := list(source.fingerprints)) < 2:
             raise UserError("There is nothing to pick from: give two photos or two --box, or more.")
         models = Models(Workspace(run), device, trust_remote_code, source)

@@ -1,6 +1,5 @@
 """The `score` command."""
 
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,7 @@ from pragcli.metrics.scorer import ReferenceScorer
 from pragcli.models.loading import Models
 from pragcli.store.results import save_result
 from pragcli.store.run import Facts
-from pragcli.store.user_cache import user_cache
+from pragcli.store.user_cache import scratch_folder, user_cache
 from pragcli.study.tally import holds_answers, tally
 
 
@@ -92,12 +91,12 @@ def score(
         kind = models.workspace.kind if files.trial_set else PHOTOS
         with (
             ReferenceScorer(tokenizer or kind.tokenizer, meteor, spice) as scorer,
-            tempfile.TemporaryDirectory() as scratch,
+            scratch_folder() as scratch,
         ):
             if images is not None and files.trial_set:
                 log.warning("These captions are of the run's photos, so --images is not read.")
             elif images is not None:
-                photos = NamedPhotos(Path(images), files.ids, user_cache(Path(scratch)))
+                photos = NamedPhotos(Path(images), files.ids, user_cache(scratch))
                 models = Models(models.workspace, device, trust_remote_code, photos)
                 truth = truth.for_bare_photos(listener)
             scores = score_files(models, files, scorer, listener, truth, seed)

@@ -11,7 +11,7 @@ from pragcli.decoding.rollouts import likelihoods
 from pragcli.experiment.captioner import Captioner
 
 # A model is too sure of a caption that it helped to choose, so its scores are divided by these.
-# `python -m tests.benchmarks.calibration` fits them on val.
+# The first was fitted on val, as docs/truth.md says.
 LISTENER_TEMPERATURE = 1.5
 SPEAKER_TEMPERATURE = 7.0
 

@@ -1,6 +1,5 @@
 """Distinct captions for photos that belong to no run."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -92,7 +91,6 @@ class Describer:
             plain.handles["speaker"] = captioner.handles["speaker"]
         self._plain, self._plain_settings = plain, plain.defaults.given(**shared | {"cut": 0})
         self._answers: dict[str, frozenset[str]] = {}
-        self._copies = Counter(source.fingerprints[id_] for id_ in source.ids)
         for handle in captioner.handles.values():
             source.adapt_to(handle, captioner.models.workspace)
 
@@ -172,11 +170,11 @@ class Describer:
         if contested:
             found = confidences(self._captioner, contested, [captions[t.id] for t in contested])
             chances.update(zip((trial.id for trial in contested), found, strict=True))
-        pixels = self._source.fingerprints
-        return {id_: p and round(p / self._copies[pixels[id_]], 3) for id_, p in chances.items()}
+        copies = {id_: 1 + len(self._source.duplicates(id_)) for id_ in chances}
+        return {id_: p and round(p / copies[id_], 3) for id_, p in chances.items()}
 
     def _look_alike_trials(self, look_alikes: int | None) -> list[Trial]:
-        ids, pixels = self._source.ids, self._source.fingerprints
+        ids, pixels = self._source.ids, self._source.original
         if look_alikes is None:
             rivals = {ids[0]: ids[1:]}
         elif len(ids) <= look_alikes + 1:

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from pragcli.data.photos import BadPhoto, Photo
 from pragcli.store.files import file_fingerprint, fingerprint, write_bytes
+from pragcli.store.user_cache import mark_used
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class EncodingCache:
     folder: Path
     device: torch.device
     dtype: torch.dtype = torch.float32  # in which the model computes
+    is_bounded: bool = False  # the folder is the user's cache, and not a run's
 
     def key(self, photo: Photo, role: str | None = None) -> str:
         """Return a hash of all that decides the encoding. A `role` names the model's use."""
@@ -38,7 +40,10 @@ class EncodingCache:
         """Return a photo's named tensors, which are computed only if they are not on disk."""
         path = self.folder / f"{self.key(photo, role)}.safetensors"
         with suppress(FileNotFoundError, SafetensorError):
-            return {name: tensor.to(self.device) for name, tensor in load_file(path).items()}
+            tensors = {name: tensor.to(self.device) for name, tensor in load_file(path).items()}
+            if self.is_bounded:
+                mark_used(path)
+            return tensors
         tensors = {name: tensor.contiguous() for name, tensor in compute().items()}
         write_bytes(path, save(tensors))
         return tensors

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,22 +14,33 @@ from pragcli.core.progress import log, progress
 from pragcli.core.records import Context, Item
 from pragcli.core.sequences import batched, grouped
 from pragcli.data.contents import Content
+from pragcli.data.duplicates import originals, thumbnail
 from pragcli.data.kinds import PHOTOS
 from pragcli.data.photos import BadPhoto, Photo, box_fault, open_photo, pixel_fingerprint
 from pragcli.data.readers.folder import list_photos
 from pragcli.data.workspace import Workspace
 from pragcli.models.loading import ModelHandle
 from pragcli.models.presets import ENCODERS
-from pragcli.store.features import CHUNK_PHOTOS, SUFFIX, FeatureCache
+from pragcli.store.features import CHUNK_PHOTOS, half_precision
+from pragcli.store.files import fingerprint
 from pragcli.store.run import Facts
-from pragcli.store.user_cache import user_cache
+from pragcli.store.user_cache import Arrays, cached_arrays, read_arrays, user_cache, write_arrays
+
+if TYPE_CHECKING:
+    from pragcli.models.encoders.extraction import Extractor
+
+_SETS_NAMED = 10
 
 
 class ImageFiles:
     """Holds photos whose ids are their paths and boxes.
 
-    Their features are in numbered chunks, which go into `scratch`. What is keyed by a photo's
-    content goes into the user's cache folder, and serves later commands.
+    What is computed of a photo goes into the user's cache folder, and serves later commands.
+
+    Attributes:
+        ids: The photos as they were listed, or a folder's readable ones.
+        fingerprints: A hash of each photo's pixels.
+        original: For each photo, the first one that it duplicates, or else itself.
     """
 
     kind = PHOTOS
@@ -36,38 +48,33 @@ class ImageFiles:
     def __init__(
         self, paths: Sequence[Path], boxes: Sequence[Sequence[float]], scratch: Path, device: str
     ) -> None:
-        self._scratch, self._device = scratch, device
+        self._device, self.cache_folder = device, user_cache(fallback=scratch / "cache")
         self.encoding: Facts = {"encoder": ENCODERS["small"], "pretrained": True, "seed": None}
         self.kinds = ["pooled"]
-        self.is_folder = len(paths) == 1 and paths[0].is_dir()
-        if self.is_folder:
-            paths = [paths[0] / name for name in list_photos(paths[0])]
+        self.folder = paths[0] if len(paths) == 1 and paths[0].is_dir() else None
+        if self.folder:
+            paths = [self.folder / name for name in list_photos(self.folder)]
         elif folders := [path for path in paths if path.is_dir()]:
             raise UserError(f"{folders[0]} is a folder. Give one folder alone, or only photos.")
-        if boxes and (len(paths) > 1 or self.is_folder):
+        if boxes and (len(paths) > 1 or self.folder):
             raise UserError("--box takes one photo, in which all the boxes lie.")
         photos = [_boxed(paths[0], box) for box in boxes] or list(map(Photo, paths))
         self._photos = {_name(photo): photo for photo in photos}
-        self.fingerprints: dict[str, str] = {}
-        for id_, photo in progress(self._photos.items(), "Reading photos", len(self._photos)):
-            try:
-                self.fingerprints[id_] = pixel_fingerprint(photo.open())
-            except BadPhoto as error:
-                if not self.is_folder:
-                    raise
-                log.warning("Skipped: %s", error)
-        self.ids = list(self.fingerprints) if self.is_folder else list(map(_name, photos))
+        self._pooled: dict[str, np.ndarray] = {}
+        summaries = self._summaries()
+        self.fingerprints = {id_: s["pixels"].tobytes().hex() for id_, s in summaries.items()}
+        self.ids = list(self.fingerprints) if self.folder else list(map(_name, photos))
         if not self.ids:
             raise UserError("None of the photos can be read.")
-        for same in grouped(self.ids, self.fingerprints.__getitem__).values():
-            if len(same) > 1:
-                log.warning(
-                    "No caption can tell these apart; they are identical: %s.", format_list(same)
-                )
+        self.original = originals({id_: s["thumbnail"] for id_, s in summaries.items()})
+        self._sets = grouped(self.ids, self.original.__getitem__)
+        self._name_duplicates()
 
-    @cached_property
-    def cache_folder(self) -> Path:
-        return user_cache(fallback=self._scratch / "cache")
+    def duplicates(self, id_: str) -> list[str]:
+        """Return the other photos that are exact or near copies of this one."""
+        others = list(self._sets[self.original[id_]])
+        others.remove(id_)
+        return others
 
     def photo(self, context: Context) -> Photo:
         return self._photos[context.item]
@@ -93,24 +100,82 @@ class ImageFiles:
             )
 
     def read(self, kind: str, ids: Sequence[str]) -> np.ndarray:
-        return self._features.read(kind, ids)
+        # The search for look-alikes reads the pooled features again and again, and they are small.
+        found = self._pooled if kind == "pooled" else {}
+        chunks = batched([id_ for id_ in dict.fromkeys(ids) if id_ not in found], CHUNK_PHOTOS)
+        for chunk in progress(chunks, "Encoding photos", len(chunks)):
+            found.update((id_, arrays[kind]) for id_, arrays in self._features(chunk).items())
+        return np.stack([found[id_] for id_ in ids])
+
+    def _summaries(self) -> dict[str, Arrays]:
+        summaries = {}
+        for id_, photo in progress(self._photos.items(), "Reading photos", len(self._photos)):
+            try:
+                summaries[id_] = _summary(photo, self.cache_folder)
+            except BadPhoto as error:
+                if not self.folder:
+                    raise
+                log.warning("Skipped: %s", error)
+        return summaries
+
+    def _name_duplicates(self) -> None:
+        sets = [same for same in self._sets.values() if len(same) > 1]
+        for same in sets[:_SETS_NAMED]:
+            is_exact = len({self.fingerprints[id_] for id_ in same}) == 1
+            log.warning(
+                "No caption can tell these duplicates apart; they are %s: %s.",
+                *("identical" if is_exact else "nearly identical", format_list(same)),
+            )
+        if len(sets) > _SETS_NAMED:
+            log.warning("There are %d more sets of duplicates.", len(sets) - _SETS_NAMED)
+
+    def _features(self, ids: Sequence[str]) -> dict[str, Arrays]:
+        encoder = [self.encoding[key] for key in ("encoder", "pretrained", "seed")]
+        folder = self.cache_folder / fingerprint([encoder, self.kinds])
+        files = {id_: folder / f"{self._content_key(id_)}.safetensors" for id_ in ids}
+        found = {id_: arrays for id_, file in files.items() if (arrays := read_arrays(file))}
+        items = [
+            Item(id=id_, split="test", image=str(photo.path), box=photo.box)
+            for id_ in ids
+            if id_ not in found and (photo := self._photos[id_])
+        ]
+        if items:
+            encoded, arrays = self._extractor.encode(items)
+            for place, id_ in enumerate(encoded):
+                rows = {kind: half_precision(array[place]) for kind, array in arrays.items()}
+                found[id_] = write_arrays(files[id_], rows)
+        return found
+
+    def _content_key(self, id_: str) -> str:
+        photo = self._photos[id_]
+        if "region" in self.kinds and photo.box:  # these features also read what is around the box
+            return fingerprint([pixel_fingerprint(open_photo(photo.path)), photo.box])
+        return self.fingerprints[id_][:16]
 
     @cached_property
-    def _features(self) -> FeatureCache:
+    def _extractor(self) -> "Extractor":
         from pragcli.models.encoders.extraction import Extractor  # a pair of photos needs no timm
         from pragcli.models.encoders.timm_encoder import TimmEncoder
 
         name, pretrained, seed = (self.encoding[key] for key in ("encoder", "pretrained", "seed"))
         encoder = TimmEncoder(name, pretrained, seed or 0).to(resolve_device(self._device))
-        items = [
-            Item(id=id_, split="test", image=str(photo.path), box=photo.box)
-            for id_, photo in self._photos.items()
-            if id_ in self.fingerprints
-        ]
-        extractor, chunks = Extractor(encoder, Path(), self.kinds), batched(items, CHUNK_PHOTOS)
-        for number, chunk in enumerate(progress(chunks, "Encoding photos", len(chunks))):
-            extractor.write(self._scratch / f"{number}{SUFFIX}", chunk)
-        return FeatureCache(self._scratch)
+        return Extractor(encoder, Path(), self.kinds)
+
+
+def _summary(photo: Photo, cache: Path) -> Arrays:
+    """Return a hash of a photo's pixels and its thumbnail. An unchanged file is not read again."""
+
+    def compute() -> Arrays:
+        image = photo.open()
+        pixels = np.frombuffer(bytes.fromhex(pixel_fingerprint(image)), np.uint8)
+        return {"pixels": pixels, "thumbnail": thumbnail(image)}
+
+    if not photo.path.is_file():
+        return compute()  # which says what is wrong
+    stat = photo.path.stat()
+    file = [str(photo.path.absolute()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
+    name = f"{fingerprint([file, photo.box])}.safetensors"
+    return cached_arrays(cache / fingerprint("summaries") / name, compute)
 
 
 def _boxed(path: Path, box: Sequence[float]) -> Photo:

@@ -257,7 +257,8 @@ class Models:
             )
 
     def encodings(self, hub: HubModel) -> EncodingCache:
-        return EncodingCache(self.source.cache_folder / hub.identity, self.device, self.dtype)
+        folder, is_bounded = self.source.cache_folder, self.source is not self.workspace
+        return EncodingCache(folder / hub.identity, self.device, self.dtype, is_bounded)
 
     def trained_of(self, kinds: Any) -> dict[str, Artifact]:
         return {

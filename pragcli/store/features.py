@@ -18,14 +18,19 @@ _FITS_EASILY = 2**29  # bytes
 _OPEN_FILES = 128
 
 
+def half_precision(array: np.ndarray) -> np.ndarray:
+    """Return features as they are stored."""
+    largest = np.finfo(np.float16).max
+    return array.clip(-largest, largest).astype(np.float16)
+
+
 def write_chunk(path: Path, ids: Sequence[str], arrays: dict[str, np.ndarray]) -> None:
     """Write the named arrays, which have a row for each id, as one HDF5 file."""
-    largest = np.finfo(np.float16).max
     # Built in memory, because HDF5 can't close a file cleanly on a full disk.
     with h5py.File(content := io.BytesIO(), "w") as file:
         file.create_dataset("ids", data=list(ids), dtype=h5py.string_dtype())
         for kind, array in arrays.items():
-            file.create_dataset(kind, data=array.clip(-largest, largest).astype(np.float16))
+            file.create_dataset(kind, data=half_precision(array))
     write_bytes(path, content.getbuffer())
 
 

@@ -15,14 +15,18 @@ PARTIAL = ".partial-"
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yield a path to write, which becomes `path` only once it is whole and on disk."""
+def atomic(path: Path, durable: bool = True) -> Iterator[Path]:
+    """Yield a path to write, which becomes `path` only once it is whole and on disk.
+
+    A file that can be computed again need not be `durable`, which saves the wait for the disk.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f"{PARTIAL}{uuid.uuid4().hex[:8]}{path.suffix}")
     try:
         yield partial
-        with partial.open("rb+") as written:
-            os.fsync(written.fileno())
+        if durable:
+            with partial.open("rb+") as written:
+                os.fsync(written.fileno())
         partial.replace(path)
     except OSError as error:
         error.filename = str(path)  # the name that the user knows
@@ -31,8 +35,8 @@ def atomic(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def write_bytes(path: Path, content: bytes | memoryview) -> None:
-    with atomic(path) as partial:
+def write_bytes(path: Path, content: bytes | memoryview, durable: bool = True) -> None:
+    with atomic(path, durable) as partial:
         partial.write_bytes(content)
 
 

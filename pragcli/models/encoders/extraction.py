@@ -32,10 +32,14 @@ class Extractor:
 
     def write(self, path: Path, items: Sequence[Item]) -> None:
         """Encode the items, and write their features as one chunk of the cache."""
+        write_chunk(path, *self.encode(items))
+
+    def encode(self, items: Sequence[Item]) -> tuple[list[str], dict[str, np.ndarray]]:
+        """Return the ids of the readable items, and their features of each kind."""
         # Small batches stay in a CPU's cache; a GPU needs large ones to be busy.
         default_size = 8 if self.encoder.mean.is_cpu else 64
         encode = self._encode_regions if "region" in self.kinds else self._encode
-        write_chunk(path, *retry_on_oom(partial(encode, items), self.batch_size, default_size))
+        return retry_on_oom(partial(encode, items), self.batch_size, default_size)
 
     def _encode_regions(
         self, items: Sequence[Item], size: int
