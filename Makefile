@@ -44,6 +44,7 @@ bench: $(INSTALLED)
 	$(BIN)/python -m tests.benchmarks --device $(DEVICE)
 	$(BIN)/python -m tests.benchmarks.describing --data "$(DATA)" --device $(DEVICE) $(if $(GGUF),--gguf $(GGUF))
 	$(BIN)/python -m tests.benchmarks.growth
+	$(BIN)/python -m tests.benchmarks.collection
 
 # Tests the measures against people's judgements. OPTIONS="--photos 100" takes a sample.
 check-measures: $(INSTALLED)

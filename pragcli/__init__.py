@@ -9,7 +9,10 @@ from typing import Any
 
 _MODULES = {
     "describe": "commands.describe",
-    "Description": "experiment.describing",
+    "Description": "experiment.description",
+    "export_captions": "commands.export",
+    "audit": "commands.audit",
+    "Finding": "collection.auditing",
     "pick": "commands.pick",
     "prep_cub": "commands.prep",
     "prep_coco": "commands.prep",

@@ -15,8 +15,8 @@ from pragcli.data.kinds import KINDS, PHOTOS
 from pragcli.data.tables import table_text
 from pragcli.experiment import describing_defaults
 from pragcli.models import presets
+from pragcli.serving import sockets
 from pragcli.store.files import read_json
-from pragcli.study import server
 from tests.conftest import Pragcap
 from tests.test_study import rate
 
@@ -39,10 +39,10 @@ def test_the_tutorials_commands_run(birds, tiny, tmp_path, monkeypatch):
     for name in ("DEFAULT_SPEAKER", "DESCRIBING_SPEAKER"):
         monkeypatch.setattr(describing_defaults, name, str(tiny / "llava"))
     monkeypatch.setitem(KINDS, "photos", replace(PHOTOS, listener=str(tiny / "clip")))
-    listen = server.listen
-    monkeypatch.setattr(server, "listen", lambda host, _: listen(host, 0))
+    listen = sockets.listen
+    monkeypatch.setattr(sockets, "listen", lambda host, _: listen(host, 0))
     monkeypatch.setattr(
-        server, "serve", lambda app, _: rate(TestClient(app, "http://localhost"), "a")
+        sockets, "serve", lambda app, _: rate(TestClient(app, "http://localhost"), "a")
     )
 
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text("utf-8"), re.S)

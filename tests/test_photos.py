@@ -164,7 +164,6 @@ def test_describe_a_folder_with_a_trained_speaker(photo_run, bird_photos, tmp_pa
     assert len(rows) == 13
     assert bird_photos[0].name not in rows[str(folder / "copy.jpg")]["distractors"]
     assert all(row["distractors"].count(" | ") == 1 for row in rows.values())
-    assert "--force" in photo_run.error(*command)
 
 
 def test_describe_names_what_is_wrong_with_its_photos(pragcap, tiny, bird_photos, tmp_path):
@@ -201,4 +200,3 @@ def test_an_interrupted_describe_adds_the_rest(pragcap, tiny, bird_photos, tmp_p
     assert "--force" in pragcap.error(*command, "--out", out, "--beam", 1)
     pragcap(*command, "--out", out)
     assert out.read_bytes() == whole.read_bytes() and calls.count(str(bird_photos[0])) == 1
-    assert "--force" in pragcap.error(*command, "--out", out)

@@ -11,6 +11,7 @@ from fastapi.testclient import TestClient
 from playwright.sync_api import expect
 
 from pragcli.data.workspace import Workspace
+from pragcli.serving import sockets
 from pragcli.store.files import read_jsonl, write_jsonl
 from pragcli.store.journal import append_to_journal, read_journal
 from pragcli.study import responses as responses
@@ -127,10 +128,10 @@ def test_a_token_opens_the_study_and_is_remembered(tmp_path):
 
 
 def test_off_loopback_there_is_always_a_lasting_token(scored, monkeypatch):
-    listen, statuses = server.listen, []
-    monkeypatch.setattr(server, "listen", lambda *_: listen("127.0.0.1", 0))
+    listen, statuses = sockets.listen, []
+    monkeypatch.setattr(sockets, "listen", lambda *_: listen("127.0.0.1", 0))
     monkeypatch.setattr(
-        server, "serve", lambda app, _: statuses.append(TestClient(app).get("/").status_code)
+        sockets, "serve", lambda app, _: statuses.append(TestClient(app).get("/").status_code)
     )
     links = [scored.json("study", "--host", "0.0.0.0")["url"] for _ in range(2)]
     [token] = {link.partition("?token=")[2] for link in links}
@@ -210,7 +211,7 @@ def test_an_answer_survives_an_editor_that_drops_the_last_line_break(tmp_path):
 
 def test_a_study_shows_the_users_files_and_is_tied_to_their_speaker(scored, tmp_path, monkeypatch):
     monkeypatch.setattr(
-        server, "serve", lambda app, _: rate(TestClient(app, "http://localhost"), "a")
+        sockets, "serve", lambda app, _: rate(TestClient(app, "http://localhost"), "a")
     )
     scored("decode", "--limit", 1, "--lambda", 0.9)
     arms = scored.json("study", "--port", 0, "--name", "all", "--quota", 1)["arms"]

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from pragcli.cli import experiment, people, prep, rsa, start, trials
+from pragcli.cli import collection, experiment, people, prep, rsa, start, trials
 from pragcli.cli.failures import PlainFailures, show_messages
 from pragcli.core.allocator import collect_garbage_rarely, reuse_freed_memory
 
@@ -21,6 +21,7 @@ app = typer.Typer(
 
 _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
     "Start here": (start.describe, start.pick, start.demo, start.status),
+    "Look after a collection": (collection.review, collection.audit, collection.export),
     "1. Prepare data": (
         prep.prep_cub,
         prep.prep_coco,

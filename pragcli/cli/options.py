@@ -53,6 +53,7 @@ RandomWeights = Annotated[
 Grid = Annotated[bool, features("Store the spatial grid, which attention needs.")]
 SkipBad = Annotated[bool, features("Go on without photos that can't be read.", "--skip-bad")]
 
+SIDECARS_HELP = "txt, metadata (an imagefolder's metadata.jsonl) or xmp; list several with commas."
 Boxes = Annotated[Values, Option("--box", help="X,Y,W,H in pixels, in one photo; repeatable.")]
 Trials = Annotated[str | None, Option(help="Which set of trials, if the run has several.")]
 Split = Annotated[str | None, Option(help="val or test. Default: test, if there is one.")]

@@ -9,6 +9,8 @@ from pragcli.cli import options as o
 from pragcli.cli.output import print_json, print_results, print_table, print_words
 from pragcli.decoding.methods import DEFAULT_TO_DESCRIBE
 
+collection, wording = o.panel("A collection"), o.panel("Wording")
+
 
 def describe(
     context: Context,
@@ -28,7 +30,32 @@ def describe(
     explain: Annotated[
         bool, Option("--explain", help="Show each word's evidence, and the words it displaced.")
     ] = False,
-    out: Annotated[Path | None, Option(help="Write to this .csv or .jsonl file.")] = None,
+    out: Annotated[
+        Path | None, Option(help="Write to this .csv or .jsonl file, or bring it up to date.")
+    ] = None,
+    redo: Annotated[
+        str | None,
+        collection(
+            "unedited or nothing: which captions of --out to write again under new options."
+        ),
+    ] = None,
+    export: Annotated[
+        o.Values, collection(f"Also write beside the photos: {o.SIDECARS_HELP}")
+    ] = None,
+    facts: Annotated[
+        Path | None, collection("A table of facts about each photo, for {COLUMN} in --prompt.")
+    ] = None,
+    columns: Annotated[o.Values, collection("Columns of --facts to tell the speaker.")] = None,
+    group_by: Annotated[
+        str | None, collection("A column of --facts: only photos that agree in it are told apart.")
+    ] = None,
+    max_words: Annotated[int | None, wording("The most words, in a whole sentence.")] = None,
+    max_characters: Annotated[
+        int | None, wording("The most characters, in a whole sentence. Alt text often has 125.")
+    ] = None,
+    prefix: Annotated[str, wording("Text to put before every caption.", show_default=False)] = "",
+    drop_opening: Annotated[bool, wording("Leave out 'A photo of'.", "--drop-opening")] = False,
+    never: Annotated[o.Values, wording("Words never to use, with commas between them.")] = None,
     method: Annotated[
         str | None, o.search(f"One of {o.METHODS}. Default: {DEFAULT_TO_DESCRIBE.name}.")
     ] = None,
@@ -107,18 +134,30 @@ def describe(
         batch_size=batch_size,
         out=out,
         force=force,
+        redo=redo,
+        export=o.listed("--export", export, str),
+        facts=facts,
+        columns=o.listed("--columns", columns, str),
+        group_by=group_by,
+        max_words=max_words,
+        max_characters=max_characters,
+        prefix=prefix,
+        drop_opening=drop_opening,
+        never=o.listed("--never", never, str),
         on_each=show,
         **o.search_settings(context),
     )
     if out is not None and not json:
         print(f"{len(described)} captions are in {out}")
         if unsure := sum(description.distinct is False for description in described):
-            print(f"{unsure} may not set their photo apart; see the column `distinct`.")
+            print(f"{unsure} may not set their photo apart. `pragcap review` shows those first.")
 
 
 def _doubt(description: Any) -> str:
     if description.distinct:
         return ""
+    if description.duplicates:
+        return f" (nothing was found that sets it apart from its copy {description.duplicates[0]})"
     if description.caption == description.literal:
         return " (nothing was found that sets it apart, so the caption is the literal one)"
     return " (this may not set it apart)"

@@ -1,27 +1,34 @@
 """The `describe` command."""
 
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from pragcli.collection.sidecars import formats_named, write_sidecars
+from pragcli.collection.table import CaptionTable, normal
+from pragcli.collection.updating import REDO, update_table
 from pragcli.core import limits
-from pragcli.core.errors import UserError, within
-from pragcli.data.growing import GrowingTable
+from pragcli.core.errors import UserError, one_of, within
+from pragcli.core.progress import log
+from pragcli.data.readers.facts import KnownFacts
 from pragcli.data.workspace import Workspace
 from pragcli.decoding.settings import MethodLike, Settings, find_method, gather_settings
 from pragcli.experiment.captioner import Captioner
-from pragcli.experiment.describing import Describer, Description
+from pragcli.experiment.describing import Describer, DescribingOptions
 from pragcli.experiment.describing_defaults import (
     answering_prompt,
+    prompt_for_facts,
     usual_method,
     usual_prompt,
     usual_speaker,
 )
+from pragcli.experiment.description import Description
+from pragcli.experiment.wording import Wording
 from pragcli.models.image_files import ImageFiles
 from pragcli.models.options import ModelOptions
 from pragcli.models.speakers.served.address import is_url
+from pragcli.store.user_cache import scratch_folder
 
 
 def describe(
@@ -46,6 +53,16 @@ def describe(
     batch_size: int | None = None,
     out: Path | str | None = None,
     force: bool = False,
+    redo: str | None = None,
+    export: Sequence[str] = (),
+    facts: Path | str | None = None,
+    columns: Sequence[str] = (),
+    group_by: str | None = None,
+    max_words: int | None = None,
+    max_characters: int | None = None,
+    prefix: str = "",
+    drop_opening: bool = False,
+    never: Sequence[str] = (),
     on_each: Callable[[Description], None] = lambda _: None,
     parameters: Mapping[str, Any] | None = None,
     **settings: Any,
@@ -72,8 +89,19 @@ def describe(
         device: `cpu`, `cuda`, `cuda:N`, `mps` or `auto`.
         mixed_precision: Whether to compute in bfloat16 where that is safe.
         batch_size: How many photos are described at once.
-        out: A `.csv` or `.jsonl` file that is written as the work goes on.
-        force: Whether to replace that file.
+        out: A `.csv` or `.jsonl` table that is written as the work goes on. If it exists, only new
+            and changed photos are described, and the user's edits stay.
+        force: Whether to replace that table, edits and all.
+        redo: `unedited` or `nothing`: which of its captions to write again under other options.
+        export: Any of `txt`, `metadata` and `xmp`, to write the captions beside the photos too.
+        facts: A table of facts about each photo. `{COLUMN}` in the prompt stands for one.
+        columns: The columns of `facts` that the speaker is told.
+        group_by: A column of `facts`. Only photos that agree in it are told apart.
+        max_words: The most words of a caption, which is still a whole sentence.
+        max_characters: The most characters, likewise.
+        prefix: Text to put before every caption.
+        drop_opening: Whether to leave out opening words such as "A photo of".
+        never: Words or phrases that no caption may use.
         on_each: A function that is called with each description as soon as it is ready.
         parameters: Settings by name, as `--set` gives them.
         **settings: The method's settings, such as `lam` and `beam`.
@@ -112,12 +140,37 @@ def describe(
         batch_size=batch_size,
         trust_remote_code=trust_remote_code,
     )
-    table = None if out is None else GrowingTable(Path(out), force)
-    with tempfile.TemporaryDirectory() as scratch, options.precision():
-        source = ImageFiles(paths, boxes, Path(scratch), device)
+    redo = redo and one_of("--redo", redo, REDO)
+    if (formats := formats_named("--export", export)) and boxes:
+        raise UserError("--export writes the captions of whole photos, and not of a --box.")
+    wording = Wording(max_words, max_characters, prefix, drop_opening, _listed(never))
+    table = None if out is None else CaptionTable(Path(out))
+    with scratch_folder() as scratch, options.precision():
+        source = ImageFiles(paths, boxes, scratch, device)
         models = options.models(Workspace(run), source)
         asked = answering_prompt(models, speaker, question) if prompt is None else None
         captioner = Captioner(models, found, replace(options, prompt=asked or options.prompt))
-        describer = Describer(captioner, options, source, given, explain)
-        trials = describer.trials(every or bool(source.folder), distractors, question)
-        return describer.describe(trials, table, on_each)
+        template = captioner.options.prompt
+        template = prompt_for_facts(models, speaker, template) if facts and columns else template
+        known = KnownFacts(
+            Path(facts) if facts else None, source.ids, template, _listed(columns), group_by
+        )
+        every = every or source.folder is not None
+        wanted = DescribingOptions(every, distractors, question, explain, wording, known)
+        describer = Describer(captioner, options, source, given, wanted)
+        if table is None:
+            descriptions = describer.describe_all(on_each)
+        else:
+            descriptions = update_table(table, describer, force, redo, on_each)
+    if long := sum(wording.is_too_long(one.caption) for one in descriptions):
+        log.warning("%d captions pass the limit, as yours or with no shorter whole sentence.", long)
+    if formats:
+        captions = {normal(one.image): one.caption for one in descriptions}
+        files = write_sidecars(captions, normal(source.folder or paths[0].parent), formats)
+        log.info("Wrote %d files beside the photos.", len(files["written"]))
+    return descriptions
+
+
+def _listed(texts: Sequence[str]) -> list[str]:
+    """Return one text, which is also a sequence of texts, as a list of one."""
+    return [texts] if isinstance(texts, str) else list(texts)

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 
 from pragcli.core import limits
 from pragcli.core.errors import UserError, one_of, within
 from pragcli.data.tables import table_text
 from pragcli.data.workspace import Workspace, plain_name
+from pragcli.serving import require_web_packages
 from pragcli.store.files import export
 from pragcli.store.run import Facts
 from pragcli.study.export import answer_rows
@@ -51,8 +51,7 @@ def serve_study(
     Example:
         >>> serve_study(run="runs/birds", quota=50, on_ready=lambda study: print(study["url"]))
     """
-    if not (find_spec("fastapi") and find_spec("uvicorn")):
-        raise UserError('A study needs the extra: in pragcap\'s folder, `pip install ".[study]"`.')
+    require_web_packages("study")
     from pragcli.study.hosting import host_study
 
     task = one_of("--task", task, (CHOICE, JUSTIFY))

@@ -7,6 +7,7 @@ ATTRIBUTES = 14  # of a TUNA entity; its messages are all their subsets
 CAPTION_TOKENS = 1_000
 BEAM = 1_000
 SAMPLES = 1_000
+BANNED_WORDS = 200
 DISTRACTORS = 500
 TRIAL_ROWS = 20_000  # beams or samples, times the contexts that each is read in
 SWEEP_POINTS = 200

@@ -1,6 +1,7 @@
 """Opens photos of any orientation and colour mode, and draws items as pictures."""
 
 import hashlib
+import io
 import math
 import warnings
 from collections.abc import Callable, Sequence
@@ -62,6 +63,15 @@ def as_rgb(photo: Image.Image) -> Image.Image:
     if photo.has_transparency_data:
         photo = Image.alpha_composite(Image.new("RGBA", photo.size, "white"), photo.convert("RGBA"))
     return photo.convert("RGB")
+
+
+def as_jpeg(picture: Image.Image, side: int, quality: int = 90) -> bytes:
+    """Return a picture of at most that side as a new JPEG file, with no name or metadata."""
+    if max(picture.size) > side:
+        picture = ImageOps.contain(picture, (side, side), Image.Resampling.LANCZOS)
+    picture.info.clear()
+    picture.save(content := io.BytesIO(), "JPEG", quality=quality)
+    return content.getvalue()
 
 
 class Photo(NamedTuple):

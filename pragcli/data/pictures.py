@@ -1,13 +1,11 @@
 """Chooses and draws what people see of a trial, in the report and in studies."""
 
-import io
 from collections.abc import Sequence
 from functools import cached_property
 
-from PIL import Image, ImageOps
-
 from pragcli.core.records import Item, Trial
 from pragcli.core.sequences import grouped, shuffled
+from pragcli.data.photos import as_jpeg
 from pragcli.data.workspace import Workspace
 
 
@@ -34,12 +32,7 @@ class Pictures:
         """Return the item's picture as a new JPEG file, which carries no name or metadata."""
         draw = self._workspace.kind.picture
         assert draw, f"{self._workspace.kind.name} have no pictures"
-        picture = draw(item, self._workspace.photo, side)
-        if max(picture.size) > side:
-            picture = ImageOps.contain(picture, (side, side), Image.Resampling.LANCZOS)
-        picture.info.clear()
-        picture.save(content := io.BytesIO(), "JPEG", quality=quality)
-        return content.getvalue()
+        return as_jpeg(draw(item, self._workspace.photo, side), side, quality)
 
     @cached_property
     def _by_class(self) -> dict[str | None, list[Item]]:

@@ -5,27 +5,19 @@ import csv
 import io
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice, product, zip_longest
 from pathlib import Path
 from typing import Any
 
 from pragcli.core import limits
 from pragcli.core.errors import UserError, format_list
 from pragcli.core.text import tidy
-from pragcli.store.files import json_lines, read_json, read_text
-
-_SEPARATORS = ",;\t|"
-_HEADER_WITHIN = 30  # lines
-_LONGEST_HEADER = 100_000  # characters
-_LAST_LINE = "end"  # added to every file: an unclosed quote swallows it
-_FORMULA = r"\s*[=+\-@]"
-_GUARD = re.compile(rf"^'(?={_FORMULA})")  # what `_escape_formula` adds
+from pragcli.data.delimited import IsHeader, guarded, read_grid, require_fit, unguarded
+from pragcli.store.files import json_lines, parse_json, read_text
 
 Columns = Mapping[str, Sequence[str]]  # our name for a column, and the headers that mean it
-Grid = list[tuple[int, list[str]]]  # each row's line number and cells
 
 
 def canonical_id(value: object) -> str:
@@ -95,7 +87,7 @@ def read_table(
     names: dict[tuple[str, ...], list[str]] = {}
     for place, header, values in found:
         if header not in names:
-            names[header] = _our_names(place, header, columns)
+            names[header] = our_names(place, header, columns)
             if missing := [name for name in required if name not in names[header]]:
                 raise UserError(
                     f"{place}: no '{missing[0]}' among {format_list(header) or 'its fields'}."
@@ -114,43 +106,29 @@ def table_text(path: Path, rows: Sequence[dict[str, Any]]) -> str:
         return json_lines(rows)
     text = io.StringIO()
     writer = csv.writer(text, "excel-tab" if path.suffix.lower() == ".tsv" else "excel")
-    writer.writerows([list(rows[0]), *(map(_escape_formula, row.values()) for row in rows)])
+    writer.writerows([list(rows[0]), *(map(as_cell, row.values()) for row in rows)])
     return f"\N{BYTE ORDER MARK}{text.getvalue()}"  # without it, Excel garbles accents
 
 
-def _escape_formula(value: object) -> object:
+def as_cell(value: object) -> object:
     """Return the value in a form that a spreadsheet won't run as a formula."""
     if isinstance(value, list):
         value = " | ".join(v if isinstance(v, str) else json.dumps(v) for v in value)
-    return f"'{value}" if isinstance(value, str) and re.match(_FORMULA, value) else value
+    return guarded(value) if isinstance(value, str) else value
 
 
-def read_grid(path: Path, text: str, is_header: Callable[[list[str], list[str]], bool]) -> Grid:
-    """Return the non-empty rows from the header on, split by the header's separator.
-
-    `is_header` gets a row and the one below it.
-    """
-    lines = text.split("\n")
-    filled = (number for number, line in enumerate(lines) if line.strip(f"{_SEPARATORS} "))
-    top = list(islice(filled, _HEADER_WITHIN))
-    for (above, below), separator in product(zip_longest(top, top[1:]), _SEPARATORS):
-        dialect: dict[str, Any] = {"delimiter": separator, "skipinitialspace": True}
-        pair = (lines[above], "" if below is None else lines[below])
-        if not is_header(*(next(csv.reader([s[:_LONGEST_HEADER]], **dialect)) for s in pair)):
-            continue
-        reader = csv.reader((f"{line}\n" for line in [*lines[above:], _LAST_LINE]), **dialect)
-        try:
-            rows = [(above + reader.line_num, [cell.strip() for cell in row]) for row in reader]
-        except csv.Error as error:
-            raise UserError(f"{path}, line {above + reader.line_num}: {error}.") from None
-        if rows.pop()[1] != [_LAST_LINE]:
-            opened = (rows[-1][0] if rows else above) + 1
-            raise UserError(f"{path}, line {opened}: a quote is opened and never closed.")
-        return [(number, cells) for number, cells in rows if any(cells)]
-    return []
+def header_test(required: Columns) -> IsHeader:
+    """Return a test of whether a row names all the required columns."""
+    wanted = [{plain(alias) for alias in aliases} for aliases in required.values()]
+    return lambda row, _: all(names & set(map(plain, row)) for names in wanted)
 
 
-def _our_names(place: str, header: Sequence[str], columns: Columns) -> list[str]:
+def needs_header(path: Path, required: Columns) -> UserError:
+    return UserError(f"{path} needs a header row with the columns {', '.join(required)}.")
+
+
+def our_names(place: str, header: Sequence[str], columns: Columns) -> list[str]:
+    """Return a header with the known columns under our names."""
     names, keys = list(header), [plain(cell) for cell in header]
     taken: set[str] = set()
     for name, aliases in columns.items():
@@ -169,37 +147,32 @@ _Found = Iterator[tuple[str, tuple[str, ...], list[Any]]]
 
 
 def _csv_rows(path: Path, text: str, required: Columns) -> _Found:
-    wanted = [{plain(alias) for alias in aliases} for aliases in required.values()]
-    grid = read_grid(path, text, lambda row, _: all(w & set(map(plain, row)) for w in wanted))
-    if not grid:
-        raise UserError(f"{path} needs a header row with the columns {', '.join(required)}.")
+    if not (grid := read_grid(path, text, header_test(required))):
+        raise needs_header(path, required)
+    require_fit(path, grid)
     header = grid[0][1]
-    width = max(place for place, cell in enumerate(header) if cell) + 1
     for line, cells in grid[1:]:
-        if any(cells[width:]):
-            raise UserError(
-                f"{path}, line {line}: more cells than the header has. "
-                "Put quotes around text that holds the separator."
-            )
         if cells != header:
-            yield f"{path}, line {line}", tuple(header), [_GUARD.sub("", cell) for cell in cells]
+            yield f"{path}, line {line}", tuple(header), list(map(unguarded, cells))
 
 
 def _json_rows(path: Path, text: str, key: str | None) -> _Found:
+    for place, record in json_records(path, text, key):
+        yield place, tuple(record), list(record.values())
+
+
+def json_records(path: Path, text: str, key: str | None) -> list[tuple[str, dict[str, Any]]]:
+    """Return the objects of a JSON or JSONL file, each after its place in the file."""
     lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
     entries: list[tuple[str, Any]] = []
     if len(lines) > 1 and re.fullmatch(r"\s*\{.*\}\s*", lines[0][1]):
-        for number, line in lines:
-            try:
-                entries.append((f"{path}, line {number}", json.loads(line)))
-            except json.JSONDecodeError as error:
-                raise UserError(f"{path}, line {number}: not valid JSON ({error.msg}).") from None
+        entries = [(f"{path}, line {n}", parse_json(path, line, n)) for n, line in lines]
     elif lines:
-        whole = read_json(path)
+        whole = parse_json(path, text)
         whole = whole.get(key, whole) if isinstance(whole, dict) else whole
         listed = whole if isinstance(whole, list) else [whole]
         entries = [(f"{path}, entry {number}", entry) for number, entry in enumerate(listed, 1)]
     for place, entry in entries:
         if not isinstance(entry, dict):
             raise UserError(f"{place}: expected an object in braces.")
-        yield place, tuple(entry), list(entry.values())
+    return entries

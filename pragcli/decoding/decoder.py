@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Protocol
 
@@ -50,6 +50,7 @@ class DecodingModels:
     speaker: Speaker
     blind: Speaker | None = None
     listen: Listen | None = None
+    banned_phrases: Sequence[Sequence[int]] = ()  # runs of tokens that the speaker must not say
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,7 @@ class Caption:
         truncated: Whether it was cut at the length limit.
         token_count: The number of tokens that `log_prob` sums over.
         likelihoods: Its log-likelihood in each context that the method reads.
+        runners_up: The next best captions, where `describe` asks for them.
     """
 
     text: str
@@ -74,10 +76,12 @@ class Caption:
     truncated: bool
     token_count: int | None = None
     likelihoods: Sequence[float] = field(default=(), compare=False)
+    runners_up: Sequence["Caption"] = field(default=(), compare=False)
 
 
 # Gives each trial's caption at a place among its sentences, with a score.
 _CaptionsAt = Callable[[Tensor, list[float]], list[Caption]]
+_Scored = tuple[_CaptionsAt, Tensor]  # a batch's sentences, and their scores as [trials, sentences]
 
 
 @torch.inference_mode()
@@ -86,6 +90,7 @@ def decode(
     trials: Sequence[TrialLike],
     grid: Sequence[Settings],
     batch_size: int | None = None,
+    runners_up: int = 0,
 ) -> list[list[Caption]]:
     """Caption every trial under each of one method's settings, encoding each batch only once."""
     found: dict[str, tuple[Caption, ...]] = {}
@@ -102,7 +107,8 @@ def decode(
                 f"{limits.TRIAL_ROWS:,} that a trial may have. Lower --beam or --samples."
             )
         usual = models.speaker.rows_at_once // (contexts * rows)
-        decoded = retry_on_oom(partial(_decode_alike, models, alike, grid), batch_size, usual)
+        work = partial(_decode_alike, models, alike, grid, runners_up)
+        decoded = retry_on_oom(work, batch_size, usual)
         found.update(zip((trial.id for trial in alike), decoded, strict=True))
     return [[found[trial.id][place] for trial in trials] for place in range(len(grid))]
 
@@ -117,7 +123,11 @@ def streams_of(method: Method, models: DecodingModels, trials: Sequence[TrialLik
 
 
 def _decode_alike(
-    models: DecodingModels, trials: Sequence[TrialLike], grid: Sequence[Settings], size: int
+    models: DecodingModels,
+    trials: Sequence[TrialLike],
+    grid: Sequence[Settings],
+    runners_up: int,
+    size: int,
 ) -> list[tuple[Caption, ...]]:
     """Return each trial's caption under each setting, for trials with equally many contexts."""
     method, only_draws = grid[0].method, isinstance(models.speaker, SentenceSpeaker)
@@ -125,16 +135,19 @@ def _decode_alike(
         raise needs_steps(method)
     search_beams = _reply_greedily if only_draws else _search_beams
     search_batch = _choose_samples if method.search == "sample" else search_beams
-    batches = (search_batch(models, batch, grid) for batch in batched(trials, size))
+    batches = (
+        [_best(*scored, method, runners_up) for scored in search_batch(models, batch, grid)]
+        for batch in batched(trials, size)
+    )
     return [captions for by_setting in batches for captions in zip(*by_setting, strict=True)]
 
 
 def _search_beams(
     models: DecodingModels, trials: Sequence[TrialLike], grid: Sequence[Settings]
-) -> Iterator[list[Caption]]:
+) -> Iterator[_Scored]:
     start = Frontier.start(streams_of(grid[0].method, models, trials))
     for settings in grid:
-        filters, listener = _filters(models.speaker, start, settings), None
+        filters, listener = _filters(models, start, settings), None
         if "listener" in settings.method.inputs and models.listen is not None:
             candidates = [trial.candidates for trial in trials]
             listener = StepListener(
@@ -142,12 +155,12 @@ def _search_beams(
             )
         objective = Objective(settings, 1 + len(trials[0].mates), listener)
         sentences = search(start, Beam(start, objective, filters, settings["beam"]))
-        yield _best(partial(_spelled, models.speaker, sentences), sentences.score, settings.method)
+        yield partial(_spelled, models.speaker, sentences), sentences.score
 
 
 def _choose_samples(
     models: DecodingModels, trials: Sequence[TrialLike], grid: Sequence[Settings]
-) -> Iterator[list[Caption]]:
+) -> Iterator[_Scored]:
     """Draw once for all the settings that differ only in how they choose."""
     start = cache(lambda: Frontier.start(streams_of(grid[0].method, models, trials)))
     most, draws = max(settings.rows for settings in grid), {}
@@ -159,16 +172,16 @@ def _choose_samples(
             draws[key] = _draw(models, trials, start, settings, count)
         captions_at, samples = draws[key]
         scores = Objective(settings).of_samples(samples.first(settings.rows))
-        yield _best(captions_at, scores, settings.method)
+        yield captions_at, scores
 
 
 def _reply_greedily(
     models: DecodingModels, trials: Sequence[TrialLike], grid: Sequence[Settings]
-) -> Iterator[list[Caption]]:
+) -> Iterator[_Scored]:
     """Yield the literal captions of a speaker that can't be searched."""
     for settings in grid:
         captions_at, samples = _draw_sentences(models, trials, settings, 1, greedy_first=True)
-        yield _best(captions_at, samples.log_prob, settings.method)
+        yield captions_at, samples.log_prob
 
 
 def _draw(
@@ -196,7 +209,7 @@ def _draw_tokens(
     settings: Settings,
     count: int,
 ) -> tuple[_CaptionsAt, Samples]:
-    filters, seeds = _filters(models.speaker, start, settings), _seeds(trials, settings)
+    filters, seeds = _filters(models, start, settings), _seeds(trials, settings)
     if settings.method.shortens:
         search(start, sampler := ShorteningSampler(start, filters, count, seeds))
         drawn = sampler.likeliest(count, models.speaker.text)
@@ -249,19 +262,36 @@ def _seeds(trials: Sequence[TrialLike], settings: Settings) -> list[int]:
     return [seed_from(settings.used().get("seed"), trial.id) for trial in trials]
 
 
-def _filters(speaker: Speaker, start: Frontier, settings: Settings) -> LogitFilters:
-    max_length = settings["max_length"] or speaker.max_length
-    cut, no_repeat = settings["cut"], settings["no_repeat"]
-    return LogitFilters(speaker, start, max_length, cut, no_repeat, settings.method.shortens)
+def _filters(models: DecodingModels, start: Frontier, settings: Settings) -> LogitFilters:
+    return LogitFilters(
+        models.speaker,
+        start,
+        settings["max_length"] or models.speaker.max_length,
+        settings["cut"],
+        settings["no_repeat"],
+        settings.method.shortens,
+        models.banned_phrases,
+    )
 
 
-def _best(captions_at: _CaptionsAt, scores: Tensor, method: Method) -> list[Caption]:
+def _best(
+    captions_at: _CaptionsAt, scores: Tensor, method: Method, runners_up: int
+) -> list[Caption]:
     score, places = scores.max(dim=1)
     if not all(map(math.isfinite, highest := score.tolist())):
         if method.code is not None:
             raise UserError(f"{place_of(method.function)} gave every caption minus infinity.")
         raise FloatingPointError("the speaker gave probabilities that are not numbers")
-    return captions_at(places, highest)
+    best = captions_at(places, highest)
+    if not runners_up:
+        return best
+    ranked, order = scores.sort(dim=1, descending=True, stable=True)
+    ranks = range(1, min(runners_up + 1, scores.shape[1]))
+    others = [captions_at(order[:, rank], ranked[:, rank].tolist()) for rank in ranks]
+    return [
+        replace(first, runners_up=[other for other in rest if math.isfinite(other.score)])
+        for first, *rest in zip(best, *others, strict=True)
+    ]
 
 
 def _spelled(

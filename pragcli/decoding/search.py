@@ -111,11 +111,14 @@ class LogitFilters:
         cut: float = 0,
         no_repeat: int = 0,
         one_sentence: bool = False,
+        phrases: Sequence[Sequence[int]] = (),
     ) -> None:
         self.max_length, self._cut, self._no_repeat = max_length, cut, no_repeat
         ends = [*speaker.end_tokens, *(getattr(speaker, "full_stops", ()) if one_sentence else ())]
         self.ends = start.tokens.new_tensor(ends)
-        self._banned = self._bias(start, speaker.banned_tokens)
+        whole_words = [phrase[0] for phrase in phrases if len(phrase) == 1]
+        self._phrases = [start.tokens.new_tensor(each) for each in phrases if len(each) > 1]
+        self._banned = self._bias(start, [*speaker.banned_tokens, *whole_words])
         self._banned_first = self._banned + self._bias(start, ends)
 
     def apply(self, frontier: Frontier, scores: Tensor) -> Tensor:
@@ -123,6 +126,8 @@ class LogitFilters:
         banned = self._banned if frontier.length else self._banned_first
         if 0 < self._no_repeat <= frontier.length:
             banned = banned + self._repeats(frontier.tokens, scores)
+        if self._phrases:
+            banned = banned + self._completions(frontier.tokens, scores)
         scores += banned
         if self._cut:
             emitter = frontier.step[:, 0] + banned
@@ -139,6 +144,15 @@ class LogitFilters:
         begun = (runs[..., :-1] == runs[:, :, -1:, 1:]).all(dim=-1)
         penalties = torch.where(begun, -math.inf, 0.0)
         return torch.zeros_like(scores).scatter_add_(-1, runs[..., -1], penalties)
+
+    def _completions(self, tokens: Tensor, scores: Tensor) -> Tensor:
+        """Return minus infinity for each token that would complete a banned phrase."""
+        penalties = torch.zeros_like(scores)
+        for phrase in self._phrases:
+            if (begun := len(phrase) - 1) <= tokens.shape[-1]:
+                matches = (tokens[..., -begun:] == phrase[:-1]).all(dim=-1)
+                penalties[..., phrase[-1]] += torch.where(matches, -math.inf, 0.0)
+        return penalties
 
     @staticmethod
     def _bias(start: Frontier, tokens: Sequence[int]) -> Tensor:

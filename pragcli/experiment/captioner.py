@@ -1,6 +1,8 @@
 """One method with the models that it needs. `decode`, `describe` and `generate` all use this."""
 
+import copy
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from pragcli.core.errors import UserError
@@ -73,8 +75,30 @@ class Captioner:
         models = {role: handle.model for role, handle in self.handles.items()}
         return DecodingModels(models["speaker"], models.get("blind"), models.get("reranker"))
 
-    def decode(self, trials: Sequence[Trial], grid: Sequence[Settings]) -> list[list[Caption]]:
-        """Return every trial's caption under each of the settings."""
+    def with_prompt(self, prompt: str | None) -> "Captioner":
+        """Return a captioner whose pretrained speaker has another prompt, or this one for None."""
+        if prompt is None:
+            return self
+        other, speaker = copy.copy(self), self.handles["speaker"]
+        prompted = replace(speaker, load=lambda: speaker.model.with_prompt(prompt))
+        other.handles = self.handles | {"speaker": prompted}
+        return other
+
+    def tokens(self, text: str) -> list[int] | None:
+        """Return a text in the speaker's tokens, or None if the speaker can't read it."""
+        try:
+            return None if self.is_served else self.handles["speaker"].model.tokens(text)
+        except UserError:
+            return None
+
+    def decode(
+        self,
+        trials: Sequence[Trial],
+        grid: Sequence[Settings],
+        banned: Sequence[str] = (),
+        runners_up: int = 0,
+    ) -> list[list[Caption]]:
+        """Return every trial's caption under each of the settings, avoiding the banned texts."""
         if not trials:
             return [[] for _ in grid]
         for name, fixed in list(self._unwarned.items()):
@@ -82,7 +106,11 @@ class Captioner:
                 log.warning("%s has no effect on a server.", flag(name))
                 del self._unwarned[name]
         with self.options.precision():
-            return decode(self.loaded, trials, grid, self.options.batch_size)
+            models = self.loaded
+            # A text's last token is the end token, which is no part of the phrase.
+            phrases = [tokens[:-1] for text in banned if (tokens := self.tokens(text))]
+            models = replace(models, banned_phrases=phrases)
+            return decode(models, trials, grid, self.options.batch_size, runners_up)
 
     def _find_models(self) -> dict[str, ModelHandle]:
         models, options, needs = self.models, self.options, self.method.needs

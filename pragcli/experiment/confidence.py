@@ -24,15 +24,13 @@ def confidences(
 ) -> list[float | None]:
     """Return the chance for each trial, from the method's listener or else from its speaker.
 
-    It is None where the speaker is a server and the method has no listener.
+    It is None where the method has no listener, and the speaker can't read the caption.
     """
     if captioner.method.needs == "listener" and (listen := captioner.loaded.listen) is not None:
         found = listen([each.text for each in captions], [trial.candidates for trial in trials])
         return [chance(scores, LISTENER_TEMPERATURE) for scores in found]
-    if captioner.is_served:
-        return [None] * len(trials)
     pairs = zip(trials, captions, strict=True)
-    return [chance(_speaker_scores(captioner, *pair), SPEAKER_TEMPERATURE) for pair in pairs]
+    return [_speaker_chance(captioner, *pair) for pair in pairs]
 
 
 def chance(scores: Sequence[float], temperature: float) -> float:
@@ -40,8 +38,10 @@ def chance(scores: Sequence[float], temperature: float) -> float:
     return float(softmax([score / temperature for score in scores])[0])
 
 
-def _speaker_scores(captioner: Captioner, trial: Trial, caption: Caption) -> Sequence[float]:
-    if captioner.method.contexts is target_and_distractors:
-        return caption.likelihoods  # the search has them already
+def _speaker_chance(captioner: Captioner, trial: Trial, caption: Caption) -> float | None:
+    if captioner.method.contexts is target_and_distractors and caption.likelihoods:
+        return chance(caption.likelihoods, SPEAKER_TEMPERATURE)  # the search has them already
+    if not (tokens := caption.tokens or captioner.tokens(caption.text)):
+        return None
     stream = (captioner.loaded.speaker, [trial.candidates])
-    return likelihoods([stream], [caption.tokens])[0].tolist()
+    return chance(likelihoods([stream], [tokens])[0].tolist(), SPEAKER_TEMPERATURE)

@@ -12,7 +12,9 @@ from pragcli.models.hub import HubModel
 from pragcli.models.image_files import ImageFiles
 from pragcli.models.loading import Models
 from pragcli.models.presets import DEFAULT_SPEAKER, DESCRIBING_PROMPT, DESCRIBING_SPEAKER
+from pragcli.models.speakers.pretrained.prompts import DEFAULT_PROMPT
 from pragcli.models.speakers.served.address import is_url
+from pragcli.models.speakers.served.messages import DEFAULT_INSTRUCTION
 
 # Without these opening words, a small model answers in one word or ignores the question.
 _ANSWER_OPENING = "In this photo,"
@@ -62,6 +64,15 @@ def answering_prompt(models: Models, speaker: Any, question: str | None) -> str 
     if is_url(speaker) or _has_chat_template(models.hub(str(speaker), "--speaker")):
         return f"{question.replace('|', '/')} | {_ANSWER_OPENING}"
     return None
+
+
+def prompt_for_facts(models: Models, speaker: Any, prompt: str | None) -> str:
+    """Return the prompt before which a photo's known facts are stated."""
+    if is_url(speaker):
+        return prompt or DEFAULT_INSTRUCTION
+    if models.is_pretrained(speaker) and _has_chat_template(models.hub(str(speaker), "--speaker")):
+        return prompt or DEFAULT_PROMPT
+    raise UserError("--columns needs a chat model as --speaker. Put {COLUMN} in --prompt instead.")
 
 
 def _has_chat_template(hub: HubModel) -> bool:

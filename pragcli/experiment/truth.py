@@ -174,7 +174,7 @@ def choose_truth_judge(
         verifier = find("--verifier", options.verifier)
         signature["verifier"] = verifier.name
         signature |= {"verifier code": verifier.identity} if verifier.is_plugin else {}
-        _require_support(verifier)
+        require_support(verifier)
     return TruthJudge(objects, clip, verifier, signature)
 
 
@@ -198,7 +198,8 @@ def _loaded(model: ModelHandle[Any], option: str) -> Any:
         raise UserError(str(error).replace("--listener", option)) from None
 
 
-def _require_support(verifier: ModelHandle[Any]) -> None:
+def require_support(verifier: ModelHandle[Any]) -> None:
+    """Raise `UserError` unless a model can say how likely a claim is to be true."""
     model = _loaded(verifier, "--verifier")
     if not hasattr(model, "support"):
         raise UserError(

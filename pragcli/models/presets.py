@@ -14,6 +14,8 @@ DEFAULT_SPEAKER = "HuggingFaceTB/SmolVLM-256M-Instruct"
 DESCRIBING_SPEAKER = "HuggingFaceTB/SmolVLM-500M-Instruct"
 DESCRIBING_PROMPT = "List the three main objects in this photo. | A photo of"
 
+AUDITING_LISTENER = "google/siglip2-base-patch16-224"  # it has no part in `describe`
+
 ENCODERS = {"small": "resnet18.a1_in1k", "paper": "vgg16.tv_in1k"}
 
 LISTENER_SETS = {"small": 2, "paper": 8}  # how many sets of alternatives the listener l2 samples

@@ -1,5 +1,6 @@
 """Reads files, writes them atomically, and fingerprints them."""
 
+import codecs
 import hashlib
 import json
 import os
@@ -8,6 +9,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+import charset_normalizer
 
 from pragcli.core.errors import UserError
 
@@ -64,26 +67,61 @@ def read_jsonl(path: Path) -> list[dict[str, Any]]:
         return [json.loads(line) for line in lines]
 
 
-def read_text(path: Path) -> str:
-    """Return a UTF-8 file's text, or raise `UserError` saying why it can't be read."""
+def read_bytes(path: Path) -> bytes:
+    """Return a user's file, or raise `UserError` if there is none."""
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        return path.read_bytes()
     except FileNotFoundError:
         raise UserError(f"There is no file {path}.") from None
     except IsADirectoryError:
         raise UserError(f"{path} is a folder, where a file is needed.") from None
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise UserError(f"{path}, line {line}: not UTF-8 text. Save it as UTF-8.") from None
-    return text
+
+
+def decoded(path: Path, content: bytes) -> tuple[str, str]:
+    """Return a file's text, and the encoding that would write it back."""
+    # Short files in other code pages can't be told apart reliably, so the user must name those.
+    legacy = _legacy_encoding()
+    encodings = ["utf_8", "utf_16", "utf_32", legacy]
+    match = charset_normalizer.from_bytes(
+        content, cp_isolation=encodings, preemptive_behaviour=False
+    ).best()
+    if match is None:
+        raise UserError(
+            f"{path} is not text in UTF-8, UTF-16 or {legacy}. Save it as UTF-8, or name its "
+            "encoding in PRAGCAP_ENCODING, such as cp1251 or cp932."
+        )
+    return str(match), "utf-8-sig" if match.bom and match.encoding == "utf_8" else match.encoding
+
+
+def _legacy_encoding() -> str:
+    name = os.environ.get("PRAGCAP_ENCODING") or "cp1252"
+    try:
+        return codecs.lookup(name).name
+    except LookupError:
+        raise UserError(f"PRAGCAP_ENCODING names no encoding: '{name}'.") from None
+
+
+def with_plain_newlines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: Path) -> str:
+    """Return a user's text file, or raise `UserError` saying why it can't be read."""
+    return with_plain_newlines(decoded(path, read_bytes(path))[0])
 
 
 def read_json(path: Path) -> Any:
     """Return a JSON file's value, or raise `UserError` with the line that is wrong."""
+    return parse_json(path, read_text(path))
+
+
+def parse_json(path: Path, text: str, first_line: int = 1) -> Any:
+    """Return the value of JSON text that begins at a line of a file."""
     try:
-        return json.loads(read_text(path))
+        return json.loads(text)
     except json.JSONDecodeError as error:
-        raise UserError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from None
+        line = first_line + error.lineno - 1
+        raise UserError(f"{path}, line {line}: not valid JSON ({error.msg}).") from None
 
 
 def refuse_to_replace(path: Path, force: bool) -> None:

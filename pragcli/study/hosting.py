@@ -4,7 +4,6 @@ import secrets
 import socket
 from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
@@ -13,9 +12,10 @@ from filelock import Timeout
 from pragcli.core.errors import UserError
 from pragcli.data.pictures import Pictures
 from pragcli.data.workspace import Workspace
+from pragcli.serving import guard, sockets
 from pragcli.store.files import write_text
 from pragcli.store.run import Facts
-from pragcli.study import guard, server
+from pragcli.study import server
 from pragcli.study.questions import Plan
 from pragcli.study.responses import ANSWERS, ResponseStore
 
@@ -39,7 +39,7 @@ def host_study(
     try:
         with (
             workspace.run.lock(f"studies/{name}", timeout=0),
-            server.listen(host, port) as listener,
+            sockets.listen(host, port) as listener,
         ):
             plan = choose_plan(folder)
             if gone := {id_ for question in plan.questions for id_ in question.photos} - set(items):
@@ -55,8 +55,7 @@ def host_study(
             answers = str(folder / ANSWERS)
             arms = Counter(f"{q.method or plan.task} on {q.trials}" for q in plan.questions)
             on_ready({"url": url, "arms": arms, "answers": answers})
-            with suppress(KeyboardInterrupt):
-                server.serve(app, listener)
+            sockets.serve(app, listener)
     except Timeout:
         raise UserError(f"The study '{name}' is being served already.") from None
 

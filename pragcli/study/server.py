@@ -1,12 +1,9 @@
 """Defines the study's web application. Its pages and URLs name no method, photo or species."""
 
-import socket
 from collections.abc import Callable
 from typing import Any
 
-import uvicorn
-from fastapi import FastAPI, HTTPException, Request, Response
-from fastapi.exceptions import RequestValidationError
+from fastapi import FastAPI, HTTPException, Response
 from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel, Field
 
@@ -14,7 +11,8 @@ from pragcli.core import limits
 from pragcli.core.errors import UserError
 from pragcli.core.progress import log
 from pragcli.core.text import tidy
-from pragcli.study.guard import Guard, refusal
+from pragcli.serving.application import guarded_app
+from pragcli.serving.guard import Guard
 from pragcli.study.responses import ResponseStore, Ticket
 
 
@@ -31,8 +29,10 @@ class Answer(BaseModel):
 
 def make_app(responses: ResponseStore, jpeg: Callable[[str], bytes], token: str | None) -> FastAPI:
     """Return the application. `jpeg` gives an item's picture from its id."""
-    app = FastAPI(openapi_url=None)
-    app.middleware("http")(Guard(token))
+    app = guarded_app(
+        Guard(token, "Under another name than localhost, a study needs --token."),
+        "The server can't save just now. Please try again later.",
+    )
 
     def ticket_called(id_: str) -> Ticket:
         if id_ not in responses.tickets:
@@ -70,34 +70,5 @@ def make_app(responses: ResponseStore, jpeg: Callable[[str], bytes], token: str 
             log.warning("%s", error)
             raise HTTPException(404, "This photo can't be read.") from None
 
-    @app.exception_handler(UserError)
-    def mistaken(_: Request, error: UserError) -> Response:
-        return refusal(422, str(error))
-
-    @app.exception_handler(RequestValidationError)
-    def malformed(_: Request, error: RequestValidationError) -> Response:
-        first = error.errors()[0]
-        return refusal(422, f"{first['loc'][-1]}: {first['msg']}.")
-
-    @app.exception_handler(OSError)
-    def unsaved(_: Request, error: OSError) -> Response:
-        log.warning("The study can't write to its folder: %s.", error.strerror)
-        return refusal(507, "The server can't save just now. Please try again later.")
-
     app.mount("/", StaticFiles(packages=[("pragcli.study", "page")], html=True))
     return app
-
-
-def listen(host: str, port: int) -> socket.socket:
-    """Return a listening socket, or raise `UserError` if the address can't be used."""
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        return socket.create_server((host, port), family=family)
-    except OSError as error:
-        raise UserError(
-            f"Can't listen on {host}, port {port}: {error.strerror}. Check --host and --port."
-        ) from None
-
-
-def serve(app: FastAPI, listener: socket.socket) -> None:
-    uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])

@@ -11,9 +11,11 @@ from pragcli.core.records import Item
 from pragcli.core.text import tidy
 from pragcli.data.readers.splits import split_named
 from pragcli.data.tables import canonical_id, read_table
+from pragcli.store.files import read_text
 
-IMAGE_HEADERS = ("image", "file", "file_name", "photo", "path", "image_path", "image_id", "id")
-_CAPTION_HEADERS = ("caption", "captions", "text", "description", "alt_text", "caption_1")
+FILE_HEADERS = ("image", "file", "file_name", "photo", "path", "image_path")
+IMAGE_HEADERS = (*FILE_HEADERS, "image_id", "id")
+CAPTION_HEADERS = ("caption", "captions", "text", "description", "alt_text", "caption_1")
 _SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".avif", ".bmp", ".gif", ".tif", ".tiff"}
 _UNREAD_SUFFIXES = {".heic", ".heif", ".dng", ".cr2", ".cr3", ".nef", ".arw"}
 
@@ -102,9 +104,11 @@ def read_folder(folder: Path, captions: Path | None) -> list[Item]:
     images = list_photos(folder)
     texts: dict[str, list[str]] = {image: [] for image in images}
     splits: dict[str, str] = {}
-    if captions is not None:
+    if captions is None:
+        texts |= _sidecar_texts(folder, images)
+    else:
         index, absent = PhotoIndex(images), []
-        columns = {"image": IMAGE_HEADERS, "caption": _CAPTION_HEADERS}
+        columns = {"image": IMAGE_HEADERS, "caption": CAPTION_HEADERS}
         for row in read_table(captions, columns, {"split": ("split",)}):
             if (image := index.find(row.required("image"), row.place)) is None:
                 absent.append(row.text("image"))
@@ -127,6 +131,13 @@ def read_folder(folder: Path, captions: Path | None) -> list[Item]:
         Item(id=image, split=splits.get(image, unlisted), image=image, captions=tuple(texts[image]))
         for image in images
     ]
+
+
+def _sidecar_texts(folder: Path, images: Sequence[str]) -> dict[str, list[str]]:
+    """Return the lines of the .txt file beside each photo that has one."""
+    files = {image: (folder / image).with_suffix(".txt") for image in images}
+    lines = {image: read_text(file).split("\n") for image, file in files.items() if file.is_file()}
+    return {image: list(filter(None, map(tidy, found))) for image, found in lines.items()}
 
 
 def warn_of_absent(names: Iterable[str], folder: Path) -> None:

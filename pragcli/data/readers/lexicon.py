@@ -12,7 +12,8 @@ from pragcli.core import limits
 from pragcli.core.errors import UserError, format_list
 from pragcli.core.progress import log
 from pragcli.core.text import tidy
-from pragcli.data.tables import plain, read_grid
+from pragcli.data.delimited import read_grid
+from pragcli.data.tables import plain
 from pragcli.store.files import read_text
 
 _WORDS = {"": 0.0, "true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}

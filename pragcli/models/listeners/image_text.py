@@ -18,6 +18,7 @@ from pragcli.models.listeners.protocol import Candidates
 from pragcli.models.listeners.vectors import similarities, unit_vectors
 
 _SENTENCES_AT_ONCE = 16
+_TEXTS_KEPT = 20_000
 
 
 class ImageTextListener:
@@ -88,6 +89,8 @@ class ImageTextListener:
         """Return each sentence's unit vector in float32, [sentences, size]."""
         # SigLIP was trained on lower case, and not all of SigLIP 2's tokenizers see to that.
         texts = [text.lower() if self._is_siglip else text for text in sentences]
+        if len(self._texts) > _TEXTS_KEPT:
+            self._texts.clear()
         new = batched(sorted(set(texts) - self._texts.keys()), _SENTENCES_AT_ONCE)
         for batch in progress(new, "The listener reads", len(new)):
             self._texts.update(zip(batch, self._encode_texts(batch), strict=True))

@@ -56,6 +56,9 @@ class FunctionSpeaker:
     def text(self, tokens: Sequence[int]) -> str:
         return " ".join(self.vocabulary[token] for token in tokens)
 
+    def tokens(self, text: str) -> list[int]:
+        return [*map(self.vocabulary.index, text.split()), *self.end_tokens]
+
     def full_pass(self, content: Any, tokens: Sequence[int]) -> Tensor:
         """Return the log-probabilities of the word after `tokens`."""
         with blamed(self.function):

@@ -1,9 +1,10 @@
 """A Hugging Face model as a speaker, whichever family it is of."""
 
+import copy
 import io
 import tempfile
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -51,9 +52,10 @@ class PretrainedSpeaker:
         loader = "AutoModelForSeq2SeqLM" if of_text else "AutoModelForImageTextToText"
         model = hub.network(loader, encodings.device, encodings.dtype)
         self._tokenizer = hub.load("AutoTokenizer")
-        kind = model.config.model_type
+        kind, load = model.config.model_type, cache(hub.load)
+        self._family_for = partial(_family, load, model, self._tokenizer, encodings, of_text)
         try:
-            self.family = self._family(hub, model, prompt, encodings, of_text)
+            self.family = self._family_for(prompt)
             if kind not in _TESTED:
                 with precision(encodings.device, mixed=False):
                     self._check_cached_steps(encodings.device, model.dtype, of_text)
@@ -68,10 +70,15 @@ class PretrainedSpeaker:
         size = model.config.get_text_config(decoder=True).vocab_size
         not_text = {*added, *self._tokenizer.all_special_ids, *range(len(self._tokenizer), size)}
         self.banned_tokens = sorted(n for n in not_text - set(self.end_tokens) if n < size)
-        self._opening = output_tokens(self._tokenizer, self.family.opening)
-        self._chats = isinstance(self.family, DecoderOnly) and self.family.prompts.chats
-        self._space = " " if self._opening or self._chats else ""
+        self._read_opening()
         self._name, self._folder = hub.name, encodings.folder
+
+    def with_prompt(self, prompt: str) -> "PretrainedSpeaker":
+        """Return a speaker that has another prompt and shares everything else."""
+        other = copy.copy(self)
+        other.family = self._family_for(prompt)
+        other._read_opening()
+        return other
 
     def start(self, contexts: Sequence[Any]) -> TreeState | CrossAttentionState:
         return self.family.start(list(map(self._source, contexts)))
@@ -91,6 +98,11 @@ class PretrainedSpeaker:
         said = output_tokens(self._tokenizer, f"{self._space}{rest}")
         return [*said, self.end_tokens[0]]
 
+    def _read_opening(self) -> None:
+        self._opening = output_tokens(self._tokenizer, self.family.opening)
+        self._chats = isinstance(self.family, DecoderOnly) and self.family.prompts.chats
+        self._space = " " if self._opening or self._chats else ""
+
     def _source(self, context: Any) -> Any:
         if not isinstance(context, Together):
             return self._locate(context)
@@ -106,19 +118,6 @@ class PretrainedSpeaker:
         Image.new("RGB", (224, 224), "grey").save(content := io.BytesIO(), "png")
         write_bytes(path := self._folder / "blank.png", content.getvalue())
         return Photo(path)
-
-    def _family(
-        self, hub: HubModel, model: Any, prompt: str | None, encodings: EncodingCache, of_text: bool
-    ) -> Any:
-        if of_text:
-            return TextToText(model, self._tokenizer, prompt)
-        if model.config.model_type in ("blip", "vision-encoder-decoder"):
-            images = hub.load("AutoImageProcessor")
-            return EncoderDecoder(model, images, self._tokenizer, prompt, encodings)
-        prompts = PromptWriter(hub.load("AutoProcessor"), model.config.model_type, prompt)
-        configs = (model.config, getattr(model.config, "text_config", model.config))
-        has_encoder = any(config.is_encoder_decoder for config in configs)
-        return (PhotoToText if has_encoder else DecoderOnly)(model, prompts, encodings)
 
     @torch.inference_mode()
     def _check_cached_steps(self, device: torch.device, dtype: torch.dtype, of_text: bool) -> None:
@@ -138,3 +137,21 @@ class PretrainedSpeaker:
         gap = (state.log_probs[0, 0] - expected)[likeliest].abs().max().item()
         if not gap < (_TOLERANCE if dtype == torch.float32 else _TOLERANCE_IN_16_BITS):
             raise ValueError(f"its cached steps differ from a full pass by {gap:.2f} nats")
+
+
+def _family(
+    load: Callable[[str], Any],
+    model: Any,
+    tokenizer: Any,
+    encodings: EncodingCache,
+    of_text: bool,
+    prompt: str | None,
+) -> Any:
+    if of_text:
+        return TextToText(model, tokenizer, prompt)
+    if model.config.model_type in ("blip", "vision-encoder-decoder"):
+        return EncoderDecoder(model, load("AutoImageProcessor"), tokenizer, prompt, encodings)
+    prompts = PromptWriter(load("AutoProcessor"), model.config.model_type, prompt)
+    configs = (model.config, getattr(model.config, "text_config", model.config))
+    has_encoder = any(config.is_encoder_decoder for config in configs)
+    return (PhotoToText if has_encoder else DecoderOnly)(model, prompts, encodings)

@@ -1,5 +1,6 @@
 """A served model as a speaker, which asks only for the replies that it does not have yet."""
 
+import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from multiprocessing.pool import ThreadPool
@@ -53,6 +54,12 @@ class ServedSpeaker:
         self._prompt = prompt
         self.max_length = 128 if of_text else 48
         self.rows_at_once = max(256, 16 * server.connection.requests_at_once)
+
+    def with_prompt(self, prompt: str) -> "ServedSpeaker":
+        """Return a speaker that has another prompt and shares everything else."""
+        other = copy.copy(self)
+        other._prompt = prompt
+        return other
 
     def draw(
         self,

@@ -1,4 +1,4 @@
-"""Decides which requests the study's server accepts."""
+"""Decides which requests a server accepts."""
 
 import secrets
 from collections.abc import Awaitable, Callable
@@ -9,7 +9,6 @@ from urllib.parse import urlsplit
 from fastapi import Request, Response
 from fastapi.responses import JSONResponse
 
-_LARGEST_BODY = 16_384  # bytes
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
@@ -34,12 +33,16 @@ class Guard:
     """Refuses requests that lack the token or come from other sites, and adds security headers."""
 
     token: str | None
+    wrong_name: str  # the message for a request under another name than localhost, with no token
+    largest_body: int = 16_384  # bytes
 
     async def __call__(
         self, request: Request, call_next: Callable[[Request], Awaitable[Response]]
     ) -> Response:
         response = (
-            self._refuse_strangers(request) or _refuse_post(request) or await call_next(request)
+            self._refuse_strangers(request)
+            or _refuse_post(request, self.largest_body)
+            or await call_next(request)
         )
         response.headers.update(_HEADERS)
         if self.token and self._is_token(request.query_params.get("token")):
@@ -50,7 +53,7 @@ class Guard:
         if self.token is None:
             # Another site can point its own name at this machine, but can't hide that name.
             if not is_loopback(request.url.hostname):
-                return refusal(403, "Under another name than localhost, a study needs --token.")
+                return refusal(403, self.wrong_name)
         elif not any(
             map(
                 self._is_token,
@@ -68,7 +71,7 @@ class Guard:
         return f"pragcap-study-{request.url.port}"  # browsers share cookies between ports
 
 
-def _refuse_post(request: Request) -> Response | None:
+def _refuse_post(request: Request, largest_body: int) -> Response | None:
     if request.method != "POST":
         return None
     headers = request.headers
@@ -79,6 +82,6 @@ def _refuse_post(request: Request) -> Response | None:
         return refusal(415, "An answer must be JSON.")
     if "transfer-encoding" in headers or not headers.get("content-length", "").isdigit():
         return refusal(411, "An answer must state its length.")
-    if int(headers["content-length"]) > _LARGEST_BODY:
+    if int(headers["content-length"]) > largest_body:
         return refusal(413, "That answer is too long.")
     return None

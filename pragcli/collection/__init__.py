@@ -1,0 +1,1 @@
+"""A collection of photos with a table of their captions, which the user edits and keeps."""

@@ -1,0 +1,120 @@
+"""Finds the faults of captions that already exist."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import torch
+
+from pragcli.core.records import Context
+from pragcli.core.sequences import batched, grouped
+from pragcli.core.text import words
+from pragcli.metrics.claims import split_claims
+from pragcli.models.image_files import ImageFiles
+
+# A claim under this probability is called unsupported. docs/collections.md gives its error rates.
+UNSUPPORTED = 1e-4
+_CAPTIONS_AT_ONCE = 1024
+_OTHERS_NAMED = 5
+_SEVERITY = {"missing": 8, "unsupported": 4, "fits another": 2, "repeated": 1}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What `audit` says of one caption.
+
+    Attributes:
+        image: The photo's path.
+        caption: The caption, which is empty if the photo has none.
+        faults: Any of `missing`, `unsupported`, `fits another` and `repeated`.
+        weakest_claim: The part of the caption that the photo supports least.
+        support: The verifier's probability that this claim is true.
+        rank: The photo's place among all photos, by how well the caption fits them. 1 is first.
+        fits_better: The photo that the caption fits best, if that is another.
+        repeats: How many other photos have the same caption. Duplicates of the photo don't count.
+        repeated_for: The first few of those photos.
+
+    Example:
+        >>> worst, *_ = pragcli.audit("photos", captions="alt.csv")
+        >>> print(worst.image, worst.faults)
+    """
+
+    image: str
+    caption: str
+    faults: list[str]
+    weakest_claim: str | None = None
+    support: float | None = None
+    rank: int | None = None
+    fits_better: str | None = None
+    repeats: int = 0
+    repeated_for: Sequence[str] = ()
+
+
+def audit_captions(
+    source: ImageFiles, captions: Sequence[tuple[str, str]], listener: Any, verifier: Any | None
+) -> list[Finding]:
+    """Return a finding for each photo's caption, the worst first."""
+    captioned = {id_ for id_, _ in captions}
+    findings = [Finding(id_, "", ["missing"]) for id_ in source.ids if id_ not in captioned]
+    for (id_, caption), (rank, best), (claim, support), (repeats, others) in zip(
+        captions,
+        _ranks(source, captions, listener),
+        _weakest_claims(captions, verifier),
+        _repeats(source, captions),
+        strict=True,
+    ):
+        faults = ["unsupported"] * (support is not None and support < UNSUPPORTED)
+        faults += ["fits another"] * (rank > 1) + ["repeated"] * (repeats > 0)
+        better = best if rank > 1 else None
+        findings.append(
+            Finding(id_, caption, faults, claim, support, rank, better, repeats, others)
+        )
+
+    def badness(one: Finding) -> tuple[float, ...]:
+        severity = sum(_SEVERITY[fault] for fault in one.faults)
+        return severity, one.rank or 0, one.repeats, -(one.support or 0)
+
+    return sorted(findings, key=badness, reverse=True)
+
+
+def _ranks(
+    source: ImageFiles, captions: Sequence[tuple[str, str]], listener: Any
+) -> Iterator[tuple[int, str]]:
+    """Yield each photo's rank for its caption, and the best photo. Duplicates count as one."""
+    ids = list(dict.fromkeys(source.original.values()))
+    places = {id_: place for place, id_ in enumerate(ids)}
+    photos = listener.photo_vectors(list(map(Context, ids)))
+    for batch in batched(captions, _CAPTIONS_AT_ONCE):
+        fits = listener.text_vectors([text for _, text in batch]) @ photos.T
+        own = torch.tensor([[places[source.original[id_]]] for id_, _ in batch], device=fits.device)
+        ranks = 1 + (fits > fits.gather(1, own)).sum(dim=1)
+        yield from zip(ranks.tolist(), (ids[n] for n in fits.argmax(dim=1).tolist()), strict=True)
+
+
+def _weakest_claims(
+    captions: Sequence[tuple[str, str]], verifier: Any | None
+) -> Iterator[tuple[str | None, float | None]]:
+    if verifier is None:
+        yield from [(None, None)] * len(captions)
+        return
+    for batch in batched(captions, _CAPTIONS_AT_ONCE):
+        claims = [split_claims(text) or [text] for _, text in batch]
+        photos = [Context(id_) for (id_, _), each in zip(batch, claims, strict=True) for _ in each]
+        answers = iter(verifier.support([claim for each in claims for claim in each], photos))
+        for each in claims:
+            support, claim = min(zip(islice(answers, len(each)), each, strict=True))
+            yield claim, float(f"{support:.3g}")
+
+
+def _repeats(
+    source: ImageFiles, captions: Sequence[tuple[str, str]]
+) -> Iterator[tuple[int, list[str]]]:
+    sharing = {
+        text: {source.original[id_]: id_ for id_, _ in same}
+        for text, same in grouped(captions, lambda one: tuple(words(one[1]))).items()
+    }
+    for id_, caption in captions:
+        photos = sharing[tuple(words(caption))]
+        others = (other for first, other in photos.items() if first != source.original[id_])
+        yield len(photos) - 1, list(islice(others, _OTHERS_NAMED))

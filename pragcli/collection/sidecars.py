@@ -1,0 +1,125 @@
+"""Writes captions where other programs read them: in files beside the photos."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from xml.sax.saxutils import escape
+
+from pragcli.core.errors import format_list, one_of
+from pragcli.core.progress import log
+from pragcli.core.sequences import grouped
+from pragcli.store.files import json_lines, write_bytes
+from pragcli.store.journal import append_to_journal, read_journal
+
+Captions = Mapping[Path, str]  # by each photo's absolute path
+Files = dict[Path, str]
+
+_WRITTEN = ".pragcap-sidecars.jsonl"  # in each folder: hashes of what pragcap wrote there
+_SPLITS = {"train", "training", "val", "valid", "validation", "dev", "test", "testing", "eval"}
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_XMP = """<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>
+<x:xmpmeta xmlns:x="adobe:ns:meta/" x:xmptk="pragcap">
+ <rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
+  <rdf:Description rdf:about=""
+    xmlns:dc="http://purl.org/dc/elements/1.1/"
+    xmlns:Iptc4xmpCore="http://iptc.org/std/Iptc4xmpCore/1.0/xmlns/">
+   <dc:description>{text}</dc:description>
+   <Iptc4xmpCore:AltTextAccessibility>{text}</Iptc4xmpCore:AltTextAccessibility>
+  </rdf:Description>
+ </rdf:RDF>
+</x:xmpmeta>
+<?xpacket end="w"?>
+"""
+
+
+def _text_files(captions: Captions, folder: Path) -> Files:
+    files = {}
+    for file, photos in grouped(captions, lambda photo: photo.with_suffix(".txt")).items():
+        if len({captions[photo] for photo in photos}) == 1:
+            files[file] = captions[photos[0]] + "\n"
+        else:
+            log.warning(
+                "%s can't serve both %s. Rename one.", file, " and ".join(p.name for p in photos)
+            )
+    return files
+
+
+def _xmp_files(captions: Captions, folder: Path) -> Files:
+    shared, files = Counter(photo.with_suffix(".xmp") for photo in captions), {}
+    for photo, caption in captions.items():
+        file = photo.with_suffix(".xmp")
+        item = f'<rdf:li xml:lang="x-default">{escape(_NOT_XML.sub("", caption))}</rdf:li>'
+        file = file if shared[file] == 1 else photo.with_name(f"{photo.name}.xmp")
+        files[file] = _XMP.format(text=f"<rdf:Alt>{item}</rdf:Alt>")
+    return files
+
+
+def _metadata_files(captions: Captions, folder: Path) -> Files:
+    """Return one file for the folder or, as loaders expect, one for each split's subfolder."""
+    while not all(photo.is_relative_to(folder) for photo in captions):
+        folder = folder.parent
+    tops = grouped(captions, lambda photo: folder / photo.relative_to(folder).parts[0])
+    parts = tops if {top.name.lower() for top in tops} <= _SPLITS else {folder: list(captions)}
+    return {
+        top / "metadata.jsonl": json_lines(
+            {"file_name": photo.relative_to(top).as_posix(), "text": captions[photo]}
+            for photo in photos
+        )
+        for top, photos in parts.items()
+    }
+
+
+FORMATS: dict[str, Callable[[Captions, Path], Files]] = {
+    "txt": _text_files,
+    "metadata": _metadata_files,
+    "xmp": _xmp_files,
+}
+
+
+def formats_named(option: str, names: Iterable[str] | str) -> list[str]:
+    """Return the formats that the user typed, or raise `UserError`."""
+    typed = [names] if isinstance(names, str) else names
+    plain = (name.strip(". ").lower().removesuffix(".jsonl") for name in typed)
+    return list(dict.fromkeys(one_of(option, name, FORMATS) for name in plain))
+
+
+def write_sidecars(
+    captions: Captions, folder: Path, formats: Iterable[str]
+) -> dict[str, list[str]]:
+    """Write the files, and return those that are `written`, `unchanged` and `kept`.
+
+    A file is kept if pragcap did not write it, or if it has been changed since.
+    """
+    outcomes: dict[str, list[str]] = {"written": [], "unchanged": [], "kept": []}
+    captions = {photo: text for photo, text in captions.items() if text}
+    files = {f: t.encode() for name in formats for f, t in FORMATS[name](captions, folder).items()}
+    for parent, paths in grouped(files, lambda path: path.parent).items():
+        ours = {item for row in read_journal(parent / _WRITTEN) for item in row.items()}
+        states = grouped(paths, lambda path, ours=ours: _outcome(path, files[path], ours))  # type: ignore[misc]
+        if due := states.get("written"):
+            # This comes first, so that no kill leaves a file of ours that looks like the user's.
+            append_to_journal(parent / _WRITTEN, {path.name: _hash(files[path]) for path in due})
+            for path in due:
+                write_bytes(path, files[path])
+        for outcome, found in states.items():
+            outcomes[outcome] += map(str, found)
+    if kept := outcomes["kept"]:
+        log.warning(
+            "%d files are kept as they are, since pragcap did not write what they hold: %s.",
+            *(len(kept), format_list(kept)),
+        )
+    return outcomes
+
+
+def _outcome(path: Path, content: bytes, ours: set[tuple[str, str]]) -> str:
+    if not path.is_file() or path.is_symlink():
+        return "kept" if path.is_symlink() or path.exists() else "written"
+    if (present := path.read_bytes()) == content:
+        return "unchanged"
+    return "written" if (path.name, _hash(present)) in ours else "kept"
+
+
+def _hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]

@@ -1,0 +1,153 @@
+"""A user's table of captions, with what pragcap remembers of it in a hidden folder beside it."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from pydantic import BaseModel, ValidationError
+
+from pragcli.core.errors import UserError
+from pragcli.data.editing import EditableTable
+from pragcli.data.readers.folder import CAPTION_HEADERS, FILE_HEADERS
+from pragcli.store.files import read_bytes, write_text
+
+REVIEWED, WARNING = "reviewed", "warning"
+_REQUIRED = {"image": FILE_HEADERS, "caption": CAPTION_HEADERS}
+_YES = ("yes", "y", "true", "1", "x")
+_FORMAT = 1
+
+
+class Entry(BaseModel):
+    """Says which photo a row is about, and what pragcap wrote of it."""
+
+    path: str  # from the table's folder
+    pixels: str
+    recipe: str = ""
+    facts: str = ""
+    description: dict[str, Any] | None = None  # None if the caption came with the table
+    is_missing: bool = False
+    is_unchecked: bool = False  # older captions have yet to be tested against this photo
+    warned_of: str | None = None  # the caption that the row's warning is about
+
+
+class History(BaseModel):
+    """Holds an entry for each row, by the name that the table gives its photo."""
+
+    format: int = _FORMAT
+    table: str = ""  # a hash of the table as it was written together with this
+    folder: str = "."  # of the photos, from the table's
+    entries: dict[str, Entry] = {}
+
+
+class CaptionTable:
+    """Reads and changes the table. Every change starts from the file as it is at that moment."""
+
+    def __init__(self, path: Path) -> None:
+        if path.is_dir():
+            raise UserError(f"{path} is a folder; name a file.")
+        if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+            raise UserError(f"pragcap can't write to the workbook {path}. Use a .csv file.")
+        self.path, self.notes = path, path.parent / f".{path.name}.pragcap"
+        self._history, self._staged = self.notes / "history.json", self.notes / "next.json"
+        self._parsed: tuple[bytes, EditableTable] | None = None
+
+    def read(self) -> EditableTable:
+        """Return the table as it is on disk."""
+        content = read_bytes(self.path)
+        if self._parsed is None or self._parsed[0] != content:
+            self._parsed = content, EditableTable.parse(self.path, content, _REQUIRED)
+        return self._parsed[1]
+
+    def history(self) -> History:
+        """Return the history, which is empty for a table that pragcap did not write."""
+        if self._staged.exists():
+            with self.lock("table"):
+                self._finish_staged()
+        if not (self._history.exists() and self.path.exists()):
+            return History()
+        return self._read_history(self._history)
+
+    def change(
+        self,
+        edit: Callable[[EditableTable], None],
+        history: History | None = None,
+        anew: bool = False,
+    ) -> None:
+        """Edit the table, or with `anew` an empty one, and store the history that goes with it."""
+        with self.lock("table"):
+            self._finish_staged()
+            is_empty = anew or not self.path.exists()
+            table = EditableTable.parse(self.path, None, _REQUIRED) if is_empty else self.read()
+            before = None if is_empty or self._parsed is None else self._parsed[0]
+            self._parsed = None  # if the edit or the writing fails, this copy is unsound
+            table.is_changed = False
+            edit(table)
+            content = before if before is not None and not table.is_changed else table.content()
+            if history is not None:
+                history.table = _hash(content)
+                write_text(self._staged, history.model_dump_json())
+            if content != before:
+                table.write(content)
+            self._parsed = content, table
+            if history is not None:
+                self._staged.replace(self._history)
+
+    @contextmanager
+    def lock(self, name: str, timeout: float = -1) -> Iterator[None]:
+        self.notes.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.notes / f"{name}.lock", timeout):
+            yield
+
+    def relative(self, path: Path | str) -> str:
+        """Return a path as seen from the table, so that it holds when both are moved."""
+        try:
+            return Path(os.path.relpath(path, self.path.parent)).as_posix()
+        except ValueError:  # on another drive
+            return str(Path(path).absolute())
+
+    def absolute(self, relative: Path | str) -> Path:
+        return normal(self.path.parent / relative)
+
+    def _finish_staged(self) -> None:
+        """Take up a history that a killed command had staged, if its table was written too."""
+        if not (self._staged.exists() and self.path.exists()):
+            return
+        if self._read_history(self._staged).table == _hash(self.path.read_bytes()):
+            self._staged.replace(self._history)
+
+    def _read_history(self, file: Path) -> History:
+        try:
+            history = History.model_validate_json(file.read_bytes())
+        except ValidationError:
+            raise UserError(
+                f"{file} is damaged. Delete it; every caption of {self.path} then counts as yours."
+            ) from None
+        if history.format > _FORMAT:
+            raise UserError(f"A newer pragcap wrote {self.path}. Upgrade to go on with it.")
+        return history
+
+
+def rows_by_image(table: EditableTable) -> dict[str, int]:
+    """Return the number of each photo's first row."""
+    rows: dict[str, int] = {}
+    for row in range(len(table)):
+        if name := str(table.value(row, "image") or ""):
+            rows.setdefault(name, row)
+    return rows
+
+
+def is_reviewed(table: EditableTable, row: int) -> bool:
+    return table.text(row, REVIEWED).casefold() in _YES
+
+
+def normal(path: Path | str) -> Path:
+    """Return an absolute path without `..`, and with its links as they are."""
+    return Path(os.path.normpath(Path(path).absolute()))
+
+
+def _hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

@@ -1,0 +1,179 @@
+"""Changes some cells of a user's table, and leaves the rest of the file as the user saved it."""
+
+import csv
+import io
+import re
+import shutil
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pragcli.core.errors import UserError
+from pragcli.core.text import tidy
+from pragcli.data.delimited import Layout, find_layout, require_fit, split_rows, unguarded
+from pragcli.data.tables import (
+    Columns,
+    as_cell,
+    header_test,
+    json_records,
+    needs_header,
+    our_names,
+    plain,
+    table_text,
+)
+from pragcli.store.files import atomic, decoded, with_plain_newlines
+
+_DELIMITED = {".csv": ",", ".tsv": "\t"}
+
+
+class EditableTable(ABC):
+    """Holds a table's rows by their number, and its columns by our names for them."""
+
+    def __init__(self, path: Path, required: Columns) -> None:
+        self.path, self._required = path, required
+        self.is_changed = False
+
+    @staticmethod
+    def parse(path: Path, content: bytes | None, required: Columns) -> "EditableTable":
+        """Return the table that a file holds, or an empty one if there is no content."""
+        kind = _Delimited if path.suffix.lower() in _DELIMITED else _Records
+        return kind(path, content, required)
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def has(self, column: str) -> bool:
+        """Return whether the table has a column."""
+
+    @abstractmethod
+    def value(self, row: int, column: str) -> Any:
+        """Return what a cell holds, or None if there is no such cell."""
+
+    @abstractmethod
+    def _store(self, row: int, column: str, value: Any) -> None: ...
+
+    @abstractmethod
+    def append(self) -> int:
+        """Add an empty row, and return its number."""
+
+    @abstractmethod
+    def content(self) -> bytes:
+        """Return the whole file."""
+
+    def set(self, row: int, column: str, value: Any) -> None:
+        """Fill a cell. A new column goes at the right."""
+        self._store(row, column, value)
+        self.is_changed = True
+
+    def text(self, row: int, column: str) -> str:
+        """Return a cell's text on one line, or "" if there is no such cell."""
+        return "" if (value := self.value(row, column)) is None else tidy(str(value))
+
+    def write(self, content: bytes) -> None:
+        """Replace the file at one stroke. A link stays a link, and the permissions stay too."""
+        with atomic(target := self.path.resolve()) as partial:
+            partial.write_bytes(content)
+            if target.exists():
+                target.open("r+b").close()  # a rename would replace even a read-only file
+                shutil.copymode(target, partial)
+
+
+class _Delimited(EditableTable):
+    def __init__(self, path: Path, content: bytes | None, required: Columns) -> None:
+        super().__init__(path, required)
+        text, self._encoding = decoded(path, content) if content else ("", "utf-8-sig")
+        self._newline = "\n" if text and "\r" not in text else "\r\n"
+        self._was_ascii = bool(content and content.isascii())
+        lines = with_plain_newlines(text).removesuffix("\n").split("\n")
+        self._layout = Layout(0, _DELIMITED[path.suffix.lower()])
+        self._header: list[str] = []
+        self._rows: list[list[str]] = []
+        if text.strip():
+            self._read(lines)
+        self._above = lines[: self._layout.lines_above]
+        names = our_names(str(path), self._header, required)
+        self._places = {plain(name): place for place, name in reversed(list(enumerate(names)))}
+        self._decimal_marks: dict[int, str] = {}
+
+    def _read(self, lines: Sequence[str]) -> None:
+        if (layout := find_layout(lines, header_test(self._required))) is None:
+            raise needs_header(self.path, self._required)
+        is_spaced = f"{layout.separator} " in lines[layout.lines_above]
+        require_fit(self.path, grid := split_rows(self.path, lines, layout, is_spaced))
+        self._layout, (self._header, *self._rows) = layout, [cells for _, cells in grid]
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def has(self, column: str) -> bool:
+        return column in self._places
+
+    def value(self, row: int, column: str) -> str | None:
+        cells, place = self._rows[row], self._places.get(column)
+        return None if place is None or place >= len(cells) else unguarded(cells[place].strip())
+
+    def _store(self, row: int, column: str, value: Any) -> None:
+        if column not in self._places:
+            self._places[column] = len(self._header)
+            self._header.append(column)
+        cells, place = self._rows[row], self._places[column]
+        text = "" if value is None else str(as_cell(value))
+        if isinstance(value, float):
+            text = text.replace(".", self._decimal_mark(place))
+        cells += [""] * (len(self._header) - len(cells))
+        cells[place] = text
+
+    def append(self) -> int:
+        self._rows.append([])
+        return len(self._rows) - 1
+
+    def content(self) -> bytes:
+        text = io.StringIO("".join(line + self._newline for line in self._above), newline="")
+        text.seek(0, io.SEEK_END)
+        writer = csv.writer(text, delimiter=self._layout.separator, lineterminator=self._newline)
+        padded = (row and row + [""] * (len(self._header) - len(row)) for row in self._rows)
+        writer.writerows([self._header, *padded])
+        try:
+            return text.getvalue().encode("ascii" if self._was_ascii else self._encoding)
+        except UnicodeEncodeError:
+            return text.getvalue().encode("utf-8-sig")  # without the mark, Excel garbles accents
+
+    def _decimal_mark(self, place: int) -> str:
+        """Return a comma if the column has decimal commas, where 0.931 would be read as 931."""
+        if place not in self._decimal_marks:
+            cells = (row[place] for row in self._rows if place < len(row))
+            has_commas = any(re.fullmatch(r"\d+,\d+", cell) for cell in cells)
+            self._decimal_marks[place] = "," if has_commas else "."
+        return self._decimal_marks[place]
+
+
+class _Records(EditableTable):
+    def __init__(self, path: Path, content: bytes | None, required: Columns) -> None:
+        super().__init__(path, required)
+        text = with_plain_newlines(decoded(path, content)[0]) if content else ""
+        self._rows = [record for _, record in json_records(path, text, None)]
+        keys = list(dict.fromkeys(key for row in self._rows for key in row))
+        self._keys = dict(zip(our_names(str(path), keys, required), keys, strict=True))
+        if self._rows and (missing := [name for name in required if name not in self._keys]):
+            raise UserError(f"{path} has no field '{missing[0]}'.")
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def has(self, column: str) -> bool:
+        return column in self._keys
+
+    def value(self, row: int, column: str) -> Any:
+        return self._rows[row].get(self._keys.get(column, column))
+
+    def _store(self, row: int, column: str, value: Any) -> None:
+        self._rows[row][self._keys.setdefault(column, column)] = value
+
+    def append(self) -> int:
+        self._rows.append({})
+        return len(self._rows) - 1
+
+    def content(self) -> bytes:
+        return table_text(self.path, self._rows).encode()

@@ -1,0 +1,104 @@
+"""Holds captions to what their destination asks for: a length, a prefix, and words to avoid."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import inflection
+
+from pragcli.core import limits
+from pragcli.core.errors import UserError, within
+from pragcli.core.text import tidy, words
+from pragcli.decoding.decoder import Caption
+from pragcli.metrics.phrases import DETERMINERS, OPENING, shorter_forms
+
+
+@dataclass(frozen=True)
+class Wording:
+    """Chooses among a photo's captions, and gives the chosen one its final form."""
+
+    max_words: int | None = None
+    max_characters: int | None = None
+    prefix: str = ""
+    drop_opening: bool = False
+    never: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        within("--max-words", self.max_words, 1, limits.CAPTION_CHARACTERS)
+        within("--max-characters", self.max_characters, 1, limits.CAPTION_CHARACTERS)
+        within("The number of --never words", len(self.never), 0, limits.BANNED_WORDS)
+        if self.prefix and self.is_too_long(f"{tidy(self.prefix)} a"):
+            raise UserError("--prefix leaves no room within --max-words or --max-characters.")
+        if blank := [phrase for phrase in self.never if not words(phrase)]:
+            raise UserError(f"--never takes words, not '{blank[0]}'.")
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The options that are in use."""
+        return {name: value for name, value in asdict(self).items() if value}
+
+    @cached_property
+    def banned(self) -> list[str]:
+        """The usual spellings of the words to avoid, with their plurals."""
+        phrases = [tidy(phrase) for phrase in self.never]
+        phrases += map(inflection.pluralize, list(phrases))
+        return sorted({each for p in phrases for each in (p, p.lower(), p.title())})
+
+    def final(self, text: str) -> str:
+        """Return a caption as it is written out."""
+        prefix, rest = tidy(self.prefix), _without_opening(text) if self.drop_opening else text
+        if prefix and prefix[-1] not in ".!?:":
+            is_article = rest.partition(" ")[0].lower() in {*DETERMINERS, "in", "this", "there"}
+            rest = rest[0].lower() + rest[1:] if is_article else rest
+        return f"{prefix} {rest}".strip()
+
+    def is_too_long(self, text: str) -> bool:
+        """Return whether a caption in its final form passes a limit."""
+        count = max(len(text.split()), len(words(text)))
+        return count > (self.max_words or count) or len(text) > (self.max_characters or len(text))
+
+    def allowed(self, best: Caption) -> list[Caption]:
+        """Return the allowed ones among a caption and its runners-up, the best first.
+
+        If there is none, a shorter form that ends after a whole phrase stands in. Failing that,
+        the shortest form is returned, though it is too long.
+        """
+        captions = [best, *best.runners_up]
+        is_limited = bool(self.max_words or self.max_characters)
+        whole = [each for each in captions if not (is_limited and each.truncated)]
+        if found := [each for each in whole if self._allows(each.text)]:
+            return found
+        forms = list(_other_forms(captions))
+        if found := [each for each in forms if self._allows(each.text)]:
+            return found[:1]
+        cleaned = [_respelled(each, self._avoided.sub("", each.text)) for each in [best, *forms]]
+        fitting = (each for each in cleaned if not self.is_too_long(self.final(each.text)))
+        return [next(fitting, min(cleaned, key=lambda each: len(each.text)))]
+
+    def _allows(self, text: str) -> bool:
+        said = _without_opening(text) if self.drop_opening else text
+        return not (self._avoided.search(said) or self.is_too_long(self.final(text)))
+
+    @cached_property
+    def _avoided(self) -> re.Pattern[str]:
+        phrases = "|".join(map(re.escape, sorted(self.banned, key=len, reverse=True))) or "(?!)"
+        return re.compile(rf" ?(?<!\w)(?:{phrases})(?:'s)?(?!\w)", re.IGNORECASE)
+
+
+def _other_forms(captions: Sequence[Caption]) -> Iterator[Caption]:
+    """Yield the captions' shorter forms, and then all forms without their opening words."""
+    shorter = [_respelled(each, form) for each in captions for form in shorter_forms(each.text)]
+    yield from shorter
+    for each in [*(one for one in captions if not one.truncated), *shorter]:
+        yield _respelled(each, _without_opening(each.text))
+
+
+def _respelled(caption: Caption, text: str) -> Caption:
+    return replace(caption, text=tidy(text), tokens=[], likelihoods=(), truncated=False)
+
+
+def _without_opening(text: str) -> str:
+    rest = OPENING.sub("", text)
+    return rest[0].upper() + rest[1:] if rest and rest != text else text

@@ -1,0 +1,30 @@
+"""Makes a guarded web application whose errors are plain sentences."""
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+
+from pragcli.core.errors import UserError
+from pragcli.core.progress import log
+from pragcli.serving.guard import Guard, refusal
+
+
+def guarded_app(guard: Guard, unsaved: str) -> FastAPI:
+    """Return an application with no routes yet. `unsaved` is shown when a file can't be written."""
+    app = FastAPI(openapi_url=None)
+    app.middleware("http")(guard)
+
+    @app.exception_handler(UserError)
+    def mistaken(_: Request, error: UserError) -> Response:
+        return refusal(422, str(error))
+
+    @app.exception_handler(RequestValidationError)
+    def malformed(_: Request, error: RequestValidationError) -> Response:
+        first = error.errors()[0]
+        return refusal(422, f"{first['loc'][-1]}: {first['msg']}.")
+
+    @app.exception_handler(OSError)
+    def unwritable(_: Request, error: OSError) -> Response:
+        log.warning("%s can't be written: %s.", error.filename or "A file", error.strerror)
+        return refusal(507, unsaved)
+
+    return app
