@@ -30,6 +30,7 @@ _MODULES = {
     "decode": "commands.decode",
     "ModelOptions": "models.options",
     "score": "commands.score",
+    "compare": "commands.compare",
     "write_report": "commands.report",
     "status": "commands.status",
     "exact_rsa": "commands.rsa",

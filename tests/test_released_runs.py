@@ -20,6 +20,8 @@ from tests.conftest import Pragcap
 ARCHIVES = sorted(Path(__file__).parent.glob("released/*.zip"))
 # The archives' models were trained at these sizes in place of the preset's, to keep them small.
 TINY_SIZES = {"embedding": 12, "hidden": 12, "attention": 4, "bottleneck": 4, "dropout": 0}
+# ceb56c7 took trials for independent, and CIDEr-D's weights from these few trials alone.
+CORRECTED = {"sem", "cider_d"}
 
 
 @pytest.fixture(params=ARCHIVES, ids=lambda path: path.stem)
@@ -41,12 +43,14 @@ def recorded(request, tmp_path, monkeypatch):
 def assert_holds(now, then, where):
     """A later release may print more keys, and another processor may round otherwise."""
     if isinstance(then, dict):
-        for key in then:
+        for key in then.keys() - CORRECTED:
             assert_holds(now[key], then[key], (where, key))
     elif isinstance(then, list):
         assert len(now) == len(then), where
         for new, old in zip(now, then, strict=True):
             assert_holds(new, old, where)
+    elif where[-1] == "signature":
+        assert set(then.split("|")) <= set(now.split("|")), where
     else:
         assert now == (pytest.approx(then, abs=0.011) if isinstance(then, float) else then), where
 

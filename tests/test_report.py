@@ -75,6 +75,7 @@ def test_the_gallery_filters_slides_and_explains_offline(scored, page):
     expect(page.locator("#results")).to_contain_text("proxies")
     assert page.locator("#sweeps img").count() == 2 and page.locator("#training img").count() == 3
 
+    page.select_option("#section", "justify, test")
     total, counts = results["is"]["n"], {}
     expect(page.locator("#count")).to_contain_text(f"all {total} trials")
     for name in ("right", "wrong", "wins", "losses"):
@@ -85,8 +86,8 @@ def test_the_gallery_filters_slides_and_explains_offline(scored, page):
     assert counts["wins"] - counts["losses"] == round(total * lead / 100) > 0
 
     page.select_option("#filter", "wins")
-    page.locator(".word").nth(2).focus()
-    expect(page.locator(".why").first).to_contain_text("nats")
+    page.locator(".word").first.focus()
+    expect(page.locator(".why").first).to_contain_text("times as likely")
     expect(page.locator(".target canvas")).to_have_count(1)
 
     page.select_option("#section", "justify, val")
@@ -115,7 +116,7 @@ def test_users_text_stays_text_in_the_page(pragcap, page, tiny, bird_photos, tmp
     pragcap("score", out, "--listener", tiny / "clip", "--save-as", MARKUP)
     page.goto((pragcap.run / pragcap.json("report", "--limit", 2)["report"]).as_uri())
     assert page.title() != "ran" and page.locator("b, img[src=x]").count() == 0
-    expect(page.locator("tbody th")).to_have_text(MARKUP)
+    expect(page.locator("#results tbody th")).to_have_text(MARKUP)
     expect(page.locator(".card li").first).to_have_text(MARKUP)
     expect(page.locator(".card figcaption").first).to_contain_text("&amp;.jpg")
     expect(page.locator("#count")).to_contain_text("a random sample of 2")

@@ -6,6 +6,7 @@ import random
 import numpy as np
 import pytest
 from pycocoevalcap.bleu.bleu import Bleu
+from pycocoevalcap.cider.cider import Cider
 
 from pragcli.core.errors import UserError
 from pragcli.metrics import java, overlap
@@ -76,7 +77,7 @@ def test_line_breaks_in_a_caption_shift_nothing(pragcap, tmp_path, references, t
     broken = ["a\rred\vbus\fon\u2028the\u2029road\n", *SCENES[1:]]
     file = results(tmp_path, captions=broken)
     scores = pragcap.json("score", file, "--references", references, "--tokenizer", tokenizer)
-    assert values(scores) == pytest.approx({"cider_d": 1000, "bleu4": 100, "rouge_l": 100})
+    assert values(scores) == pytest.approx({"bleu4": 100, "rouge_l": 100})
     assert f"tokenizer:{tokenizer}" in scores["signature"]
 
 
@@ -100,9 +101,10 @@ def fake_java(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("script", "option", "message"),
     [
-        ("echo no heap; exit 1", "--tokenizer=stanford", "failed: no heap"),
+        ("echo no heap; exit 1", "--tokenizer=stanford", "Java wrote:\nno heap"),
         ("cat >/dev/null; echo one line", "--tokenizer=stanford", "1 lines for 6"),
-        ("echo no heap; exit 1", "--meteor", "METEOR failed"),
+        ("echo no heap; exit 1", "--meteor", "Java wrote:\nno heap"),
+        ("echo no jar >&2; exit 1", "--meteor", "Java wrote:\nno jar"),
         ("exec sleep 60", "--meteor", "stopped answering"),
     ],
 )
@@ -136,11 +138,19 @@ def test_ids_that_do_not_match_are_named(pragcap, tmp_path, references, ids, mes
     assert message in pragcap.error("score", results(tmp_path, ids), "--references", references)
 
 
-def test_a_set_too_small_for_cider_gets_a_warning(pragcap, tmp_path, references):
-    result = pragcap("score", results(tmp_path, [0]), "--references", references, "--json")
-    assert "too few" in result.stderr
+def test_one_image_has_no_cider_unless_there_is_a_corpus(pragcap, tmp_path, references):
+    one = results(tmp_path, [0], ["a red bus"])
+    result = pragcap("score", one, "--references", references, "--json")
+    assert "CIDEr-D is left out" in result.stderr and "cider_d" not in result.stdout
     assert "no caption to score: 1, 2" in result.stderr
-    assert json.loads(result.stdout)["n"] == 1
+    texts = [*SCENES, *(f"a {colour} thing {n}" for n in range(30) for colour in ("red", "tan"))]
+    corpus = results(tmp_path, range(len(texts)), texts, "corpus.json")
+    said = {n: ["a red bus"] for n in range(len(texts))}
+    expected = 100 * Cider().compute_score({n: [t] for n, t in enumerate(texts)}, said)[1][0]
+    for options in (("--references", references, "--corpus", corpus), ("--references", corpus)):
+        scores = pragcap.json("score", one, *options)
+        assert values(scores)["cider_d"] == pytest.approx(expected, abs=1e-3)
+        assert "cider-weights:" in scores["signature"]
 
 
 def test_standard_errors_match_the_formula():

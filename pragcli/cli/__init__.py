@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from pragcli.cli import collection, experiment, people, prep, rsa, start, trials
+from pragcli.cli import collection, comparing, experiment, people, prep, rsa, start, trials
 from pragcli.cli.failures import PlainFailures, show_messages
 from pragcli.core.allocator import collect_garbage_rarely, reuse_freed_memory
 
@@ -37,6 +37,7 @@ _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
         experiment.sweep_lambda,
         experiment.decode,
         experiment.score,
+        comparing.compare,
     ),
     "4. Show people": (people.report, people.study),
     "Without a run": (rsa.rsa,),

@@ -269,6 +269,9 @@ def score(
     references: Annotated[
         Path | None, Option(help="COCO annotations, or a table of id and caption. Needs no run.")
     ] = None,
+    corpus: Annotated[
+        Path | None, Option(help="More references, from which CIDEr-D takes its weights.")
+    ] = None,
     trials: o.Trials = None,
     split: o.Split = None,
     tokenizer: Annotated[
@@ -306,6 +309,7 @@ def score(
         baseline,
         run=run,
         references=references,
+        corpus=corpus,
         trials=trials,
         split=split,
         listener=listener,

@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from pragcli.decoding.parameters import label
-from pragcli.report.tables import PROXY_NOTE, figures, results_table, title, with_error
+from pragcli.report.tables import PROXY_NOTE, figures, p_value, results_table, title, with_error
 
 Facts = dict[str, Any]
 
@@ -40,8 +40,9 @@ def print_scores(scores: Facts) -> None:
     for name, figure in figures(scores).items():
         rows.append([title(name), f"{figure['value']:.2f}", f"{figure['sem']:.2f}"])
         if name in comparison:
-            texts = ("{baseline:.2f}", "{difference:+.2f}", "{low:+.2f} to {high:+.2f}", "{p:.3f}")
+            texts = ("{baseline:.2f}", "{difference:+.2f}", "{low:+.2f} to {high:+.2f}")
             rows[-1] += [text.format(**comparison[name]) for text in texts]
+            rows[-1].append(p_value(comparison[name]["p"]))
     compared = ["baseline", "difference", "95% interval", "p"] if comparison else []
     print_table(["metric", "value", "standard error", *compared], rows)
     if groups := scores.get("groups"):

@@ -79,6 +79,7 @@ class Saver:
             if table.text(row, "caption") not in expected:
                 continue
             for column, value in change.cells.items():
-                is_needed = is_new and column != REVIEWED
+                # A spreadsheet has no good place for the list of candidates.
+                is_needed = is_new and column not in (REVIEWED, "candidates" * table.is_flat)
                 if table.has(column) or is_needed or (value and column in _ADDED_IF_NEEDED):
                     table.set(row, column, value)

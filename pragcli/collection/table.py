@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 from pragcli.core.errors import UserError
 from pragcli.data.editing import EditableTable
 from pragcli.data.readers.folder import CAPTION_HEADERS, FILE_HEADERS
-from pragcli.store.files import read_bytes, write_text
+from pragcli.store.files import notes_folder, read_bytes, write_text
 
 REVIEWED, WARNING = "reviewed", "warning"
 _REQUIRED = {"image": FILE_HEADERS, "caption": CAPTION_HEADERS}
@@ -51,7 +51,7 @@ class CaptionTable:
             raise UserError(f"{path} is a folder; name a file.")
         if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
             raise UserError(f"pragcap can't write to the workbook {path}. Use a .csv file.")
-        self.path, self.notes = path, path.parent / f".{path.name}.pragcap"
+        self.path, self.notes = path, notes_folder(path)
         self._history, self._staged = self.notes / "history.json", self.notes / "next.json"
         self._parsed: tuple[bytes, EditableTable] | None = None
 

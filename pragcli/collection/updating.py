@@ -26,6 +26,7 @@ from pragcli.core.records import Trial
 from pragcli.core.text import tidy
 from pragcli.experiment.describing import Describer
 from pragcli.experiment.description import Description
+from pragcli.experiment.guides import record_guides
 from pragcli.store.files import fingerprint
 from pragcli.store.journal import append_to_journal, read_journal
 
@@ -96,7 +97,12 @@ class _Update:
         self._journal.unlink(missing_ok=True)
         counts = ", ".join(f"{count} {what}" for what, count in self._counts.items())
         log.info("%s: %s.", self._table.path, counts or "every photo has its caption already")
-        return list(map(self._description, self._pixels))
+        descriptions = list(map(self._description, self._pixels))
+        ours = [one for one in descriptions if not self._is_edited(self._names[one.image])]
+        if self._counts:
+            captions = [(one.image, one.caption) for one in ours]
+            record_guides(self._table.path, self._describer.guides, captions)
+        return descriptions
 
     def _match(self) -> None:
         """Give every photo its row's name, follow renamed photos, and report missing ones."""
@@ -171,7 +177,7 @@ class _Update:
         row = self._row(self._describer.with_duplicates(stored, id_))
         if not caption:
             self._counts["restored"] += 1
-            self._set(name, _cells(row))
+            self._set(name, row)
         elif row["duplicates"] != stored.duplicates:
             self._set(name, {key: row[key] for key in ("duplicates", "confidence", "distinct")})
         entry.description = row
@@ -238,7 +244,7 @@ class _Update:
                 is_unchecked=is_new or bool(old and old.is_unchecked),
                 warned_of=tidy(description.caption) if description.warning else None,
             )
-            self._set(name, _cells(row) | {REVIEWED: None})
+            self._set(name, row | {REVIEWED: None})
             self._reviewed.discard(name)
 
     def _resolve_ambiguity(self) -> None:
@@ -317,7 +323,3 @@ class _Update:
             stored.answer,
             duplicates=stored.duplicates,
         )
-
-
-def _cells(row: dict[str, Any]) -> dict[str, Any]:
-    return {column: value for column, value in row.items() if column != "candidates"}

@@ -9,6 +9,7 @@ from pragcli.core.errors import UserError
 from pragcli.data.readers.folder import read_folder
 from pragcli.data.tables import table_text
 from pragcli.data.workspace import Workspace
+from pragcli.experiment.guides import recognised_guides, refuse_guide
 from pragcli.experiment.truth import require_support
 from pragcli.models.image_files import ImageFiles
 from pragcli.models.listening import find_listener
@@ -61,13 +62,16 @@ def audit(
         ranking = find_listener(models, listener or AUDITING_LISTENER)
         if not hasattr(ranking.model, "photo_vectors"):
             raise UserError(f"--listener {ranking.name} is not an image-text model like SigLIP.")
+        pairs = [(str(folder / item.image), text) for item in items for text in item.captions]
+        guides = recognised_guides(models.workspace, table, pairs) if table else ()
+        refuse_guide(ranking, guides, "Name another --listener.")
         checking = None
         if verifier != "none":
             require_support(
                 handle := ranking if verifier is None else find_listener(models, verifier)
             )
+            refuse_guide(handle, guides, "Name another --verifier.")
             checking = handle.model
-        pairs = [(str(folder / item.image), text) for item in items for text in item.captions]
         readable = [pair for pair in pairs if pair[0] in source.fingerprints]
         findings = audit_captions(source, readable, ranking.model, checking)
     if out is not None:

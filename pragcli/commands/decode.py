@@ -9,6 +9,7 @@ from pragcli.decoding.methods import DEFAULT
 from pragcli.decoding.settings import MethodLike, Settings, find_method, gather_settings
 from pragcli.experiment.captioning import Decoded, RunCaptioner
 from pragcli.experiment.exporting import export_coco, wants_coco
+from pragcli.experiment.guides import record_guides
 from pragcli.models.options import ModelOptions
 from pragcli.store.files import export, json_lines
 
@@ -61,9 +62,14 @@ def decode(
     if not found.needs_distractors and not workspace.run.all("trials"):
         trials = trials or EACH_ALONE
     trial_set = workspace.trial_set(trials, split)
-    decoded = RunCaptioner(loader, trial_set, found, options).decode_set(given, limit, force)
+    captioner = RunCaptioner(loader, trial_set, found, options)
+    decoded = captioner.decode_set(given, limit, force)
     if out is not None and as_coco:
         export_coco(Path(out), decoded.captions, trial_set, force)
     elif out is not None:
         export(Path(out), json_lines(decoded.captions), force)
+    if out is not None:
+        targets = {trial.id: trial.target.item for trial in trial_set.trials}
+        pairs = [(i, x["caption"]) for x in decoded.captions for i in (x["id"], targets[x["id"]])]
+        record_guides(Path(out), captioner.marks, pairs)
     return decoded

@@ -11,6 +11,7 @@ from pragcli.core.errors import UserError
 from pragcli.core.records import Context
 from pragcli.core.text import tidy
 from pragcli.data.workspace import Workspace
+from pragcli.metrics.accuracy import require_numbers
 from pragcli.models.image_files import ImageFiles
 from pragcli.models.listening import find_listener
 from pragcli.models.loading import Models
@@ -57,4 +58,5 @@ def pick(
         handle = find_listener(models, source.kind.listener if listener is None else listener)
         source.adapt_to(handle, models.workspace)
         [scores] = handle.model([sentence], [list(map(Context, ids))])
+    require_numbers([scores])
     return dict(zip(ids, softmax(scores).tolist(), strict=True))

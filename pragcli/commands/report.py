@@ -10,12 +10,14 @@ from pragcli.data.workspace import Workspace
 from pragcli.experiment.overview import summary
 from pragcli.models.loading import Models
 from pragcli.report import tables
+from pragcli.report.answers import answers, meanings
 from pragcli.report.gallery import Gallery
 from pragcli.report.page import render
-from pragcli.report.run_plots import sweep_plots, training_plots
+from pragcli.report.run_plots import sweep_plots, training_plots, truth_plots
 from pragcli.store.files import export, refuse_to_replace, write_text
 from pragcli.store.results import saved_results
 from pragcli.store.run import Facts
+from pragcli.study.results import with_studies
 
 
 def write_report(
@@ -53,12 +55,17 @@ def write_report(
     results, outdated = saved_results(workspace.run)
     if outdated:
         log.warning("Left out results that are out of date: %s.", ", ".join(outdated))
-    exports = tables.exports(results) if results else {}
+    judged = with_studies(workspace.run, results)
+    exports, truth = tables.exports(judged) if judged else {}, truth_plots(judged)
     page = render(
         title=workspace.run.path.resolve().name,
         about=[*about, f"pragcap {version('pragcli')}"],
         drawn=(workspace.run.path / "drawn-birds").is_dir(),
-        results=results,
+        answers=answers(workspace, results),
+        results=judged,
+        truth=truth,
+        lacks_truth=workspace.kind.content == "image" and not truth,
+        meanings=meanings(workspace, judged),
         exports=exports,
         sweeps=sweep_plots(workspace.run),
         training=training_plots(workspace.run),

@@ -8,7 +8,7 @@ from pragcli.core.progress import log
 from pragcli.data.kinds import PHOTOS
 from pragcli.data.named_photos import NamedPhotos
 from pragcli.data.workspace import Workspace
-from pragcli.experiment.scoring import CaptionFiles, score_files, score_listener
+from pragcli.experiment.scoring import CaptionFiles, Scored, score_files, score_listener
 from pragcli.experiment.truth import TruthOptions
 from pragcli.metrics.java import require_spice
 from pragcli.metrics.scorer import ReferenceScorer
@@ -25,6 +25,7 @@ def score(
     *,
     run: Path | str | None = None,
     references: Path | str | None = None,
+    corpus: Path | str | None = None,
     trials: str | None = None,
     split: str | None = None,
     listener: Any = None,
@@ -49,6 +50,7 @@ def score(
         baseline: Captions with the same ids, to compare them with.
         run: The run directory.
         references: COCO annotations, or a table of id and caption. With it, no run is needed.
+        corpus: References from which CIDEr-D also takes its weights, in the same formats.
         trials: The set of trials, if the run has several.
         split: `val` or `test`.
         listener: The listener that judges, by name or as an object, or `none`.
@@ -79,11 +81,11 @@ def score(
     if spice:
         require_spice()
     if file is None:
-        scores = score_listener(models, trials, split, listener)
+        scored = score_listener(models, trials, split, listener)
     elif holds_answers(Path(file)):
         if baseline is not None:
             raise UserError("A study's answers are scored alone; they hold all its methods.")
-        scores = tally(Path(file))
+        scored = Scored(tally(Path(file)))
     else:
         stands_alone = any(given is not None for given in (references, objects, images))
         files = CaptionFiles(models.workspace, file, baseline, references, stands_alone)
@@ -99,7 +101,8 @@ def score(
                 photos = NamedPhotos(Path(images), files.ids, user_cache(scratch))
                 models = Models(models.workspace, device, trust_remote_code, photos)
                 truth = truth.for_bare_photos(listener)
-            scores = score_files(models, files, scorer, listener, truth, seed)
+            weights = None if corpus is None else Path(corpus)
+            scored = score_files(models, files, scorer, listener, truth, weights, seed)
     if save_as is not None:
-        save_result(models.workspace.run, save_as, scores)
-    return scores
+        save_result(models.workspace.run, save_as, scored.scores, scored.trials and scored.trials())
+    return scored.scores

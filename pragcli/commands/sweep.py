@@ -8,8 +8,9 @@ from pragcli.core.progress import log
 from pragcli.data.workspace import Workspace
 from pragcli.decoding.methods import DEFAULT
 from pragcli.decoding.settings import MethodLike, Settings, find_method, gather_settings
-from pragcli.experiment.captioning import RunCaptioner, merge_captions
+from pragcli.experiment.captioning import RunCaptioner
 from pragcli.experiment.choice import summarize
+from pragcli.experiment.corpus import Corpus, usual_corpus
 from pragcli.experiment.judging import Judge, choose_listener
 from pragcli.experiment.sweeping import Swept, as_lists, choice_rule, score_sweep, settings_grid
 from pragcli.experiment.truth import TruthOptions, choose_truth_judge
@@ -77,18 +78,19 @@ def sweep_lambda(
     options, workspace = models or casting or ModelOptions(), Workspace(run)
     loader, trial_set = options.models(workspace), workspace.trial_set(trials, split)
     captioners = [RunCaptioner(loader, trial_set, method, options) for method in found]
-    guides = [name for captioner in captioners for name in captioner.guides.values()]
+    guides = [mark for captioner in captioners for mark in captioner.marks]
     judging = choose_listener(loader, trial_set.trials, listener, guides)
     truth = choose_truth_judge(loader, asked, trial_set.sample(limit), judging, guides)
     scorer = ReferenceScorer(workspace.kind.tokenizer)
-    judge = Judge(scorer, judging, trial_set.references, trial_set.issues, truth)
+    corpus = usual_corpus(trial_set.sample(limit), workspace, trial_set, Corpus())
+    judge = Judge(scorer, judging, trial_set.references, trial_set.issues, truth, corpus)
     rule = choice_rule(trial_set, judge, choose_by, at_least or {}, at_most or {})
     if trial_set.split != "val":
         log.warning("This sweep is not on val, so `decode` will not take its settings.")
     works = [each.share(settings_grid(each.defaults, given), limit, force) for each in captioners]
     with merging(workspace.run, captioners[0].workers):
         sweeps = [
-            score_sweep(captioner, trial_set, work.finish(merge_captions), judge, rule, force)
+            score_sweep(captioner, trial_set, work.finish(captioner.merge), judge, rule, force)
             for captioner, work in zip(captioners, works, strict=True)
         ]
         return Swept(list(map(summarize, sweeps)), save_sweep_plots(workspace.run, sweeps[-1]))

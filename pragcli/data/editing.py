@@ -30,6 +30,8 @@ _DELIMITED = {".csv": ",", ".tsv": "\t"}
 class EditableTable(ABC):
     """Holds a table's rows by their number, and its columns by our names for them."""
 
+    is_flat = False  # whether every cell is text
+
     def __init__(self, path: Path, required: Columns) -> None:
         self.path, self._required = path, required
         self.is_changed = False
@@ -81,6 +83,8 @@ class EditableTable(ABC):
 
 
 class _Delimited(EditableTable):
+    is_flat = True
+
     def __init__(self, path: Path, content: bytes | None, required: Columns) -> None:
         super().__init__(path, required)
         text, self._encoding = decoded(path, content) if content else ("", "utf-8-sig")

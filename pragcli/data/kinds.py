@@ -31,6 +31,9 @@ class ItemKind:
     # What a score's signature calls the data set's own sentences. It also picks the metrics:
     # "attributes" are compared as sets, by Dice, and all others as text.
     references: str = "captions"
+    # What an item was taken from. Trials that share one of these are resampled together.
+    source_of: Callable[[Item], str] = lambda item: item.image or item.id
+    source_noun: str = "item"
     warn_uncaptioned: bool = False  # whether an item without captions suggests a mistake
     picture: DrawItem | None = None  # draws an item for the report and for studies
     # The pretrained speaker that `status` suggests instead of training one, and its prompt.
@@ -52,6 +55,7 @@ PHOTOS = ItemKind(
     name="photos",
     content="image",
     image_features=("grid", "pooled"),
+    source_noun="photo",
     warn_uncaptioned=True,
     picture=draw_photo,
     listener=IMAGE_TEXT_LISTENER,
@@ -62,6 +66,7 @@ REGIONS = ItemKind(
     content="image",
     image_features=("region", "pooled"),
     references="expressions",
+    source_noun="photo",
     picture=draw_photo,
     listener=IMAGE_TEXT_LISTENER,
 )
@@ -70,6 +75,8 @@ COLORS = ItemKind(
     content=None,
     encode=item_features.color_features,
     references="messages",
+    source_of=lambda item: item.id.rsplit("/", 2)[0],  # the same two people play a whole game
+    source_noun="game",
     picture=draw_color,
     listener="l0",
     word_unit="piece",
@@ -89,6 +96,7 @@ TEXTS = ItemKind(
     encode=item_features.text_features,
     encoder_name="TF-IDF",
     references="sentences",
+    source_noun="text",
     speaker="google-t5/t5-small",
     prompt="summarize:",
     listener="sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",

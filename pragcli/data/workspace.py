@@ -17,6 +17,7 @@ from pragcli.data.contents import Content
 from pragcli.data.kinds import KINDS, ItemKind
 from pragcli.data.photos import Photo
 from pragcli.data.readers.splits import split_named
+from pragcli.metrics.clusters import Clusters, cluster_trials
 from pragcli.store.features import FeatureCache
 from pragcli.store.files import read_json
 from pragcli.store.records import read_records, records_fingerprint, write_records
@@ -70,6 +71,11 @@ class Workspace:
     @property
     def kind(self) -> ItemKind:
         return KINDS[self.data.facts["kind"]]
+
+    def clusters(self, trials: Sequence[Trial]) -> Clusters:
+        """Return which of the run's trials must be resampled together."""
+        kind, items = self.kind, self.items
+        return cluster_trials(trials, lambda id_: kind.source_of(items[id_]), kind.source_noun)
 
     @cached_property
     def items(self) -> dict[str, Item]:

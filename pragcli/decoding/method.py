@@ -48,6 +48,7 @@ class Method:
     """
 
     name: str
+    summary: str
     function: Callable[..., Any]
     inputs: tuple[str, ...]
     parameters: Mapping[str, Parameter]  # the function's own, by name
@@ -85,6 +86,7 @@ def method(
     /,
     *,
     name: str | None = None,
+    summary: str | None = None,
     parameters: Mapping[str, Parameter] | None = None,
     contexts: Callable[[Any], Sequence[Hashable]] = target_and_distractors,
     needs: Need | None = None,
@@ -114,6 +116,7 @@ def method(
     Args:
         function: The function, where the decorator is used without options.
         name: The name in results and reports. It defaults to the function's.
+        summary: A plain sentence for reports. It defaults to the first line of the docstring.
         parameters: A `Parameter` for each argument that has a range, a help text or a usual sweep.
         contexts: A function that gives the contexts in which a trial's captions are read.
         needs: A further model: "listener", "back-translator", or the blind speaker as "blind",
@@ -150,6 +153,7 @@ def method(
         search, inputs, own = _read_signature(function, parameters or {})
         return Method(
             name=own_name,
+            summary=summary or (inspect.getdoc(function) or "").partition("\n")[0],
             function=function,
             inputs=inputs,
             parameters=own,

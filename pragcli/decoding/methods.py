@@ -47,20 +47,34 @@ def _only_fluency_counts(settings: Mapping[str, Any]) -> bool:
     return settings["lam"] == 1
 
 
-@method(contexts=target_alone, needs_distractors=False, only_falls=True)
+@method(
+    contexts=target_alone,
+    needs_distractors=False,
+    only_falls=True,
+    summary="Says what is likeliest of the target, and ignores the distractors.",
+)
 def literal(prefix: Tensor, step: Tensor) -> Tensor:
     """Score a caption by e alone."""
     return prefix[:, 0] + step[:, 0]
 
 
-@method(name="is", only_falls=_only_fluency_counts)
+@method(
+    name="is",
+    only_falls=_only_fluency_counts,
+    summary="Prefers words that are likelier for the target than for the distractors.",
+)
 def introspective(prefix: Tensor, step: Tensor, lam: float) -> Tensor:
     """Score a caption by λe + (1 - λ)(e - d)."""
     likelihoods = prefix + step
     return trade(likelihoods[:, 0], evidence(likelihoods), lam)
 
 
-@method(name="semi-blind-is", needs="blind", only_falls=_only_fluency_counts)
+@method(
+    name="semi-blind-is",
+    needs="blind",
+    only_falls=_only_fluency_counts,
+    summary="Keeps to the photo, and prefers words that tell its class from the other.",
+)
 def semi_blind(prefix: Tensor, step: Tensor, lam: float) -> Tensor:
     """Take e from the speaker, and e - d from a blind speaker that is told only the class."""
     likelihoods = prefix + step
@@ -68,23 +82,41 @@ def semi_blind(prefix: Tensor, step: Tensor, lam: float) -> Tensor:
 
 
 blind = method(
-    introspective.function, name="blind-is", needs="only-blind", only_falls=_only_fluency_counts
+    introspective.function,
+    name="blind-is",
+    summary="Tells the two classes apart without seeing the photo.",
+    needs="only-blind",
+    only_falls=_only_fluency_counts,
 )
 
 
-@method(name="rs", needs="blind-for-classes")
+@method(
+    name="rs",
+    needs="blind-for-classes",
+    summary="Draws captions, and takes the one that the speaker finds most telling.",
+)
 def reranked(samples: Samples, lam: float) -> Tensor:
     """Choose the sample with the highest λe + (1 - λ)(e - d)."""
     return trade(samples.log_prob, evidence(samples.likelihoods), lam)
 
 
-@method(name="rs-listener", contexts=target_alone, needs="listener")
+@method(
+    name="rs-listener",
+    contexts=target_alone,
+    needs="listener",
+    summary="Draws captions, and takes the one that a listener finds most telling.",
+)
 def reranked_by_listener(samples: Samples, lam: float) -> Tensor:
     """Choose a sample by its fluency and a listener's log-odds for the target."""
     return trade(samples.log_prob, evidence(samples.listener), lam)
 
 
-@method(name="rs-random", contexts=target_alone, needs_distractors=False)
+@method(
+    name="rs-random",
+    contexts=target_alone,
+    needs_distractors=False,
+    summary="Draws one caption at random, as a control.",
+)
 def random_sample(samples: Samples) -> Tensor:
     """Take the first sample, which is as random as any."""
     scores = samples.log_prob.clone()
@@ -97,6 +129,7 @@ def random_sample(samples: Samples) -> Tensor:
     only_falls=_only_fluency_counts,
     must_end=True,
     defaults=lambda situation: {"cap": 20} if situation.describing else {},
+    summary="Prefers telling words until the target is clear, and then only fluent ones.",
 )
 def bounded(prefix: Tensor, step: Tensor, lam: float, cap: float) -> Tensor:
     """Score by λe + (1 - λ) min(e - d, cap): once the listener is sure, only fluency counts."""
@@ -110,7 +143,13 @@ def _published_rsa(situation: Situation) -> dict[str, Any]:
     return {"alpha": 5, "beam": 10} if situation.characters else {"beam": 1}
 
 
-@method(name="rsa", only_falls=True, per_token=True, defaults=_published_rsa)
+@method(
+    name="rsa",
+    only_falls=True,
+    per_token=True,
+    defaults=_published_rsa,
+    summary="Chooses each word by how far it moves an imagined listener to the target.",
+)
 def incremental_rsa(prefix: Tensor, step: Tensor, alpha: float, reset_prior: bool) -> Tensor:
     """Return log S1(u) of each token u, where S1 ∝ S0(u | target) L(target | u)^α.
 
@@ -121,7 +160,11 @@ def incremental_rsa(prefix: Tensor, step: Tensor, alpha: float, reset_prior: boo
     return (step[:, 0] + alpha * listener).log_softmax(dim=-1)
 
 
-@method(contexts=target_alone, needs_distractors=False)
+@method(
+    contexts=target_alone,
+    needs_distractors=False,
+    summary="Draws captions, and takes the one that is most like the others.",
+)
 def consensus(samples: Samples) -> Tensor:
     """Score a sample by its mean Dice overlap with its trial's samples, as sets of tokens."""
     different, places = samples.tokens.unique(return_inverse=True)
@@ -131,7 +174,12 @@ def consensus(samples: Samples) -> Tensor:
     return (2 * sets @ sets.mT / (sizes + sizes.mT)).mean(dim=2)
 
 
-@method(contexts=target_alone, needs="back-translator", needs_distractors=False)
+@method(
+    contexts=target_alone,
+    needs="back-translator",
+    needs_distractors=False,
+    summary="Draws translations, and prefers those that lead back to the source.",
+)
 def cyclic(samples: Samples, alpha: float) -> Tensor:
     """Add to e the log-probability of translating a sample back into its source, times α."""
     return samples.log_prob + alpha * samples.listener[:, 0]
@@ -147,6 +195,7 @@ def _cell_and_distractors(trial: Any) -> Sequence[Hashable]:
     only_falls=True,
     per_token=True,
     defaults=lambda situation: {"alpha": 5} if situation.describing else {"alpha": 10, "beam": 1},
+    summary="Prefers words that reveal the target's answer to a question.",
 )
 def issue_sensitive(step: Tensor, cell: int, alpha: float, beta: float) -> Tensor:
     """Return log S1(u) of each token u, where S1 ∝ S0(u | target) exp(α((1 - β) U1 + β U2)).
@@ -165,6 +214,7 @@ def issue_sensitive(step: Tensor, cell: int, alpha: float, beta: float) -> Tenso
 @method(
     contexts=target_alone,
     defaults={"lam": 0.5, "beam": 1, "cut": 0.1},
+    summary="Has a listener rate the caption after every word.",
 )
 def picl(prefix: Tensor, step: Tensor, listener: Tensor, lam: float) -> Tensor:
     """Score a caption so far by λe + (1 - λ) log L(target | caption), where L is the listener."""
@@ -181,6 +231,7 @@ def picl(prefix: Tensor, step: Tensor, listener: Tensor, lam: float) -> Tensor:
         "gamma": Parameter(0, 20, "How much the photo counts; 1 is literal.", [1, 1.5, 2, 3])
     },
     defaults={"beam": 1, "cut": 0.1},
+    summary="Prefers words that are likelier with the photo than with none.",
 )
 def classifier_free_guidance(prefix: Tensor, step: Tensor, gamma: float = 2.0) -> Tensor:
     """Score by u + γ(e - u), where u is the caption's log-likelihood with no photo."""
@@ -193,6 +244,7 @@ _SET_APART = "Write a short caption for the first photo that tells it apart from
 prompted = method(
     literal.function,
     name="prompted",
+    summary="Shows a chat model all the photos, and asks what sets the target apart.",
     contexts=lambda trial: (Together(tuple(trial.candidates), _SET_APART),),
     needs="pretrained",
     only_falls=True,
@@ -214,6 +266,7 @@ def _tuned_to_choose(situation: Situation) -> dict[str, Any]:
         "brevity": Parameter(0, 100, "What each token costs."),
     },
     defaults=_tuned_to_choose,
+    summary="Draws captions of the target alone, and takes a short, likely, telling one.",
 )
 def sample_and_choose(
     samples: Samples, alpha: float, fit: float = 1.25, brevity: float = 0.3

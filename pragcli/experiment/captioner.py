@@ -13,6 +13,7 @@ from pragcli.decoding.drawing import needs_steps, works_by_drawing
 from pragcli.decoding.method import Method, Situation
 from pragcli.decoding.parameters import flag
 from pragcli.decoding.settings import Settings
+from pragcli.experiment.guides import guide_marks
 from pragcli.models.listening import back_translator, guiding_listener
 from pragcli.models.loading import ModelHandle, Models
 from pragcli.models.options import ModelOptions
@@ -69,6 +70,11 @@ class Captioner:
         identities = {role: model.identity for role, model in self.handles.items()}
         facts = {"method": self.method.name, "guides": self.guides, "identities": identities}
         return facts | ({"code": self.method.code()} if self.method.code else {})
+
+    @property
+    def marks(self) -> set[str]:
+        """What those models are known by, so that none of them can judge the captions."""
+        return guide_marks(self.models.workspace.run, self.identity)
 
     @property
     def loaded(self) -> DecodingModels:

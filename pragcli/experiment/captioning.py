@@ -91,7 +91,14 @@ class RunCaptioner(Captioner):
         """Return the finished captions under each of the settings."""
         work = self.share(grid, limit, force)
         with merging(self._run, self.workers):
-            return work.finish(lambda *found: merge_captions(*found) | self._speed())
+            return work.finish(lambda *found: self.merge(*found) | self._speed())
+
+    def merge(self, folder: Path, chunks: list[Path]) -> Facts:
+        """Join the chunks of captions into one file, and return what to record of them."""
+        write_text(folder / CAPTIONS, "".join(chunk.read_text("utf-8") for chunk in chunks))
+        for chunk in chunks:
+            chunk.unlink()
+        return {"guide_marks": sorted(self.marks), "summary": self.method.summary}
 
     def _speed(self) -> Facts:
         """Return how long a trial took, if this process decoded any under a single setting."""
@@ -145,14 +152,6 @@ class RunCaptioner(Captioner):
             return own
         # `auto` asks for speed, and captions that are finished in float32 take no time at all.
         return in_float32 if self._run.find(in_float32.name) else own
-
-
-def merge_captions(folder: Path, chunks: list[Path]) -> Facts:
-    """Join the chunks of captions into one file."""
-    write_text(folder / CAPTIONS, "".join(chunk.read_text("utf-8") for chunk in chunks))
-    for chunk in chunks:
-        chunk.unlink()
-    return {}
 
 
 def _line(trial: Trial, caption: Caption, source: str) -> Facts:

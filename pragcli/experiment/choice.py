@@ -3,6 +3,7 @@
 from collections import Counter
 
 from pragcli.experiment.choice_rules import best_point, describe_rule
+from pragcli.metrics.signature import join_signature, signature_parts
 from pragcli.store.files import read_json
 from pragcli.store.run import Artifact, Facts, Run
 
@@ -17,6 +18,9 @@ def summarize(sweep: Artifact) -> Facts:
     points = read_json(sweep.path / POINTS)
     best = best_point(points, sweep.options)
     return sweep.options | {
+        "signature": join_signature(
+            signature_parts(sweep.options["signature"]) | sweep.facts.get("signature", {})
+        ),
         "rule": describe_rule(sweep.options, points),
         "best": best,
         "points": points,

@@ -85,6 +85,11 @@ class Describer:
             parts + ([] if options.every else [pixels[i] for i in self.source.ids[1:]])
         )
 
+    @property
+    def guides(self) -> set[str]:
+        """The marks of the models that guide the captions."""
+        return self._captioner.marks
+
     def facts_of(self, id_: str) -> str:
         """Return a hash of the known facts that decide a photo's description."""
         return fingerprint([self.options.facts.prompt(id_), self.options.facts.group(id_)])

@@ -12,11 +12,14 @@ from pragcli.core.errors import UserError
 from pragcli.core.records import Trial
 from pragcli.core.text import words
 from pragcli.data.readers.results import Result
-from pragcli.experiment.truth import TruthJudge, refuse_guide
-from pragcli.metrics.accuracy import accuracy, credit
+from pragcli.experiment.corpus import FEWEST, Corpus
+from pragcli.experiment.guides import refuse_guide
+from pragcli.experiment.truth import TruthJudge
+from pragcli.metrics.accuracy import accuracy, credit, require_numbers
 from pragcli.metrics.alignment import issue_f1
 from pragcli.metrics.scorer import ReferenceScorer
 from pragcli.metrics.sets import collapsed, set_overlap
+from pragcli.metrics.signature import join_signature, signature_parts
 from pragcli.metrics.uncertainty import Measure
 from pragcli.models.listeners.protocol import Listener
 from pragcli.models.listening import find_listener, usual_listener
@@ -45,7 +48,7 @@ def choose_listener(
 
 def listener_in(signature: str) -> str | None:
     """Return the name of the listener that a signature records."""
-    return dict(part.split(":", 1) for part in signature.split("|") if ":" in part).get("listener")
+    return signature_parts(signature).get("listener")
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,7 @@ class Judge:
     references: str  # their kind
     issues: Mapping[str, Sequence[str]]
     truth: TruthJudge = field(default_factory=TruthJudge)
+    corpus: Corpus = field(default_factory=Corpus)
 
     @property
     def signature(self) -> str:
@@ -69,15 +73,24 @@ class Judge:
             parts["code"] = self.listener.identity
         parts |= self.truth.signature
         parts["pragcap"] = version("pragcli")
-        return "|".join(f"{name}:{value}" for name, value in parts.items())
+        return join_signature(parts)
+
+    def gives_cider(self, trials: Sequence[Trial]) -> bool:
+        """Return whether there are enough references for CIDEr-D's weights to mean anything."""
+        return self.corpus.size_with(trials) >= FEWEST
 
     def measure(self, results: Sequence[Result], trials: Sequence[Trial]) -> dict[str, Measure]:
         """Return every metric that these captions and trials allow."""
         captions = [result.caption for result in results]
         measures: dict[str, Measure] = {}
         if all(trial.references for trial in trials):
-            compare = set_overlap if self.references == "attributes" else self.scorer
-            measures |= compare(captions, [trial.references for trial in trials])
+            references = [trial.references for trial in trials]
+            if self.references == "attributes":
+                measures |= set_overlap(captions, references)
+            else:
+                measures |= self.scorer(captions, references, corpus=self.corpus.documents)
+            if not self.gives_cider(trials):
+                measures.pop("cider_d", None)
         if (same := collapsed(captions, trials)) is not None:
             measures["collapsed"] = same
         if self.listener is not None:
@@ -101,6 +114,7 @@ class Judge:
         if self.listener is not None and all(trial.references for trial in trials):
             asked = [(text, trial.candidates) for trial in trials for text in trial.references]
             scores = self.listener.model([text for text, _ in asked], [each for _, each in asked])
+            require_numbers(scores)
             credits = map(credit, scores)
             counts = [len(trial.references) for trial in trials]
             sums = np.array([[sum(islice(credits, count)), count] for count in counts])

@@ -1,25 +1,29 @@
 """Matching files of captions with their trials, and scoring them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pragcli.core.errors import UserError, format_list
 from pragcli.core.progress import log
 from pragcli.core.records import Context, Trial
-from pragcli.core.sequences import grouped
+from pragcli.core.sequences import distinct, grouped
 from pragcli.data.readers.results import Result, read_references, read_results
 from pragcli.data.readers.splits import split_named
 from pragcli.data.tables import canonical_id
 from pragcli.data.workspace import TrialSet, Workspace
+from pragcli.experiment.corpus import ENOUGH, Corpus, usual_corpus
+from pragcli.experiment.guides import guides_of, recognised_guides
 from pragcli.experiment.judging import Judge, choose_listener
 from pragcli.experiment.truth import TruthOptions, choose_truth_judge
+from pragcli.metrics.clusters import Clusters, cluster_trials
 from pragcli.metrics.scorer import ReferenceScorer
+from pragcli.metrics.signature import join_signature, signature_parts
 from pragcli.metrics.uncertainty import Measure, paired_bootstrap
+from pragcli.models.checkpoints import BEST, load_checkpoint
 from pragcli.models.loading import Models
+from pragcli.store.results import TrialScores
 from pragcli.store.run import CAPTIONS, Artifact, Facts, Run
-
-_TOO_FEW_FOR_CIDER = 50
 
 
 class CaptionFiles:
@@ -42,7 +46,13 @@ class CaptionFiles:
         self.results = [[one[id_] for id_ in self.ids] for one in files]
         everything = [result for one in self.results for result in one]
         self.sources = _sources(workspace.run, everything, needed=not stands_alone)
-        self.has_unknown_guides = not self.sources and any(r.source for r in everything)
+        self.guides = {mark for each in self.sources for mark in guides_of(workspace.run, each)}
+        known = {source.name for source in self.sources}
+        for path, read in zip((file, baseline), files, strict=False):
+            if captions := [(id_, r.caption) for id_, r in read.items() if r.source not in known]:
+                self.guides |= recognised_guides(workspace, Path(str(path)), captions)
+        self.has_unknown_guides = not self.guides and any(r.source for r in everything)
+        self.unscored = Corpus()  # all that the file of references holds
         self.trial_set: TrialSet | None = None
         self.trials = [Trial(id=id_, target=Context(id_)) for id_ in self.ids]
         self.kind_of_references = "none"
@@ -62,8 +72,16 @@ class CaptionFiles:
             self.trials, self.trial_set = found
             self.kind_of_references = self.trial_set.references
         if self._references is not None:
-            attached = _with_references(self.trials, self._file, Path(self._references))
-            self.trials, self.kind_of_references = attached
+            references, self.kind_of_references = read_references(path := Path(self._references))
+            self.trials = _with_references(self.trials, self._file, path, references)
+            self.unscored = Corpus(list(references.values()), "references")
+
+
+class Scored(NamedTuple):
+    """Holds what `score` prints, and the scores of each trial that a later comparison needs."""
+
+    scores: Facts
+    trials: Callable[[], TrialScores] | None = None
 
 
 def score_files(
@@ -72,44 +90,59 @@ def score_files(
     scorer: ReferenceScorer,
     listener: Any,
     asked: TruthOptions,
+    corpus_file: Path | None,
     seed: int,
-) -> Facts:
+) -> Scored:
     """Return the scores of the first file, and its comparison with the second."""
     trials, sources, kind = files.trials, files.sources, files.kind_of_references
-    guides = [name for source in sources for name in source.options["guides"].values()]
+    workspace, in_run = models.workspace, files.trial_set is not None
     issues = files.trial_set.issues if files.trial_set else {}
-    in_run = files.trial_set is not None
-    if asked.needs_photos and not in_run and models.source is models.workspace:
+    if asked.needs_photos and not in_run and models.source is workspace:
         raise UserError("--clip-model and --verifier need photos: pass --images DIR, or --trials.")
     if asked.needs_photos and files.has_unknown_guides:
         log.warning("Without these captions' --run, nothing checks that no judge guided them.")
-    judging = choose_listener(models, trials, listener, guides)
-    truth = choose_truth_judge(models, asked, trials, judging, guides, in_run)
-    judge = Judge(scorer, judging, kind, issues, truth)
+    if corpus_file is None:
+        corpus = usual_corpus(trials, workspace, files.trial_set, files.unscored)
+    else:
+        corpus = Corpus(list(read_references(corpus_file)[0].values()), f"file({corpus_file.name})")
+    judging = choose_listener(models, trials, listener, files.guides)
+    truth = choose_truth_judge(models, asked, trials, judging, files.guides, in_run)
+    judge = Judge(scorer, judging, kind, issues, truth, corpus)
+    clusters = workspace.clusters(trials) if in_run else cluster_trials(trials, str, "photo")
     measures, *others = (judge.measure(results, trials) for results in files.results)
     if kind in ("expressions", "messages"):  # people said these to pick out the target
         measures |= judge.measure_people(trials, "reference_accuracy")
     if in_run and not all(trial.references for trial in trials):
         log.warning("Some trials have no references, so the captions are not compared with any.")
-    elif "cider_d" in measures and len(trials) < _TOO_FEW_FOR_CIDER:
-        log.warning("CIDEr-D takes its weights from the scored set; %d are too few.", len(trials))
+    elif "bleu4" in measures and (size := corpus.size_with(trials)) < ENOUGH:
+        log.warning(
+            "CIDEr-D %s: it weighs phrases by their rarity, and the references of %d images are "
+            "too few to tell that. Name more in --corpus FILE.",
+            *("is rough" if "cider_d" in measures else "is left out", size),
+        )
 
+    notes = {"cider-weights": corpus.name} if corpus.name and "cider_d" in measures else {}
+    if "bleu4" in measures and sources and (unit := _speaker_unit(workspace.run, sources[0])):
+        notes["speaker-tokenizer"] = f"pragcap-{unit}"
     needs = [*sources, *([files.trial_set.artifact] if files.trial_set else [])]
-    scores = _summary(measures, trials, judge, needs)
+    scored = _summary(measures, trials, clusters, judge, needs, notes)
     if sources and files.results[0] == list(read_results(sources[0].path / CAPTIONS).values()):
-        scores |= {"settings": sources[0].options["settings"], "captions": sources[0].name}
-        scores |= {k: v for k, v in sources[0].facts.items() if k == "seconds_per_trial"}
-    for other in others:
-        scores["comparison"] = {
+        scored.scores.update(settings=sources[0].options["settings"], captions=sources[0].name)
+        scored.scores.update(
+            {k: v for k, v in sources[0].facts.items() if k == "seconds_per_trial"}
+        )
+    for other in others if clusters.count > 1 else ():
+        units = clusters.of_trials
+        scored.scores["comparison"] = {
             name: {"baseline": round(other[name].value(), 4)}
-            | paired_bootstrap(measures[name], other[name], seed)
-            for name in scores["metrics"]
+            | paired_bootstrap(measures[name].clustered(units), other[name].clustered(units), seed)
+            for name in scored.scores["metrics"]
             if name in other
         }
-    return scores
+    return scored
 
 
-def score_listener(models: Models, name: str | None, split: str | None, listener: Any) -> Facts:
+def score_listener(models: Models, name: str | None, split: str | None, listener: Any) -> Scored:
     """Return the listener's accuracy on the sentences that people said in the trials."""
     if models.workspace.run.find("data") is None:
         raise UserError("Name a file of captions to score, or a run with --run.")
@@ -121,12 +154,21 @@ def score_listener(models: Models, name: str | None, split: str | None, listener
     if trial_set.references == "proxy":
         log.warning("The ngram listener picked these references, so it finds them too easy.")
     judge = Judge(ReferenceScorer(), judging, trial_set.references, {})
-    return _summary(judge.measure_people(trials, "accuracy"), trials, judge, [trial_set.artifact])
+    measures, clusters = judge.measure_people(trials, "accuracy"), models.workspace.clusters(trials)
+    notes = {"captions": "people's"}
+    return _summary(measures, trials, clusters, judge, [trial_set.artifact], notes)
 
 
 def _summary(
-    measures: dict[str, Measure], trials: Sequence[Trial], judge: Judge, needs: Sequence[Artifact]
-) -> Facts:
+    measures: dict[str, Measure],
+    trials: Sequence[Trial],
+    clusters: Clusters,
+    judge: Judge,
+    needs: Sequence[Artifact],
+    notes: dict[str, str],
+) -> Scored:
+    measures = {name: measure.clustered(clusters.of_trials) for name, measure in measures.items()}
+
     def summary(places: Sequence[int]) -> Facts:
         metrics = {name: measure.among(places).summary() for name, measure in measures.items()}
         fluency = metrics.pop("log_prob", None)  # in nats, so it stands apart from the percentages
@@ -134,12 +176,33 @@ def _summary(
             {"log_prob_per_token": fluency} if fluency else {}
         )
 
-    scores = summary(range(len(trials))) | {"signature": judge.signature}
+    def per_trial() -> TrialScores:
+        order = sorted(range(len(trials)), key=lambda place: trials[place].id)
+        return TrialScores(
+            ids=[trials[place].id for place in order],
+            clusters=distinct([clusters.of_trials[place] for place in order])[1],
+            metrics={name: m.per_trial()[order].round(6).tolist() for name, m in measures.items()},
+            warning=clusters.warning,
+        )
+
+    if clusters.warning:
+        log.warning("%s", clusters.warning)
+    signature = join_signature(signature_parts(judge.signature) | notes | {"unit": clusters.unit})
+    scores = summary(range(len(trials))) | {"clusters": clusters.count, "signature": signature}
     groups = grouped(range(len(trials)), lambda place: trials[place].group or "")
     if "" not in groups:
         scores["groups"] = {group: summary(groups[group]) for group in sorted(groups)}
-    needs = [*needs, *(judge.listener.artifacts if judge.listener else ())]
-    return scores | ({"needs": {need.name: need.manifest.stamp for need in needs}} if needs else {})
+    if needs := [*needs, *(judge.listener.artifacts if judge.listener else ())]:
+        scores["needs"] = {need.name: need.manifest.stamp for need in needs}
+    return Scored(scores, per_trial)
+
+
+def _speaker_unit(run: Run, captions: Artifact) -> str | None:
+    """Return how a speaker that was trained in the run split its text, or None for any other."""
+    name = f"models/{captions.options['guides']['speaker']}"
+    if name not in captions.manifest.needs:
+        return None
+    return load_checkpoint(run.path / name / BEST)[0].vocabulary.unit
 
 
 def _sources(run: Run, results: Sequence[Result], needed: bool) -> list[Artifact]:
@@ -173,9 +236,8 @@ def _trials_in_run(
 
 
 def _with_references(
-    trials: Sequence[Trial], file: Path | str, path: Path
-) -> tuple[list[Trial], str]:
-    references, kind = read_references(path)
+    trials: Sequence[Trial], file: Path | str, path: Path, references: dict[str, list[str]]
+) -> list[Trial]:
     keys = [
         own if (own := canonical_id(trial.id)) in references else canonical_id(trial.target.item)
         for trial in trials
@@ -189,4 +251,4 @@ def _with_references(
             "%d ids of %s have no caption to score: %s.", len(unused), path, format_list(unused)
         )
     pairs = zip(trials, keys, strict=True)
-    return [t.model_copy(update={"references": references[key]}) for t, key in pairs], kind
+    return [t.model_copy(update={"references": references[key]}) for t, key in pairs]

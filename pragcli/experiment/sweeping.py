@@ -11,7 +11,6 @@ from pragcli.core import limits
 from pragcli.core.errors import UserError, one_of
 from pragcli.core.progress import log
 from pragcli.data.readers.results import read_results
-from pragcli.data.tables import canonical_id
 from pragcli.data.workspace import TrialSet
 from pragcli.decoding.parameters import FLAGGED
 from pragcli.decoding.settings import Settings
@@ -91,13 +90,16 @@ def choice_rule(
     referenced, truth = all(trial.references for trial in trial_set.trials), judge.truth
     measured = ["issue_f1"] * bool(judge.issues) + ["accuracy"] * bool(judge.listener)
     overlaps = ["dice"] if trial_set.references == "attributes" else ["cider_d", "bleu4", "rouge_l"]
+    overlaps = [
+        name for name in overlaps if name != "cider_d" or judge.gives_cider(trial_set.trials)
+    ]
     measured += overlaps * referenced + ["log_prob", "words", "truncated"]
     measured += ["chair_s", "chair_i"] * bool(truth.objects) + ["support"] * bool(truth.verifier)
     # Finding out loads the model, which a finished sweep does not otherwise need.
     if any("clip" in name.lower() for name in (by or "", *at_least, *at_most)) and truth.has_clip:
         measured += ["clip_score"] + ["ref_clip_score"] * referenced
     # Ordinary captions reward the literal speaker, so only justifications choose by CIDEr-D.
-    usual = "cider_d" if trial_set.references in ("proxy", "given") else measured[0]
+    usual = overlaps[0] if trial_set.references in ("proxy", "given") else measured[0]
     floors, ceilings = (
         _limits("--at-least", at_least, measured),
         _limits("--at-most", at_most, measured),
@@ -130,18 +132,19 @@ def score_sweep(
 ) -> Artifact:
     """Score the captions of every setting, and keep the scores in the run."""
     run = captioner.models.workspace.run
-    known = {canonical_id(trial.id): trial for trial in trial_set.trials}
+    trials = trial_set.sample(captions[0].options["count"])
+    clusters = captioner.models.workspace.clusters(trials)
     named = {rule["choose_by"], *rule["at_least"], *rule.get("at_most", ())}
 
     def point(artifact: Artifact) -> Point:
         results = read_results(artifact.path / CAPTIONS)
-        measures = judge.measure(list(results.values()), [known[id_] for id_ in results])
+        measures = judge.measure(list(results.values()), trials)
         if "log_prob" in named - measures.keys():
             raise UserError(
                 "The server gave no log-probabilities, so a sweep can't choose by log_prob. "
                 "Name another metric in --choose-by, --at-least or --at-most."
             )
-        metrics = {name: measure.summary() for name, measure in measures.items()}
+        metrics = {n: each.clustered(clusters.of_trials).summary() for n, each in measures.items()}
         return {
             "settings": artifact.options["settings"],
             "metrics": metrics,
@@ -150,7 +153,11 @@ def score_sweep(
 
     def build(folder: Path) -> Facts:
         write_json(folder / POINTS, [point(artifact) for artifact in captions])
-        return {}
+        if clusters.warning:
+            log.warning("%s", clusters.warning)
+        notes = {"cider-weights": judge.corpus.name} if judge.corpus.name else {}
+        # These stay out of the options, so that the sweeps of earlier versions keep their names.
+        return {"signature": notes | {"unit": clusters.unit}}
 
     options = {name: value for name, value in captions[0].options.items() if name != "settings"}
     options |= {"signature": judge.signature, "judge": judge.listener and judge.listener.identity}

@@ -1,6 +1,6 @@
 """Measuring whether captions are true of their targets: by labels, by fit, and claim by claim."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from pragcli.core.errors import UserError, format_list
-from pragcli.core.plugins import is_plugin, short_name
+from pragcli.core.plugins import is_plugin
 from pragcli.core.progress import log
 from pragcli.core.records import Context, Trial
 from pragcli.data.kinds import PHOTOS
 from pragcli.data.readers.objects import read_objects, read_synonyms
+from pragcli.experiment.guides import refuse_guide
 from pragcli.metrics.chair import ObjectVocabulary, chair
 from pragcli.metrics.claims import split_claims, weakest_support
 from pragcli.metrics.clip_score import clip_score, ref_clip_score
@@ -176,18 +177,6 @@ def choose_truth_judge(
         signature |= {"verifier code": verifier.identity} if verifier.is_plugin else {}
         require_support(verifier)
     return TruthJudge(objects, clip, verifier, signature)
-
-
-def refuse_guide(model: ModelHandle[Any], guides: Iterable[str], remedy: str) -> None:
-    """Raise `UserError` if a judge, or a model behind it, had a part in decoding."""
-    guiding = set(map(_one_spelling, guides))
-    if guided := sorted(name for name in model.names if _one_spelling(name) in guiding):
-        raise UserError(f"{guided[0]} guided these captions, so it can't judge them. {remedy}")
-
-
-def _one_spelling(name: str) -> str:
-    is_folder = "/" in name and Path(name).is_dir()
-    return str(Path(name).resolve()) if is_folder else short_name(name)
 
 
 def _loaded(model: ModelHandle[Any], option: str) -> Any:

@@ -1,8 +1,16 @@
 """Measures how often a listener picks the target."""
 
+import math
 from collections.abc import Sequence
 
+from pragcli.core.errors import UserError
 from pragcli.metrics.uncertainty import Measure
+
+
+def require_numbers(listener_scores: Sequence[Sequence[float]]) -> None:
+    """Raise `UserError` if a listener has given NaN, which would count as a wrong pick."""
+    if any(math.isnan(score) for scores in listener_scores for score in scores):
+        raise UserError("The listener returns NaN. Its weights are damaged, or it overflowed.")
 
 
 def credit(scores: Sequence[float]) -> float:
@@ -13,4 +21,5 @@ def credit(scores: Sequence[float]) -> float:
 
 def accuracy(listener_scores: Sequence[Sequence[float]]) -> Measure:
     """Return the share of trials in which the target, which comes first, scores highest."""
+    require_numbers(listener_scores)
     return Measure.mean_of([credit(scores) for scores in listener_scores])

@@ -24,6 +24,7 @@ from pragcli.metrics.uncertainty import Measure
 HOME = Path(next(iter(pycocoevalcap.__path__)))
 _JAVA = ("java", "-Duser.language=en", "-Duser.country=US", "-Dfile.encoding=UTF-8")
 _SECONDS = 3600
+_SHOWN = 600  # characters
 _METEOR_SECONDS_A_LINE = 300
 _NEWEST_JAVA_FOR_SPICE = 14  # later ones lack the JavaScript engine that it writes results with
 
@@ -54,6 +55,7 @@ def stanford_tokenize(texts: Sequence[str]) -> list[str]:
     if len(lines) != len(texts):
         raise UserError(
             f"The Stanford tokenizer gave {len(lines)} lines for {len(texts)} captions."
+            + _wrote(output.stderr, output.stdout)
         )
     return [without_punctuation(line.split()) for line in lines]
 
@@ -80,11 +82,12 @@ class Meteor:
 
     def __init__(self) -> None:
         jar = HOME / "meteor/meteor-1.5.jar"
+        self._errors = tempfile.TemporaryFile()  # noqa: SIM115, as `close` closes it
         self._process = subprocess.Popen(
             [*_JAVA, "-Xmx2G", "-jar", str(jar), "-", "-", "-stdio", "-l", "en", "-norm"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
+            stderr=self._errors,
             encoding="utf-8",
         )
 
@@ -101,21 +104,24 @@ class Meteor:
         self._process.kill()
         with suppress(OSError):
             self._process.communicate()
+        self._errors.close()
 
     def _ask(self, fields: Sequence[str], count: int) -> list[str]:
         assert self._process.stdin and self._process.stdout
         watchdog = threading.Timer(_METEOR_SECONDS_A_LINE, self._process.kill)
         watchdog.start()
         try:
-            print(" ||| ".join(fields), file=self._process.stdin, flush=True)
+            with suppress(OSError):  # if it has ended, what it wrote can still be read
+                print(" ||| ".join(fields), file=self._process.stdin, flush=True)
             lines = [self._process.stdout.readline().strip() for _ in range(count)]
-        except OSError:
-            lines = [""]
         finally:
             watchdog.cancel()
         if not all(re.fullmatch(r"[0-9.E -]+", line) for line in lines):
+            self._process.kill()
+            self._errors.seek(0)
             raise UserError(
                 "METEOR failed or stopped answering. It needs Java with 2 GB of memory."
+                + _wrote(self._errors.read().decode(errors="replace"), "\n".join(lines))
             )
         return lines
 
@@ -127,10 +133,18 @@ def _run(name: str, arguments: Sequence[str], text: str = "") -> subprocess.Comp
             input=text,
             capture_output=True,
             encoding="utf-8",
+            errors="replace",
             timeout=_SECONDS,
         )
     except subprocess.TimeoutExpired:
         raise UserError(f"{name} did not end within {_SECONDS} seconds.") from None
     if result.returncode:
-        raise UserError(f"{name} failed: {tidy(result.stderr or result.stdout)[:300]}")
+        raise UserError(f"{name} failed.{_wrote(result.stderr, result.stdout)}")
     return result
+
+
+def _wrote(*streams: str) -> str:
+    """Return Java's own words for a message: the start and the end of each stream."""
+    texts = [text.strip() for text in streams if text.strip()]
+    shown = [t if len(t) <= 2 * _SHOWN else f"{t[:_SHOWN]}\n...\n{t[-_SHOWN:]}" for t in texts]
+    return "\n".join([" Java wrote:", *shown]) if shown else ""

@@ -32,11 +32,15 @@ def nltk_tokenize(texts: Sequence[str]) -> list[str]:
     return [_tokenized(text) for text in texts]
 
 
-def cider_d(captions: Sequence[str], references: References) -> Measure:
+def cider_d(captions: Sequence[str], references: References, corpus: References = ()) -> Measure:
+    """Return CIDEr-D, with its weights from the references and the rest of a corpus."""
     if not any(text for each in references for text in each):  # pycocoevalcap would fail on it
         return Measure.mean_of([0] * len(captions))
-    answers = {number: [caption] for number, caption in enumerate(captions)}
-    return Measure(Cider().compute_score(dict(enumerate(map(list, references))), answers)[1])
+    scored = set(map(tuple, references))
+    documents = [*references, *(each for each in corpus if tuple(each) not in scored)]
+    answers = {n: [captions[n] if n < len(captions) else ""] for n in range(len(documents))}
+    scores = Cider().compute_score(dict(enumerate(map(list, documents))), answers)[1]
+    return Measure(scores[: len(captions)])
 
 
 def rouge_l(captions: Sequence[str], references: References) -> Measure:

@@ -1,6 +1,7 @@
 """Computes all the metrics that compare captions with references, using one tokenizer."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import islice
 from typing import Self
 
@@ -14,13 +15,13 @@ class ReferenceScorer:
 
     def __init__(self, tokenizer: str = "nltk", meteor: bool = False, spice: bool = False) -> None:
         self.tokenizer = one_of("--tokenizer", tokenizer, ("nltk", "stanford", "sacrebleu"))
-        self._tokenize = overlap.nltk_tokenize
-        self._metrics = {
+        self._tokenize: Callable[[Sequence[str]], Sequence[Sequence[str]]] = overlap.nltk_tokenize
+        self._metrics: dict[str, Callable[..., Measure]] = {
             "cider_d": overlap.cider_d,
             "bleu4": overlap.bleu4,
             "rouge_l": overlap.rouge_l,
         }
-        self._meteor = None
+        self._meteor: java.Meteor | None = None
         if self.tokenizer == "stanford":
             java.require_java("--tokenizer stanford")
             self._tokenize = java.stanford_tokenize
@@ -40,13 +41,19 @@ class ReferenceScorer:
             self._meteor.close()
 
     def __call__(
-        self, captions: Sequence[str], references: overlap.References, only: str | None = None
+        self,
+        captions: Sequence[str],
+        references: overlap.References,
+        only: str | None = None,
+        corpus: overlap.References = (),
     ) -> dict[str, Measure]:
-        texts = iter(self._tokenize([*captions, *(text for each in references for text in each)]))
+        """Return the metrics by name. `corpus` has further references for CIDEr-D's weights."""
+        documents = [*references, *corpus]
+        texts = iter(self._tokenize([*captions, *(text for each in documents for text in each)]))
         captions = list(islice(texts, len(captions)))
         references = [list(islice(texts, len(each))) for each in references]
+        corpus = [list(islice(texts, len(each))) for each in corpus]
+        metrics = self._metrics | {"cider_d": partial(overlap.cider_d, corpus=corpus)}
         return {
-            name: metric(captions, references)
-            for name, metric in self._metrics.items()
-            if only in (None, name)
+            n: metric(captions, references) for n, metric in metrics.items() if only in (None, n)
         }

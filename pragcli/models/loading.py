@@ -290,6 +290,14 @@ class Models:
         def load() -> M:
             config, weights = load_checkpoint(artifact.path / BEST)
             net = self.new_net(config)
+            shapes = {key: tensor.shape for key, tensor in net.state_dict().items()}
+            if wrong := [
+                k for k in shapes | weights if k not in weights or shapes.get(k) != weights[k].shape
+            ]:
+                raise UserError(
+                    f"{artifact.path / BEST} is damaged: tensors are missing or don't fit: "
+                    f"{format_list(wrong, 3)}. Train it again with --force."
+                )
             net.load_state_dict(weights)
             return wrap(net.eval(), self.inputs(net))
 

@@ -86,14 +86,15 @@ class Gallery:
     ) -> Facts:
         trial_set = self._workspace.trial_set(name, split)
         everyone = [*systems, *(stop for slider in sliders for stop in slider.stops.values())]
-        # Samples of --limit are nested, so the smallest is within all the others.
-        shared = trial_set.sample(min(system.count for system in everyone))
-        trials = shuffled(shared, "gallery")[: self._limit]
-        said = {system.captions.name: self._captions(system, trials) for system in everyone}
+        # Samples of --limit are nested, so in this order each system has the first few trials.
+        counts = sorted({system.count for system in everyone})
+        ordered = {t.id: t for n in counts for t in shuffled(trial_set.sample(n), "gallery")}
+        trials = list(ordered.values())[: self._limit]
+        said = {s.captions.name: self._captions(s, trials[: s.count]) for s in everyone}
         if self._explained and all(trial.distractors for trial in trials):
-            for alike in grouped(everyone, _speakers).values():
+            for alike in grouped(everyone, lambda s: (_speakers(s), s.count)).values():
                 with _optional("shading"):
-                    self._explain(alike, trials, said)
+                    self._explain(alike, trials[: alike[0].count], said)
         numbers = {captions: number for number, captions in enumerate(said)}
 
         def described(system: System) -> Facts:
@@ -104,6 +105,7 @@ class Gallery:
                 "method": system.captions.options["method"],
                 "settings": settings,
                 "speaker": system.speaker,
+                "count": system.count,
                 "listener": listener_in(system.signature) if picked else None,
                 "said": numbers[system.captions.name],
             }
@@ -119,7 +121,12 @@ class Gallery:
                 for slider in sliders
             ],
             "trials": [
-                self._card(trial) | {"said": [lines[place] for lines in said.values()]}
+                self._card(trial)
+                | {
+                    "said": [
+                        lines[place] if place < len(lines) else None for lines in said.values()
+                    ]
+                }
                 for place, trial in enumerate(trials)
             ],
         }

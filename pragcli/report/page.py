@@ -10,13 +10,14 @@ from pragcli.core import limits
 from pragcli.core.progress import log
 from pragcli.core.sequences import grouped
 from pragcli.report import tables
+from pragcli.report.plots import Picture
 
 Facts = dict[str, Any]
 
 
 class Plot(NamedTuple):
     title: str
-    png: bytes
+    picture: Picture
 
 
 def data_uri(content: bytes, kind: str) -> str:
@@ -30,7 +31,7 @@ def render(results: Mapping[str, Facts], sections: Sequence[Facts], **parts: Any
     )
     templates.filters["data_uri"] = data_uri
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    header, rows = tables.results_table(results)
+    header, rows = tables.results_table(results, with_settings=True)
     signatures = grouped(results, lambda row: results[row]["signature"])
     parts |= {"header": header, "rows": rows, "signatures": signatures}
     shown = asked = max((len(section["trials"]) for section in sections), default=0)

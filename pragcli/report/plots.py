@@ -4,7 +4,7 @@ import io
 import math
 import textwrap
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -36,8 +36,15 @@ _TITLES = {
 }
 
 
-def sweep_plots(sweeps: Sequence[Sweep]) -> dict[str, bytes]:
-    """Return PNG files by name, with a curve for each sweep. The sweeps must be comparable."""
+class Picture(NamedTuple):
+    """Holds a plot as PNG files: as it was drawn, and with its panels stacked for a phone."""
+
+    png: bytes
+    narrow: bytes | None = None
+
+
+def sweep_plots(sweeps: Sequence[Sweep], narrow: bool = False) -> dict[str, Picture]:
+    """Return plots by name, with a curve for each sweep. The sweeps must be comparable."""
     # A server may give no log-probabilities, and an older sweep lacks the newer metrics.
     measured = {name for sweep in sweeps for point in sweep["points"] for name in point["metrics"]}
     qualities, successes, truths = (
@@ -58,15 +65,30 @@ def sweep_plots(sweeps: Sequence[Sweep]) -> dict[str, bytes]:
     about = sweeps[0]
     note = f"{about['count']} {about['split']} trials; bars are standard errors; "
     drawn = {name: figure for name, figure in figures.items() if figure is not None}
-    for figure in drawn.values():
-        width = round(_NOTE_CHARACTERS_AN_INCH * figure.get_figwidth())
-        text = textwrap.fill(note + about["signature"].replace("|", "  "), width)
-        figure.supxlabel(text, fontsize=7, parse_math=False)
-    return {name: _png(figure) for name, figure in drawn.items()}
+    note += about["signature"].replace("|", "  ")
+    return {name: _picture(figure, note, narrow) for name, figure in drawn.items()}
 
 
-def training_plot(history: Sequence[Mapping[str, Any]], measure: str) -> bytes:
-    """Return a PNG file of the training loss and the val metric by epoch."""
+def truth_plot(rows: Mapping[str, Mapping[str, Any]], truths: Sequence[str]) -> Picture:
+    """Return each row's accuracy against each measure of truth. `rows` has their metrics."""
+    figure, panels = _figure(len(truths))
+    for axes, truth in zip(panels, truths, strict=True):
+        for number, (name, metrics) in enumerate(rows.items()):
+            if truth in metrics:
+                x, y = metrics[truth], metrics["accuracy"]
+                style: Any = {"color": f"C{number % 10}", "marker": "osD^vP"[number % 6]}
+                axes.errorbar(x["value"], y["value"], y["sem"], x["sem"], label=name, **style)
+        axes.set(xlabel=_TITLES.get(truth, title(truth)), ylabel=_TITLES["accuracy"])
+        axes.grid(alpha=0.25)
+    fullest = max(panels, key=lambda axes: len(axes.containers))
+    labels = [str(each.get_label()) for each in fullest.containers]
+    for text in fullest.legend(fullest.containers, labels, fontsize=8).get_texts():
+        text.set_parse_math(False)
+    return _picture(figure, "bars are standard errors", narrow=True)
+
+
+def training_plot(history: Sequence[Mapping[str, Any]], measure: str) -> Picture:
+    """Return a plot of the training loss and the val metric by epoch."""
     validated = history[0]["val"] is not None
     figure, panels = _figure(1 + validated, height=2.6)
     epochs = [epoch["epoch"] for epoch in history]
@@ -78,10 +100,24 @@ def training_plot(history: Sequence[Mapping[str, Any]], measure: str) -> bytes:
         axes.set(xlabel="epoch", ylabel=label)
         axes.locator_params("x", integer=True, min_n_ticks=1)
         axes.grid(alpha=0.25)
-    return _png(figure)
+    return _picture(figure, "", narrow=True)
 
 
-def _png(figure: Figure) -> bytes:
+def _picture(figure: Figure, note: str, narrow: bool) -> Picture:
+    wide, panels = _png(figure, note), figure.axes
+    if not narrow or len(panels) == 1:
+        return Picture(wide)
+    grid = figure.add_gridspec(len(panels), 1)
+    for row, axes in enumerate(panels):
+        axes.set_subplotspec(grid[row])
+    figure.set_size_inches(4.2, 2.8 * len(panels))
+    return Picture(wide, _png(figure, note))
+
+
+def _png(figure: Figure, note: str) -> bytes:
+    if note:
+        width = round(_NOTE_CHARACTERS_AN_INCH * figure.get_figwidth())
+        figure.supxlabel(textwrap.fill(note, width), fontsize=7, parse_math=False)
     figure.savefig(content := io.BytesIO(), format="png", dpi=110)
     return content.getvalue()
 

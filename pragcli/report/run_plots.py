@@ -1,12 +1,17 @@
-"""Chooses which of a run's sweeps and trainings the report plots."""
+"""Chooses which of a run's results, sweeps and trainings the report plots."""
 
+from collections.abc import Mapping
+
+from pragcli.core.sequences import grouped
 from pragcli.experiment.choice import comparable_sweeps
 from pragcli.experiment.overview import summary
 from pragcli.report import plots
 from pragcli.report.page import Plot
 from pragcli.store.files import read_jsonl
-from pragcli.store.run import Run
+from pragcli.store.results import trials_of
+from pragcli.store.run import Facts, Run
 
+_TRUTHS = ("true", "chair_s", "support", "clip_score")
 _SUBTITLES = {
     "lambda": "against λ",
     "alpha": "against α",
@@ -24,8 +29,20 @@ def sweep_plots(run: Run) -> list[Plot]:
     return [
         Plot(f"{trials}, {split}: {_SUBTITLES.get(name, name.replace('-', ' ', 1))}", content)
         for (trials, split, *_), sweep in newest.items()
-        for name, content in plots.sweep_plots(comparable_sweeps(run, sweep)).items()
+        for name, content in plots.sweep_plots(comparable_sweeps(run, sweep), narrow=True).items()
     ]
+
+
+def truth_plots(results: Mapping[str, Facts]) -> list[Plot]:
+    """Return a plot of accuracy against truth for each set of trials on which both are measured."""
+    found = []
+    judged = (row for row, scores in results.items() if "accuracy" in scores["metrics"])
+    for place, names in grouped(judged, lambda row: trials_of(results[row])).items():
+        rows = {name: results[name]["metrics"] for name in names}
+        if truths := [name for name in _TRUTHS if any(name in each for each in rows.values())]:
+            title = ", ".join(filter(None, place)) + ": accuracy against truth"
+            found.append(Plot(title.removeprefix(": "), plots.truth_plot(rows, truths)))
+    return found
 
 
 def training_plots(run: Run) -> list[Plot]:

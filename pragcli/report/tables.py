@@ -1,36 +1,28 @@
 """Formats scores as tables for the terminal, the report, spreadsheets and papers."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 from pragcli.data.tables import table_text
+from pragcli.decoding.settings import describe_settings
+from pragcli.metrics.catalog import METRICS, metric_named, verdict
+from pragcli.store.results import trials_of
 
 Facts = dict[str, Any]
+Table = tuple[list[str], list[list[str]]]  # the header, and the rows
 
-_TITLES = {
-    "cider_d": "CIDEr-D",
-    "bleu4": "BLEU-4",
-    "rouge_l": "ROUGE-L",
-    "meteor": "METEOR",
-    "spice": "SPICE",
-    "issue_f1": "issue F1",
-    "dice": "Dice",
-    "chair_s": "CHAIRs ↓",
-    "chair_i": "CHAIRi ↓",
-    "clip_score": "CLIPScore",
-    "ref_clip_score": "RefCLIPScore",
-    "log_prob": "nats/token",
-}
 PROXY_NOTE = (
     "The references are proxies: human captions that a model picked. "
     "These figures can't be compared with the paper's."
 )
+# Without further packages, pdflatex has no other letters or quotation marks.
+_BEYOND_PDFLATEX = re.compile(r"[^ -~À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿΑ-Ωα-ω±×–—↓≤≥]")
 
 
 def title(metric: str) -> str:
-    return _TITLES.get(metric, metric.replace("_", " "))
+    return metric_named(metric).title
 
 
 def figures(scores: Facts) -> Facts:
@@ -41,45 +33,112 @@ def figures(scores: Facts) -> Facts:
 
 def with_error(metric: str, figure: Facts | None) -> str:
     """Return a value and its standard error as text, such as "49.3 ±0.7"."""
-    digits = 2 if metric == "log_prob" else 1
+    digits = _digits(metric)
     return f"{figure['value']:.{digits}f} ±{figure['sem']:.{digits}f}" if figure else ""
 
 
-def results_table(results: Mapping[str, Facts]) -> tuple[list[str], list[list[str]]]:
+def p_value(p: float) -> str:
+    return "< 0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def metrics_of(rows: Mapping[str, Facts]) -> list[str]:
+    """Return the metrics that any row has, in the order of the tables."""
+    return _ordered({name: None for scores in rows.values() for name in figures(scores)})
+
+
+def results_table(results: Mapping[str, Facts], with_settings: bool = False) -> Table:
     """Return the header, and a row for each result and for each of its groups of trials."""
     measured = _rows(results)
-    names = _metrics(measured)
-    rows = [
-        [row, str(scores["n"]), *(with_error(name, figures(scores).get(name)) for name in names)]
-        for row, scores in measured.items()
-    ]
-    header = ["", "n", *map(title, names)]
-    intervals = [scores["metrics"].get("accuracy", {}) for scores in measured.values()]
-    if any("low" in interval for interval in intervals):
-        header.append("95% interval")
-        for cells, interval in zip(rows, intervals, strict=True):
-            cells.append("{low:.1f} to {high:.1f}".format(**interval) if "low" in interval else "")
-    return header, rows
+    names, labels = metrics_of(measured), {row: _labels(s) for row, s in measured.items()}
+    columns = {"": list(measured)}
+    for label in ("set", "split"):
+        columns[label] = [each[label] for each in labels.values()]
+    columns["n"] = [str(scores["n"]) for scores in measured.values()]
+    for name in names:
+        found = [figures(scores).get(name) for scores in measured.values()]
+        columns[title(name)] = [with_error(name, figure) for figure in found]
+        interval = "95% interval" + f" of {title(name)}" * (name != "accuracy")
+        bounded = (each if each and "low" in each else None for each in found)
+        columns[interval] = ["{low:.1f} to {high:.1f}".format(**b) if b else "" for b in bounded]
+    if with_settings:
+        columns["settings"] = [each["settings"] for each in labels.values()]
+    columns = {name: cells for name, cells in columns.items() if any(cells) or not name}
+    return list(columns), list(map(list, zip(*columns.values(), strict=True)))
+
+
+def comparison_table(comparison: Facts, metrics: Collection[str] = ()) -> Table:
+    """Return a row for each compared result and metric."""
+    is_of_seeds, rows = "runs" in comparison, []
+    names = _ordered({name: None for tests in comparison["rows"].values() for name in tests})
+    for name in (name for name in names if not metrics or name in metrics):
+        digits = _digits(name)
+        for row, tests in comparison["rows"].items():
+            if (test := tests.get(name)) is None:
+                continue
+            levels = ("mean", "sd") if is_of_seeds else ("value", "baseline")
+            cells = [title(name), row, *(f"{test[level]:.{digits}f}" for level in levels)]
+            if "difference" in test:
+                lead, low, high = (f"{test[k]:+.{digits}f}" for k in ("difference", "low", "high"))
+                cells += [lead, f"{low} to {high}", p_value(test["p_holm"]), verdict(name, test)]
+            rows.append(cells + [""] * (8 - len(cells)))
+    level_names = ["mean", "standard deviation"] if is_of_seeds else ["value", "baseline"]
+    return [
+        "metric",
+        "row",
+        *level_names,
+        "difference",
+        "95% interval",
+        "p (Holm)",
+        "verdict",
+    ], rows
 
 
 def exports(results: Mapping[str, Facts]) -> dict[str, str]:
     """Return the results as CSV, Markdown and LaTeX, by file name."""
     from tabulate import tabulate
 
-    header, rows = results_table(results)
-    options: Facts = {"disable_numparse": True, "colalign": ["left"] + ["right"] * len(header[1:])}
+    header, rows = results_table(results, with_settings=True)
+    is_text = [name in ("", "set", "split", "settings") for name in header]
+    options: Facts = {"disable_numparse": True}
+    options["colalign"] = ["left" if text else "right" for text in is_text]
     escaped = [[re.sub(r"[\\|*_`<>\[\]&~]", r"\\\g<0>", cell) for cell in row] for row in rows]
     signatures = sorted({scores["signature"] for scores in results.values()})
-    # A brace keeps LaTeX from reading a row's leading [ or * as an argument of the line break.
-    latex = re.sub(r"(?m)^ (?=[\[*])", "{}", tabulate(rows, header, "latex", **options))
+    latex_header, *latex_rows = ([_latex(cell) for cell in row] for row in (header, *rows))
     return {
         "results.csv": table_text(Path("results.csv"), _numbers(_rows(results))),
         "results.md": tabulate(escaped, header, "pipe", **options)
         + "\n\n"
         + "".join(f"    {signature}\n" for signature in signatures),
-        "results.tex": "".join(f"% {signature}\n" for signature in signatures)
-        + latex.replace("±", r"$\pm$").replace("↓", r"$\downarrow$")
+        "results.tex": "".join(f"% {' '.join(signature.split())}\n" for signature in signatures)
+        + tabulate(latex_rows, latex_header, "latex_raw", **options)
         + "\n",
+    }
+
+
+def _latex(text: str) -> str:
+    from pylatexenc.latexencode import unicode_to_latex
+
+    text = _BEYOND_PDFLATEX.sub(lambda found: f"U+{ord(found[0]):04X}", " ".join(text.split()))
+    latex = unicode_to_latex(text, unknown_char_policy="replace", unknown_char_warning=False)
+    for old, new in (("|", r"\textbar{}"), ("--", "-{}-"), (r"\ensuremath{\pm}", r"$\pm$")):
+        latex = latex.replace(old, new)
+    # A brace keeps LaTeX from reading a row's leading [ or * as an argument of the line break.
+    return "{}" * latex.startswith(("[", "*")) + latex
+
+
+def _digits(metric: str) -> int:
+    return 2 if metric == "log_prob" else 1
+
+
+def _ordered(names: Collection[str]) -> list[str]:
+    return [*(name for name in METRICS if name in names), *(n for n in names if n not in METRICS)]
+
+
+def _labels(scores: Facts) -> dict[str, str]:
+    settings = scores.get("settings")
+    described = f"--method {settings['method']} {describe_settings(settings)}" if settings else ""
+    return dict(zip(("set", "split"), trials_of(scores), strict=True)) | {
+        "settings": described.strip()
     }
 
 
@@ -87,26 +146,21 @@ def _rows(results: Mapping[str, Facts]) -> dict[str, Facts]:
     rows = {}
     for row, scores in results.items():
         rows[row] = scores
+        shared = {key: scores[key] for key in ("signature", "needs", "settings") if key in scores}
         for group, part in scores.get("groups", {}).items():
-            rows[f"{row}: {group}"] = part | {"signature": scores["signature"]}
+            rows[f"{row}: {group}"] = part | shared
     return rows
 
 
-def _metrics(rows: Mapping[str, Facts]) -> list[str]:
-    return list(dict.fromkeys(name for scores in rows.values() for name in figures(scores)))
-
-
 def _numbers(rows: Mapping[str, Facts]) -> list[Facts]:
-    bounded = any("low" in scores["metrics"].get("accuracy", {}) for scores in rows.values())
-    ends = ("low", "high") if bounded else ()
+    names = metrics_of(rows)
+    bounded = [n for n in names if any("low" in figures(s).get(n, {}) for s in rows.values())]
+    columns = [(name + "_sem" * (p == "sem"), name, p) for name in names for p in ("value", "sem")]
+    columns += [(f"{name}_{end}", name, end) for name in bounded for end in ("low", "high")]
     return [
         {"row": row, "n": scores["n"]}
-        | {
-            column: figures(scores).get(name, {}).get(part)
-            for name in _metrics(rows)
-            for column, part in ((name, "value"), (f"{name}_sem", "sem"))
-        }
-        | {f"accuracy_{end}": scores["metrics"].get("accuracy", {}).get(end) for end in ends}
+        | {column: figures(scores).get(name, {}).get(part) for column, name, part in columns}
+        | _labels(scores)
         | {"signature": scores["signature"]}
         for row, scores in rows.items()
     ]

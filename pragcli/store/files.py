@@ -124,6 +124,11 @@ def parse_json(path: Path, text: str, first_line: int = 1) -> Any:
         raise UserError(f"{path}, line {line}: not valid JSON ({error.msg}).") from None
 
 
+def notes_folder(path: Path) -> Path:
+    """Return the hidden folder in which pragcap keeps what it knows of a user's file."""
+    return path.parent / f".{path.name}.pragcap"
+
+
 def refuse_to_replace(path: Path, force: bool) -> None:
     """Raise `UserError` if `path` is a folder, or exists and `force` is off."""
     if path.is_dir():

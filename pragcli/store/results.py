@@ -1,20 +1,68 @@
-"""Keeps results.json, which holds the scores that a user has saved in a run, by row name."""
+"""Keeps the scores that a user has saved in a run, by row name, and their comparisons."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
 
 from pragcli.core.errors import UserError
 from pragcli.core.progress import log
-from pragcli.store.files import read_json, write_json
+from pragcli.store.files import fingerprint, read_json, write_json, write_text
 from pragcli.store.run import Facts, Run
 
-RESULTS = "results.json"
+RESULTS, COMPARISONS = "results.json", "comparisons.json"
 
 
-def save_result(run: Run, row: str, scores: Facts) -> None:
+class TrialScores(BaseModel):
+    """Holds a row's scores for each trial, in the order of their ids."""
+
+    ids: list[str]
+    clusters: list[int]
+    metrics: dict[str, list[float]]
+    warning: str | None = None
+
+
+def save_result(run: Run, row: str, scores: Facts, trials: TrialScores | None = None) -> None:
     """Save the scores as a row, replacing any row of that name."""
     with run.lock(RESULTS):
         rows = _read(run)
         if row in rows and rows[row].get("captions") != scores.get("captions"):
             log.warning("The row '%s' was of other captions, and is replaced.", row)
-        write_json(run.path / RESULTS, rows | {row: scores})
+        if trials is not None:
+            write_text(_trials_path(run, scores), trials.model_dump_json())
+        write_json(run.path / RESULTS, kept := rows | {row: scores})
+        if row in rows and rows[row] not in kept.values():
+            _trials_path(run, rows[row]).unlink(missing_ok=True)
+
+
+def trial_scores(run: Run, scores: Facts) -> TrialScores | None:
+    """Return a saved row's scores for each trial, or None if they were not kept."""
+    try:
+        return TrialScores.model_validate_json(_trials_path(run, scores).read_bytes())
+    except (FileNotFoundError, ValidationError):
+        return None
+
+
+def trials_of(scores: Facts) -> tuple[str, str]:
+    """Return the set and the split that a row was scored on, which are empty outside a run."""
+    sets = (name for name in scores.get("needs", ()) if name.startswith("trials/"))
+    name, _, split = next(sets, "").removeprefix("trials/").rpartition(".")
+    return name, split
+
+
+def save_comparison(run: Run, comparison: Facts, rows: Iterable[str]) -> None:
+    """Save a comparison of rows, in place of any with the same baseline."""
+    with run.lock(RESULTS):
+        saved = _read(run)
+        key = comparison["baseline"] + ", over seeds" * ("runs" in comparison)
+        marked = comparison | {"scores": {row: fingerprint(saved[row]) for row in rows}}
+        write_json(run.path / COMPARISONS, _read_comparisons(run) | {key: marked})
+
+
+def saved_comparisons(run: Run, rows: Mapping[str, Facts]) -> list[Facts]:
+    """Return the saved comparisons whose rows are still as they were."""
+    marks = {row: fingerprint(scores) for row, scores in rows.items()}
+    return [c for c in _read_comparisons(run).values() if c["scores"].items() <= marks.items()]
 
 
 def saved_results(run: Run) -> tuple[dict[str, Facts], list[str]]:
@@ -31,6 +79,19 @@ def saved_results(run: Run) -> tuple[dict[str, Facts], list[str]]:
         if all(is_current(*need) for need in scores.get("needs", {}).items())
     }
     return current, [row for row in rows if row not in current]
+
+
+def _trials_path(run: Run, scores: Facts) -> Path:
+    return run.path / "scores" / f"{fingerprint(scores)}.json"
+
+
+def _read_comparisons(run: Run) -> dict[str, Facts]:
+    found = read_json(path) if (path := run.path / COMPARISONS).exists() else {}
+    if not isinstance(found, dict) or not all(
+        isinstance(each, dict) and "scores" in each for each in found.values()
+    ):
+        raise UserError(f"{path} is not the file that `compare` keeps. Rename it.")
+    return found
 
 
 def _read(run: Run) -> dict[str, Facts]:

@@ -1,0 +1,78 @@
+"""One record for each metric: its title, what it means, and which way is better."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+
+class Metric(NamedTuple):
+    title: str
+    meaning: str
+    better: int = 1  # 1 if higher is better, -1 if lower is, and 0 if neither
+    is_of_truth: bool = False
+
+
+# Tables keep this order, so that truth stands beside accuracy.
+METRICS = {
+    "accuracy": Metric("accuracy", "How often the listener picks the target, in per cent."),
+    "true": Metric(
+        "true", "The share of answers that call the whole caption true, in per cent.", 1, True
+    ),
+    "true_and_picked": Metric(
+        "true and picked", "How often people both call a caption true and pick its target.", 1, True
+    ),
+    "chair_s": Metric(
+        "CHAIRs ↓", "The share of captions that name an object which is not there.", -1, True
+    ),
+    "chair_i": Metric("CHAIRi ↓", "The share of named objects that are not there.", -1, True),
+    "support": Metric(
+        "support", "A model's probability that a caption's weakest claim is true.", 1, True
+    ),
+    "clip_score": Metric(
+        "CLIPScore", "How well an image-text model finds that a caption fits its photo.", 1, True
+    ),
+    "ref_clip_score": Metric(
+        "RefCLIPScore", "CLIPScore, together with a caption's likeness to a reference.", 1, True
+    ),
+    "addressed": Metric(
+        "addressed", "How often people can answer the question from the caption alone."
+    ),
+    "answered_rightly": Metric(
+        "answered rightly", "How often people's answer from the caption is the photo's own."
+    ),
+    "issue_f1": Metric("issue F1", "How well captions address the question asked, and no other."),
+    "dice": Metric("Dice", "The overlap between the attributes chosen and a person's."),
+    "exact": Metric("exact", "How often the attributes chosen are exactly a person's."),
+    "cider_d": Metric("CIDEr-D", "Agreement with the references, with rare phrases counting most."),
+    "bleu4": Metric("BLEU-4", "The share of phrases of up to four words that a reference has."),
+    "rouge_l": Metric("ROUGE-L", "How long a sequence of words is shared with a reference."),
+    "meteor": Metric("METEOR", "Agreement with the references, with stems and synonyms allowed."),
+    "spice": Metric("SPICE", "Agreement with the references in objects, attributes and relations."),
+    "collapsed": Metric("collapsed", "The share of pairs whose two captions are the same.", -1),
+    "reference_accuracy": Metric(
+        "reference accuracy", "The listener's accuracy on people's own sentences.", 0
+    ),
+    "people_accuracy": Metric(
+        "people accuracy", "How often the data set's own human listeners found the target.", 0
+    ),
+    "words": Metric("words", "The mean length of a caption.", 0),
+    "truncated": Metric("truncated", "The share of captions cut off at the length limit.", -1),
+    "log_prob": Metric(
+        "nats/token", "The speaker's log-probability of its own words. Nearer 0 is more fluent."
+    ),
+}
+# A comparison is first about the earliest of these that was measured.
+HEADLINES = ("accuracy", "issue_f1", "dice", "cider_d", "rouge_l", "clip_score", "chair_s")
+
+
+def metric_named(name: str) -> Metric:
+    """Return a metric's record, or a plain one for a name that this version does not know."""
+    return METRICS.get(name) or Metric(name.replace("_", " "), "", 0)
+
+
+def verdict(metric: str, test: Mapping[str, float]) -> str:
+    """Return in a word or two what a corrected test shows."""
+    if test["p_holm"] >= 0.05:
+        return "unclear"
+    if not (better := metric_named(metric).better):
+        return "higher" if test["difference"] > 0 else "lower"
+    return "better" if better * test["difference"] > 0 else "worse"

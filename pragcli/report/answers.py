@@ -1,0 +1,148 @@
+"""Says in sentences what a run's results show, and what their terms mean."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from statistics import fmean
+
+from pragcli.core.errors import UserError, format_list
+from pragcli.data.workspace import TrialSet, Workspace
+from pragcli.decoding.methods import BUILT_IN
+from pragcli.experiment.comparing import comparable_groups, compare_rows, usual_baseline
+from pragcli.experiment.judging import listener_in
+from pragcli.metrics.catalog import HEADLINES, metric_named, verdict
+from pragcli.report import tables
+from pragcli.store.results import saved_comparisons, trials_of
+from pragcli.store.run import Facts
+
+Rows = Mapping[str, Facts]
+
+_SIDE_EFFECTS = ("chair_s", "support", "clip_score", "cider_d", "log_prob", "truncated")
+
+
+def answers(workspace: Workspace, results: Rows) -> list[Facts]:
+    """Return an answer for each saved comparison, and for each other group of comparable rows."""
+    run = workspace.run
+    comparisons = saved_comparisons(run, results)
+    saved = [set(each["scores"]) for each in comparisons if "runs" not in each]
+    for names in comparable_groups(run, results):
+        if len(names) > 1 and not any(rows.issuperset(names) for rows in saved):
+            baseline = usual_baseline(results, names)
+            with suppress(UserError):  # a single cluster allows no test
+                comparisons.append(
+                    compare_rows(run, results, list(dict.fromkeys([baseline, *names])))
+                )
+    comparisons.sort(key=lambda each: (each["trials"][1] != "test", "runs" not in each, -each["n"]))
+    return [answer for each in comparisons if (answer := _answer(workspace, results, each))]
+
+
+def meanings(workspace: Workspace, results: Rows) -> dict[str, dict[str, str]]:
+    """Return a line for each task, method and metric of the results, under those headings."""
+    tasks, methods = {}, {}
+    for scores in results.values():
+        if all(place := trials_of(scores)) and place[0] not in tasks:
+            tasks[place[0]] = _task(workspace, workspace.trial_set(*place))
+        if name := scores.get("settings", {}).get("method"):
+            captions = workspace.run.find(scores["captions"])
+            own = captions.facts.get("summary") if captions else None
+            methods[name] = (
+                BUILT_IN[name].summary if name in BUILT_IN else own or "Your own method."
+            )
+    metrics = map(metric_named, tables.metrics_of(results))
+    found = {"Tasks": tasks, "Methods": methods, "Metrics": {m.title: m.meaning for m in metrics}}
+    return {heading: lines for heading, lines in found.items() if lines}
+
+
+def _answer(workspace: Workspace, results: Rows, comparison: Facts) -> Facts | None:
+    baseline, is_of_seeds = comparison["baseline"], "runs" in comparison
+    tested = {row: tests for row, tests in comparison["rows"].items() if row != baseline}
+    metric = next((m for m in HEADLINES if any(m in tests for tests in tested.values())), None)
+    if metric is None:
+        return None
+    tests = {row: each[metric] for row, each in tested.items() if metric in each}
+    ranked = sorted(tests, key=lambda row: -metric_named(metric).better * tests[row]["difference"])
+    winners = [row for row in ranked if verdict(metric, tests[row]) == "better"]
+    best, name = (winners or ranked)[0], metric_named(metric).title.removesuffix(" ↓")
+    if winners:
+        headline = f"“{best}” beats “{baseline}” on {name}."
+    elif all(verdict(metric, test) == "worse" for test in tests.values()):
+        beaten = "every other row" if len(tests) > 1 else f"“{best}”"
+        headline = f"“{baseline}” beats {beaten} on {name}."
+    else:
+        headline = f"No row beats “{baseline}” on {name} beyond chance."
+    test = tests[best]
+    value = test["mean" if is_of_seeds else "value"]
+    p = tables.p_value(test["p_holm"])
+    sentences = [
+        f"“{best}” has {value:.1f} against {value - test['difference']:.1f}, a difference of "
+        f"{test['difference']:+.1f} on the same trials (95% interval {test['low']:+.1f} to "
+        f"{test['high']:+.1f}, p {p if p.startswith('<') else f'= {p}'})."
+    ]
+    if metric == "accuracy" and all(comparison["trials"]):
+        trials = workspace.trial_set(*comparison["trials"]).trials
+        sentences.append(
+            f"Guessing would get {fmean(100 / len(t.candidates) for t in trials):.1f}."
+        )
+    if winners[1:]:
+        sentences.append(f"Also ahead of “{baseline}”: {format_list(winners[1:], 10)}.")
+        sentences += [] if is_of_seeds else _runner_up(workspace, results, metric, winners)
+    sentences += _side_effects(best, metric, tested[best])
+    return {
+        "headline": headline,
+        "text": " ".join(sentences),
+        "basis": _basis(comparison, metric),
+        "warning": comparison.get("warning"),
+        "table": tables.comparison_table(comparison),
+    }
+
+
+def _runner_up(
+    workspace: Workspace, results: Rows, metric: str, ranked: Sequence[str]
+) -> list[str]:
+    best, second = ranked[:2]
+    test = compare_rows(workspace.run, results, [second, best])["rows"][best][metric]
+    how = "beyond" if verdict(metric, test) == "better" else "within"
+    return [f"The gap between “{best}” and “{second}”, the next best, is {how} chance."]
+
+
+def _side_effects(row: str, headline: str, tests: Facts) -> Iterator[str]:
+    others = [name for name in _SIDE_EFFECTS if name in tests and name != headline]
+    for outcome in ("better", "worse"):
+        found = [name for name in others if verdict(name, tests[name]) == outcome]
+        changes = (
+            f"{tables.title(n).removesuffix(' ↓')} ({tests[n]['difference']:+.3g})" for n in found
+        )
+        if found:
+            yield f"“{row}” is {outcome} on {', '.join(changes)}."
+
+
+def _basis(comparison: Facts, metric: str) -> str:
+    where = " of “{}”, {}".format(*comparison["trials"]) if all(comparison["trials"]) else ""
+    if "runs" in comparison:
+        spread = f"averaged over {len(comparison['runs'])} seeds"
+    else:
+        spread = f"in {comparison['clusters']} independent clusters"
+    text = f"Measured on {comparison['n']} trials{where}, {spread}."
+    if metric == "accuracy":
+        text += f" The listener is a model: {listener_in(comparison['signature'])}."
+    return (
+        f"{text} The p-values have Holm's correction for the number of rows; the intervals don't."
+    )
+
+
+def _task(workspace: Workspace, trial_set: TrialSet) -> str:
+    trial, kind = trial_set.trials[0], workspace.kind.name
+    if trial.issue:
+        return "The speaker must say something of the target that answers a given question."
+    if trial.contrasts_classes:
+        return (
+            "The speaker says why a photo shows its own class, such as a species, and not a "
+            "related one. A listener then picks the class."
+        )
+    if not trial.distractors:
+        return f"The speaker describes each of the {kind} alone."
+    sizes = sorted({len(each.candidates) for each in trial_set.trials})
+    among = str(sizes[0]) + f" to {sizes[-1]}" * (len(sizes) > 1)
+    return (
+        f"The speaker describes one of {among} {kind}, the target, so that a listener can tell it "
+        "from the others, the distractors."
+    )
