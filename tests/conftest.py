@@ -156,13 +156,18 @@ def scored(scored_run, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def browser():
-    if (chromium := shutil.which("chromium") or shutil.which("chromium-browser")) is None:
-        pytest.skip("there is no Chromium on the PATH")
+def playwright():
     from playwright.sync_api import sync_playwright
 
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+    with sync_playwright() as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def browser(playwright):
+    if (chromium := shutil.which("chromium") or shutil.which("chromium-browser")) is None:
+        pytest.skip("there is no Chromium on the PATH")
+    return playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture
@@ -170,7 +175,7 @@ def page(browser):
     errors = []
     with browser.new_context() as context:
         page = context.new_page()
-        page.on("pageerror", lambda error: errors.append(error))  # Playwright 1.45 takes no builtin
+        page.on("pageerror", lambda error: errors.append(error))
         yield page
     assert errors == []
 

@@ -18,7 +18,7 @@ from pragcli.models import presets
 from pragcli.serving import sockets
 from pragcli.store.files import read_json
 from tests.conftest import Pragcap
-from tests.test_study import rate
+from tests.studies import rate
 
 ROOT = Path(__file__).parents[1]
 

@@ -92,12 +92,13 @@ def test_two_files_are_compared(trained, tmp_path):
 
 
 def test_the_coco_export_loads_and_scores_the_same(trained, tmp_path):
-    expected = scored(trained)["metrics"]["cider_d"]
     results, references = tmp_path / "out.json", tmp_path / "out.references.json"
     trained("decode", "--out", results)
     assert len(COCO(references).loadRes(str(results)).anns) == 48
     scores = trained.json("score", results, "--references", references, "--run", tmp_path / "none")
-    assert scores["metrics"]["cider_d"] == expected
+    trained("decode", "--out", own := tmp_path / "own.jsonl")
+    expected = trained.json("score", own, "--corpus", references)["metrics"]["cider_d"]
+    assert scores["metrics"]["cider_d"]["value"] == expected["value"]
     assert "references:proxy" in scores["signature"]
 
 

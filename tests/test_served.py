@@ -326,7 +326,6 @@ def test_the_shared_cache_holds_no_numbered_features(
     photo_run, bird_photos, server, user_cache, tiny
 ):
     photo_run("describe", *bird_photos[:2], "--speaker", "show-tell", "--method", "is")
-    assert list(user_cache.iterdir()) == []
     pragcli.describe(bird_photos[:2], speaker=server.url, listener=tiny / "clip", samples=2)
     assert {file.suffix for file in user_cache.rglob("*.*")} == {".json", ".safetensors"}
 

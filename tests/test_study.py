@@ -1,57 +1,28 @@
 import json
-import subprocess
-import sys
+import re
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import httpx
 import pytest
 from fastapi.testclient import TestClient
-from playwright.sync_api import expect
 
 from pragcli.data.workspace import Workspace
 from pragcli.serving import sockets
 from pragcli.store.files import read_jsonl, write_jsonl
 from pragcli.store.journal import append_to_journal, read_journal
-from pragcli.study import responses as responses
-from pragcli.study import server
-from pragcli.study.questions import Plan, Question
-
-MARKUP = "<img src=x onerror=\"document.title='ran'\"> & <b>bold</b>"
+from pragcli.study import responses, tasks
+from pragcli.study.task import Response, all_tasks
+from tests.studies import answers, app_of, client, client_of, rate, serving, small_store
 
 
-@contextmanager
-def serving(pragcap, *options):
-    """The real command, which is killed without warning at the end."""
-    command = [sys.executable, "-m", "pragcli", "study", "--run", pragcap.run, "--json"]
-    command += ["--port", 0, *options]
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE) as process:
-        try:
-            yield json.loads(process.stdout.readline())["url"]
-        finally:
-            process.kill()
+def attentive(asked):
+    told = re.search(r"choose picture (\d)", asked["caption"])
+    return {"choice": int(told[1]) - 1 if told else 0}
 
 
-def answers(pragcap, name="choice"):
-    return read_journal(pragcap.run / "studies" / name / "answers.jsonl")
-
-
-def client(folder, token=None, pairs=6, host="localhost"):
-    questions = [
-        Question(trials="hard", trial=f"{a}{n}", photos=(f"{a}{n}", f"{b}{n}"), method=m, caption=m)
-        for n in range(pairs)
-        for a, b in ("ab", "ba")
-        for m in ("literal", "is")
-    ]
-    book = responses.ResponseStore(folder, Plan(task="choice", questions=tuple(questions)), None)
-    return TestClient(server.make_app(book, str.encode, token), f"http://{host}:8000")
-
-
-def rate(web, rater):
-    while (asked := web.post("api/next", json={"rater": rater}).json())["ticket"]:
-        for _ in range(2):
-            web.post("api/answer", json={"ticket": asked["ticket"], "choice": 0}).raise_for_status()
+def careless(asked):
+    return {"choice": 1 - attentive(asked)["choice"]}
 
 
 def test_the_assignment_is_balanced_and_repeats_no_pair(tmp_path):
@@ -139,68 +110,139 @@ def test_off_loopback_there_is_always_a_lasting_token(scored, monkeypatch):
     assert scored.json("study")["url"].startswith("http://127.0.0.1:")
 
 
-def test_answers_become_table_2_with_wilsons_intervals(pragcap, tmp_path):
-    rows = [
-        {"ticket": f"{method}{n}", "rater": n % 3, "trials": "hard", "method": method}
-        | {"correct": n < right}
-        for method, right in (("literal", 15), ("is", 81))
-        for n in range({"literal": 148, "is": 263}[method])
+def test_a_finished_rater_stays_finished_until_the_quota_is_raised(scored):
+    for options, count in ((("--quota", 2), 2), ((), 2), (("--quota", 3), 3)):
+        assert rate(client_of(scored, *options), "a")["done"] == len(answers(scored)) == count
+
+
+def test_an_abandoned_question_goes_back_to_the_pool(tmp_path, monkeypatch):
+    store, now = small_store(tmp_path, pairs=1), responses.time.time()
+    left = store.ask("leaves")
+    for rater in "abc":
+        ticket = store.ask(rater)
+        assert ticket.question != left.question
+        store.answer(ticket, Response(choice=0))
+    monkeypatch.setattr(responses.time, "time", lambda: now + 11 * 60)
+    ticket = store.ask("d")
+    assert ticket.question == left.question
+    store.answer(ticket, Response(choice=0))
+    assert small_store(tmp_path, pairs=1).ask("leaves") == left
+    assert store.answer(left, Response(choice=0)) == {}
+    assert len(read_journal(tmp_path / "answers.jsonl")) == 5
+
+
+def test_checks_and_speed_exclude_raters_and_nothing_is_deleted(scored, tmp_path):
+    rules = ("--quota", 4, "--checks", 2, "--allowed-failures", 1, "--practice", 1)
+    web = client_of(scored, *rules)
+    rate(web, "Ann", attentive), rate(web, "bob", careless)
+    progress = scored.json("study", "--status")
+    assert [
+        (r["answers"], r["failed_checks"], r["excluded"]) for r in progress["raters"].values()
+    ] == [
+        (4, 0, ""),
+        (4, 2, "failed checks"),
     ]
-    write_jsonl(file := tmp_path / "answers.jsonl", [*rows, rows[0]])
-    groups = pragcap.json("score", file)["groups"]
-    bounds = [[g["metrics"]["accuracy"][end] for end in ("low", "high")] for g in groups.values()]
-    # Two examples of Newcombe (1998), table II.
-    assert bounds == [pytest.approx(b, abs=0.01) for b in ([25.53, 36.62], [6.24, 16.05])]
-    assert "25.5 to 36.6" in pragcap("score", file).stdout
+    assert sum(arm["answers"] for arm in progress["arms"].values()) == 4
+    assert progress["needed"] == {"difference": 10, "answers": 392}  # Cohen's table: h = 0.2
+    assert "failed checks" in scored("study", "--status").stdout
+    kinds = Counter(row["kind"] for row in read_jsonl(scored.run / "studies/choice/checks.jsonl"))
+    assert kinds == {"check": 4, "practice": 2} and len(answers(scored)) == 8
+    scores = scored.json("score", file := scored.run / "studies/choice/answers.jsonl")
+    assert (scores["n"], scores["with_excluded"]["n"]) == (4, 8)
+    assert "With the 1 excluded" in scored("score", file).stdout
+    assert "--checks can't change" in scored.error("study", "--port", 0, "--checks", 3)
+    scored("study", "--out", out := tmp_path / "answers.csv", "--pseudonyms")
+    assert not re.search(r"\b(ann|bob)\b", out.read_text("utf-8"))
+    exported = scored.json("score", out)
+    assert (exported["groups"], exported["with_excluded"]) == (
+        scores["groups"],
+        scores["with_excluded"],
+    )
+
+    rate(client_of(scored, "--name", "quick", "--quota", 2, "--min-seconds", 60), "a")
+    assert (
+        scored.json("study", "--status", "--name", "quick")["raters"]["a"]["excluded"] == "too fast"
+    )
 
 
-def test_forced_choice_by_keyboard_in_a_browser(scored, page):
-    folder = scored.run / "studies/choice"
-    with serving(scored):
-        plan = json.loads((folder / "plan.json").read_text())
-    plan["questions"] = [question | {"caption": MARKUP} for question in plan["questions"]]
-    (folder / "plan.json").write_text(json.dumps(plan))
-    (folder / "asked.jsonl").touch()
-    heard = []
-    page.on("response", lambda r: heard.append(r.url + (r.text() if "api/" in r.url else "")))
-    with serving(scored, "--quota", 3) as url:
-        page.goto(url)
-        page.keyboard.type("Zoë\n")
-        for done, key in enumerate(("1", "ArrowRight")):
-            expect(page.locator("#progress")).to_have_text(f"{done} of 3 answered")
-            expect(page.locator("#caption")).to_have_text(MARKUP)
-            page.keyboard.press(key)
-        expect(page.locator("#progress")).to_have_text("2 of 3 answered")
-        page.reload()
-        page.locator("#candidates button").first.click()
-        expect(page.locator("#thanks")).to_be_visible()
-    assert [row["shown"].index(row["picked"]) for row in answers(scored)] == [0, 1, 0]
-    assert page.title() != "ran"
-    for secret in ("literal", "method", "Warbler", "Tern", "Sparrow", ".jpg"):
-        assert secret not in "".join(heard) + page.content()
+def test_a_platforms_ids_name_the_rater_and_the_code_comes_only_at_the_end(tmp_path):
+    web = client(tmp_path, platform="prolific", completion_code="C0DE", quota=2)
+    link = {"PROLIFIC_PID": "5F1a", "STUDY_ID": "s1", "SESSION_ID": "v1"}
+    for lacking in ({}, {"PROLIFIC_PID": "{{%PROLIFIC_PID%}}"}):
+        reply = web.post("api/next", json={"rater": "typed", "link": lacking})
+        assert "from Prolific" in reply.json()["detail"]
+    assert "C0DE" not in web.get("/").text + web.post("api/next", json={"link": link}).text
+    assert rate(web, "typed", link=link)["completion"]["code"] == "C0DE"
+    [row] = read_journal(tmp_path / "raters.jsonl")
+    assert (row["rater"], row["ids"]) == ("5f1a", link)
 
 
-def test_justifications_from_a_browser_rebuild_the_trials(scored, page, tmp_path):
-    page.set_viewport_size({"width": 375, "height": 700})
-    with serving(scored, "--task", "justify") as url:
-        page.goto(f"{url}?rater=a")
-        expect(page.locator("#others img")).to_have_count(6)
-        assert page.evaluate("document.documentElement.scrollWidth") <= 375
-        page.keyboard.press("Enter")
-        expect(page.locator("#trouble")).to_contain_text("Write a sentence")
-        page.keyboard.type('=a red, "rosy" crown\n')
-        expect(page.locator("#progress")).to_contain_text("1 of")
-        page.click("#too-hard")
-        expect(page.locator("#progress")).to_contain_text("2 of")
-    items = Workspace(scored.run).items
-    first, second = answers(scored, "justify")
-    shown = read_jsonl(scored.run / "studies/justify/asked.jsonl")[0]["photos"]
-    assert {items[id_].label for id_ in shown[1:]} == {first["distractor"]} and second["too_hard"]
-    for suffix in ("csv", "jsonl"):
-        scored("study", "--task", "justify", "--out", out := tmp_path / f"said.{suffix}")
-        scored("build-justify", "--references", out, "--name", suffix)
-        [trial] = Workspace(scored.run).trial_set(suffix, None).trials
-        assert (trial.id, trial.references) == (first["trial"], ('=a red, "rosy" crown',))
+def test_a_mechanical_turk_assignment_is_previewed_and_handed_in_once(tmp_path):
+    web = client(tmp_path, platform="mturk", quota=1)
+    assert "frame-ancestors https://*.mturk.com" in web.get("/").headers["content-security-policy"]
+    preview = {"assignmentId": "ASSIGNMENT_ID_NOT_AVAILABLE", "hitId": "H"}
+    assert rate(web, "", link=preview)["stage"] == "preview" and not list(tmp_path.glob("*.jsonl"))
+    link = {"assignmentId": "A1", "workerId": "W", "turkSubmitTo": "https://www.mturk.com/"}
+    form = rate(web, "", link=link)["completion"]["form"]
+    assert form["action"] == "https://www.mturk.com/mturk/externalSubmit"
+    assert form["fields"]["assignmentId"] == "A1"
+    assert (
+        rate(web, "", link=link | {"turkSubmitTo": "https://a.test"})["completion"]["form"] is None
+    )
+    assert (
+        "return this HIT" in web.post("api/next", json={"link": link | {"assignmentId": "2"}}).text
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        (("--completion-url", "javascript:alert(1)"), "https://"),
+        (("--public-url", "lab.test/study"), "https://"),
+        (("--consent", "absent.txt"), "no file"),
+        (("--checks", 1, "--allowed-failures", 1), "fewer than"),
+        (("--practice", 100), "no question"),
+        (("--task", "issue"), "no captions of trials that suit"),
+        (("--status", "--name", "other"), "no study 'other'"),
+    ],
+)
+def test_mistaken_options_are_named(scored, options, said):
+    assert said in scored.error("study", "--port", 0, *options)
+
+
+def test_a_missing_photo_is_named_and_raters_go_on(scored, monkeypatch, tmp_path):
+    web = client_of(scored, "--quota", 3)
+    web.post("api/next", json={"rater": "a"})
+    gone = read_jsonl(scored.run / "studies/choice/asked.jsonl")[0]["photos"][0]
+    workspace = Workspace(scored.run)
+    for item in workspace.items.values():
+        if item.id != gone:
+            (tmp_path / "photos" / item.image).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / "photos" / item.image).symlink_to(workspace.photos / item.image)
+    (scored.run / "photos.json").write_text(json.dumps({"folder": str(tmp_path / "photos")}))
+    app, result = app_of(scored)
+    assert workspace.items[gone].image in result.stderr
+    assert rate(TestClient(app, "http://localhost"), "a")["done"] == 3
+    assert not any(gone in row["shown"] for row in answers(scored))
+
+
+def test_a_new_task_is_a_record_and_a_template(scored, tmp_path, monkeypatch):
+    (tmp_path / "fluent.py").write_text(
+        "from dataclasses import replace\n"
+        "from pragcli.study.tasks.truth import TASK as TRUTH\n"
+        "row = lambda question, shown, response: {'is_fluent': response.choice == 0}\n"
+        "TASK = replace(TRUTH, row=row, metrics={'fluent': 'is_fluent'}, judges={})\n"
+    )
+    (tmp_path / "fluent.html").write_text("<h1>Is it good English?</h1>")
+    monkeypatch.setattr(tasks, "__path__", [*tasks.__path__, str(tmp_path)])
+    all_tasks.cache_clear()
+    try:
+        web = client_of(scored, "--task", "fluent", "--quota", 4)
+        assert "good English" in web.get("/").text and rate(web, "a")["done"] == 4
+        scores = scored.json("score", scored.run / "studies/fluent/answers.jsonl")
+    finally:
+        all_tasks.cache_clear()
+    assert scores["metrics"]["fluent"]["value"] == 100
 
 
 def test_an_answer_survives_an_editor_that_drops_the_last_line_break(tmp_path):

@@ -7,6 +7,7 @@ from typer import Argument, Context, Option
 
 from pragcli.cli import options as o
 from pragcli.cli.output import print_json, print_scores, print_sweep, print_table
+from pragcli.cli.study_output import print_tally
 from pragcli.decoding.methods import DEFAULT
 
 _SHOWN_CAPTIONS = 8
@@ -264,7 +265,7 @@ def score(
         Path | None, Argument(help="Captions from decode, COCO results, or a study's answers.")
     ] = None,
     baseline: Annotated[
-        Path | None, Argument(help="Captions to compare them with, by a paired bootstrap.")
+        Path | None, Argument(help="Captions to compare them with; for a study, a method.")
     ] = None,
     references: Annotated[
         Path | None, Option(help="COCO annotations, or a table of id and caption. Needs no run.")
@@ -326,4 +327,4 @@ def score(
         device=device,
         seed=seed,
     )
-    (print_json if json else print_scores)(scores)
+    (print_json if json else print_tally if "raters" in scores else print_scores)(scores)

@@ -6,9 +6,12 @@ from typing import Annotated
 from typer import Argument, Option
 
 from pragcli.cli import options as o
-from pragcli.cli.output import Facts, print_json
+from pragcli.cli.output import print_json
+from pragcli.cli.study_output import print_progress, print_start
+from pragcli.core.errors import UserError
 
 serving = o.panel("Server")
+raters = o.panel("Raters (the study remembers these)")
 
 
 def report(
@@ -50,47 +53,72 @@ def study(
         list[Path] | None, Argument(help="Captions from decode. Default: those of the run.")
     ] = None,
     task: Annotated[
-        str, Option(help="choice: pick a caption's photo. justify: write what sets a bird apart.")
+        str,
+        Option(
+            help="choice: pick a caption's photo. truth: mark its false words. issue: answer a "
+            "question from it. justify: write what sets a bird apart."
+        ),
     ] = "choice",
     name: Annotated[str | None, Option(help="A name for it. Default: that of --task.")] = None,
     trials: o.Trials = None,
     split: Annotated[
         str | None, Option(help="val or test. Default: test, and for justify both.")
     ] = None,
-    quota: Annotated[int | None, Option(help="Questions for each rater, at most.")] = None,
+    difference: Annotated[
+        float, Option(help="Say how many answers a lead of this many points needs.")
+    ] = 10,
+    status: Annotated[bool, Option("--status", help="Serve nothing, but show progress.")] = False,
     out: Annotated[
         Path | None, Option(help="Serve nothing, but export the answers to this .csv or .jsonl.")
     ] = None,
+    pseudonyms: Annotated[
+        bool, Option("--pseudonyms", help="With --out, replace raters' names and ids.")
+    ] = False,
+    quota: Annotated[int | None, raters("Questions for each rater, at most.")] = None,
+    consent: Annotated[Path | None, raters("A text file that raters must agree to.")] = None,
+    instructions: Annotated[Path | None, raters("A text file that raters read first.")] = None,
+    practice: Annotated[int | None, raters("Practice questions. Default: 0.")] = None,
+    checks: Annotated[int | None, raters("Attention checks for each rater. Default: 0.")] = None,
+    allowed_failures: Annotated[
+        int | None, raters("Exclude a rater who fails more checks than this. Default: 0.")
+    ] = None,
+    min_seconds: Annotated[
+        float | None, raters("Exclude a rater whose median answer is quicker than this.")
+    ] = None,
+    abandon_after: Annotated[
+        float | None, raters("Minutes until an open question goes back to the pool. Default: 10.")
+    ] = None,
+    platform: Annotated[str | None, raters("prolific or mturk: take only its raters.")] = None,
+    completion_code: Annotated[str | None, raters("Shown to a rater who has finished.")] = None,
+    completion_url: Annotated[str | None, raters("Where a rater who has finished is sent.")] = None,
     host: Annotated[str, serving("Any address but loopback needs a token.")] = "127.0.0.1",
     port: Annotated[int, serving("0 takes any free port.")] = 8000,
     token: Annotated[
         str | None, serving("Default: off loopback, a random one.", envvar="PRAGCAP_TOKEN")
     ] = None,
+    public_url: Annotated[str | None, serving("The study's address behind a proxy.")] = None,
     run: o.RunDir = o.DEFAULT_RUN,
     limit: o.Limit = None,
     force: Annotated[bool, o.running("Replace the file of --out.", "--force")] = False,
     json: o.Json = False,
 ) -> None:
-    """Serve a web page on which people pick photos, or write justifications.
+    """Serve a web page on which people judge captions, or write justifications.
 
-    Stop it with Ctrl-C; the same command goes on. `pragcap score ANSWERS` tallies the choices.
+    Stop it with Ctrl-C; the same command goes on. `pragcap score ANSWERS` sums it up.
 
     Example: `pragcap study literal.jsonl distinct.jsonl --quota 50`
     """
-    from pragcli.commands.study import export_study, serve_study
+    from pragcli.commands.study import export_study, serve_study, study_status
 
+    name = name or task.strip().lower()
+    if pseudonyms and out is None:
+        raise UserError("--pseudonyms is for an export. Name its file with --out.")
     if out is not None:
-        count = export_study(out, run=run, name=name or task.lower(), force=force)
+        count = export_study(out, run=run, name=name, pseudonyms=pseudonyms, force=force)
         return print_json({"answers": count}) if json else print(f"{count} answers are in {out}")
-
-    def announce(facts: Facts) -> None:
-        if json:
-            return print_json(facts)
-        for arm, count in facts["arms"].items():
-            print(f"{arm}: {count} questions")
-        print(f"Answers go to {facts['answers']}")
-        print(f"Raters open {facts['url']}", flush=True)
-
+    if status:
+        progress = study_status(run=run, name=name, difference=difference)
+        return (print_json if json else print_progress)(progress)
     serve_study(
         files or (),
         run=run,
@@ -103,5 +131,17 @@ def study(
         host=host,
         port=port,
         token=token,
-        on_ready=announce,
+        public_url=public_url,
+        difference=difference,
+        on_ready=print_json if json else print_start,
+        consent=consent,
+        instructions=instructions,
+        practice=practice,
+        checks=checks,
+        allowed_failures=allowed_failures,
+        min_seconds=min_seconds,
+        abandon_after=abandon_after,
+        platform=platform,
+        completion_code=completion_code,
+        completion_url=completion_url,
     )

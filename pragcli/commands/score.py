@@ -16,7 +16,7 @@ from pragcli.models.loading import Models
 from pragcli.store.results import save_result
 from pragcli.store.run import Facts
 from pragcli.store.user_cache import scratch_folder, user_cache
-from pragcli.study.tally import holds_answers, tally
+from pragcli.study.answers import holds_answers
 
 
 def score(
@@ -47,7 +47,7 @@ def score(
     Args:
         file: Captions from `decode`, COCO results, or a study's answers, which are tallied. With
             no file, the listener is scored on the sentences that people said in the trials.
-        baseline: Captions with the same ids, to compare them with.
+        baseline: Captions with the same ids, to compare them with. For a study, a method's name.
         run: The run directory.
         references: COCO annotations, or a table of id and caption. With it, no run is needed.
         corpus: References from which CIDEr-D also takes its weights, in the same formats.
@@ -83,9 +83,14 @@ def score(
     if file is None:
         scored = score_listener(models, trials, split, listener)
     elif holds_answers(Path(file)):
-        if baseline is not None:
-            raise UserError("A study's answers are scored alone; they hold all its methods.")
-        scored = Scored(tally(Path(file)))
+        from pragcli.study.tally import tally  # its libraries take seconds to import
+
+        if baseline is not None and Path(baseline).is_file():
+            raise UserError("A study's answers hold all its methods. Name one as the baseline.")
+        method = None if baseline is None else str(baseline)
+        scored = Scored(tally(Path(file), models.workspace.run, method))
+        if warning := scored.scores.get("warning"):
+            log.warning("%s", warning)
     else:
         stands_alone = any(given is not None for given in (references, objects, images))
         files = CaptionFiles(models.workspace, file, baseline, references, stands_alone)

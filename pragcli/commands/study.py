@@ -1,88 +1,101 @@
-"""Defines the `study` command, which serves a study or exports its answers."""
+"""Defines the `study` command, which serves a study, shows its progress or exports its answers."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
+from typing import Any
 
 from pragcli.core import limits
-from pragcli.core.errors import UserError, one_of, within
+from pragcli.core.errors import UserError, within
 from pragcli.data.tables import table_text
 from pragcli.data.workspace import Workspace, plain_name
 from pragcli.serving import require_web_packages
 from pragcli.store.files import export
-from pragcli.store.run import Facts
+from pragcli.store.run import Facts, Run
 from pragcli.study.export import answer_rows
-from pragcli.study.planning import load_or_save_plan, plan_study
-from pragcli.study.questions import CHOICE, JUSTIFY
+from pragcli.study.folder import existing_study
+from pragcli.study.material import Material
+from pragcli.study.protocol import checked_options, require_web_address
+from pragcli.study.status import study_progress
+from pragcli.study.task import all_tasks, task_name
 
 
 def serve_study(
     files: Sequence[Path | str] = (),
     *,
     run: Path | str | None = None,
-    task: str = CHOICE,
+    task: str = "choice",
     name: str | None = None,
     trials: str | None = None,
     split: str | None = None,
     limit: int | None = None,
-    quota: int | None = None,
     host: str = "127.0.0.1",
     port: int = 8000,
     token: str | None = None,
+    public_url: str | None = None,
+    difference: float = 10,
     on_ready: Callable[[Facts], None] = lambda _: None,
+    **protocol: Any,
 ) -> None:
     """Serve a study until it is interrupted. Once it has begun, its questions stay as they are.
 
     Args:
         files: Files of captions from `decode` to compare. By default the run's own are used.
         run: The run directory. By default it is `PRAGCAP_RUN`, or else runs/default.
-        task: "choice" to pick a caption's photo, or "justify" to write what sets a bird apart.
+        task: What raters do: "choice", "truth", "issue" or "justify".
         name: The study's name. By default it is the task's.
         trials: The name of the set of trials to show.
         split: The split to show. By default it is test, or both val and test for "justify".
         limit: The most trials to show, as a random sample.
-        quota: The most questions for each rater.
         host: The address to listen on. Any but loopback makes raters need a token.
         port: The port to listen on, or 0 for any free one.
         token: The secret in the raters' link. Off loopback, the default is a random one.
+        public_url: The address under which a proxy serves the study. Raters then need a token.
+        difference: The lead in points for which the number of answers needed is given.
         on_ready: Called once before serving, with the `url`, the number of questions in each of
-            the `arms`, and the path of the `answers`.
+            the `arms`, the path of the `answers`, and the answers `needed`.
+        **protocol: The options that a study remembers, such as `quota`, `consent` and `checks`.
 
     Example:
         >>> serve_study(run="runs/birds", quota=50, on_ready=lambda study: print(study["url"]))
     """
     require_web_packages("study")
-    from pragcli.study.hosting import host_study
+    from pragcli.study.hosting import Address, host_study
 
-    task = one_of("--task", task, (CHOICE, JUSTIFY))
+    record = all_tasks()[task := task_name(task)]
     within("--port", port, 0, 65535)
-    within("--quota", quota, 1, limits.COUNT)
     within("--limit", limit, 1, limits.COUNT)
     if token is not None and not (token.isascii() and token.isalnum()):
         raise UserError("--token takes letters and digits.")
-    if files and task == JUSTIFY:
-        raise UserError("--task justify shows no captions; leave out the files.")
-    workspace, name = Workspace(run), plain_name(name or task)
-    choose_plan = partial(
-        load_or_save_plan,
-        task=task,
-        make_plan=partial(plan_study, workspace, task, files, trials, split, limit),
-        specified=any((files, trials, split, limit)),
-    )
+    if public_url is not None:
+        require_web_address("--public-url", public_url)
+    if files and not record.shows_captions:
+        raise UserError(f"--task {task} shows no captions; leave out the files.")
+    needed = _needed(task, difference)
     host_study(
-        workspace,
-        name,
-        choose_plan,
-        quota=quota,
-        host=host,
-        port=port,
-        token=token,
-        on_ready=on_ready,
+        plain_name(name or task),
+        task,
+        Material(Workspace(run), files, trials, split, limit),
+        checked_options(protocol),
+        Address(host, port, token, public_url),
+        lambda facts: on_ready(facts | needed),
     )
+
+
+def study_status(
+    *, run: Path | str | None = None, name: str = "choice", difference: float = 10
+) -> Facts:
+    """Return how far a study has come, for each method and each rater."""
+    progress = study_progress(existing_study(Run(run), name))
+    return progress | _needed(progress["task"], difference)
 
 
 def export_study(
-    out: Path | str, *, run: Path | str | None = None, name: str = JUSTIFY, force: bool = False
+    out: Path | str,
+    *,
+    run: Path | str | None = None,
+    name: str = "justify",
+    pseudonyms: bool = False,
+    force: bool = False,
 ) -> int:
     """Write a study's answers as a table, without those that raters marked as too hard.
 
@@ -90,6 +103,7 @@ def export_study(
         out: The CSV or JSONL file to write.
         run: The run directory. By default it is `PRAGCAP_RUN`, or else runs/default.
         name: The study's name.
+        pseudonyms: Whether to replace raters' names and ids.
         force: Whether to replace an existing `out`.
 
     Returns:
@@ -98,6 +112,16 @@ def export_study(
     Example:
         >>> export_study("justifications.csv", run="runs/birds")
     """
-    rows = answer_rows(Workspace(run), name)
+    workspace = Workspace(run)
+    rows = answer_rows(workspace, existing_study(workspace.run, name), pseudonyms)
     export(Path(out), table_text(Path(out), rows), force)
     return len(rows)
+
+
+def _needed(task: str, difference: float) -> Facts:
+    within("--difference", difference, 1, 80)
+    if not all_tasks()[task].metrics:
+        return {}
+    from pragcli.metrics.ratings import answers_needed
+
+    return {"needed": {"difference": difference, "answers": answers_needed(difference)}}

@@ -11,6 +11,8 @@ import regex
 # Scripts written without spaces count a character as a word.
 _LETTERS = r"[\w--[\p{Han}\p{Hiragana}\p{Katakana}]]+"
 _WORD = regex.compile(rf"{_LETTERS}(?:['-]{_LETTERS})*|\w", regex.VERSION1)
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
+_SHOWN_WORD = regex.compile(rf"(?:[{_UNSPACED}]|[^\s{_UNSPACED}]+)\s*")
 
 # In colour descriptions, endings and commas carry much of the meaning: "bluer, not greenish".
 _PIECE = regex.compile(rf"{_WORD.pattern}|[,.?!~]", regex.VERSION1)
@@ -28,6 +30,11 @@ def tidy(text: str) -> str:
 def words(text: str) -> list[str]:
     """Return the text's words in lower case, without punctuation."""
     return _WORD.findall(tidy(text).lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
+
+
+def shown_words(text: str) -> list[str]:
+    """Return the text in pieces that a reader can mark, each with the space that follows it."""
+    return _SHOWN_WORD.findall(text)
 
 
 @dataclass(frozen=True)

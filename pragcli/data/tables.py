@@ -106,7 +106,8 @@ def table_text(path: Path, rows: Sequence[dict[str, Any]]) -> str:
         return json_lines(rows)
     text = io.StringIO()
     writer = csv.writer(text, "excel-tab" if path.suffix.lower() == ".tsv" else "excel")
-    writer.writerows([list(rows[0]), *(map(as_cell, row.values()) for row in rows)])
+    header = list(dict.fromkeys(name for row in rows for name in row))
+    writer.writerows([header, *([as_cell(row.get(name)) for name in header] for row in rows)])
     return f"\N{BYTE ORDER MARK}{text.getvalue()}"  # without it, Excel garbles accents
 
 

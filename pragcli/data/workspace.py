@@ -23,6 +23,7 @@ from pragcli.store.files import read_json
 from pragcli.store.records import read_records, records_fingerprint, write_records
 from pragcli.store.run import Artifact, Facts, Recipe, Run
 
+ANSWERS = "answers.json"
 EACH_ALONE = "alone"  # the set that every run has: each item alone, with its captions
 
 
@@ -44,6 +45,11 @@ class TrialSet:
     def issues(self) -> dict[str, list[str]]:
         """Return each issue of the set, with its possible answers."""
         return dict(self.artifact.facts.get("issues", {}))
+
+    @cached_property
+    def answers(self) -> dict[str, list[str]]:
+        """Each target's own answers to its issue, by trial, if the set records them."""
+        return read_json(path) if (path := self.artifact.path / ANSWERS).exists() else {}
 
     def sample(self, limit: int | None) -> list[Trial]:
         """Return a fixed random sample, since the first trials of a set are much alike."""

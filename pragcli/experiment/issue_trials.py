@@ -7,15 +7,15 @@ from pathlib import Path
 from pragcli.core.devices import chosen_dtype
 from pragcli.core.errors import UserError
 from pragcli.core.progress import log
-from pragcli.core.records import Answers
+from pragcli.core.records import Answers, Trial
 from pragcli.data.readers import answers as readers
 from pragcli.data.readers.cub import CubFolder
 from pragcli.data.trials.issues import issue_trials
-from pragcli.data.workspace import Workspace, write_trials
+from pragcli.data.workspace import ANSWERS, Workspace, write_trials
 from pragcli.experiment.questions import ask
 from pragcli.models.dtypes import dtype_options, in_dtype, recorded_dtype
 from pragcli.models.options import ModelOptions
-from pragcli.store.files import fingerprint
+from pragcli.store.files import fingerprint, write_json
 from pragcli.store.records import records_fingerprint
 from pragcli.store.run import Facts
 
@@ -80,7 +80,7 @@ def store_issue_trials(
         content = fingerprint([listed, records_fingerprint(trials)])
         options = {"side": side, "size": size, "seed": seed, "answers": content} | computed
         if trials:
-            write = partial(write_trials, trials=trials, issues=listed, source=source)
+            write = partial(_write, trials=trials, answers=answers, issues=listed, source=source)
             recipe = workspace.trials_recipe("build-issues", name, split, options)
             made.append(workspace.run.make(recipe, write, force))
         counts[split] = len(trials)
@@ -91,6 +91,12 @@ def store_issue_trials(
     if unused := len(answers) - len(issues):
         log.info("%d issues give no trial: they don't divide the photos, or weren't drawn.", unused)
     return {"issues": len(issues)} | counts
+
+
+def _write(folder: Path, trials: Sequence[Trial], answers: Answers, **facts: object) -> Facts:
+    own = {trial.id: sorted(answers[str(trial.issue)][trial.target.item]) for trial in trials}
+    write_json(folder / ANSWERS, own)
+    return write_trials(folder, trials, **facts)
 
 
 def _possible_answers(answers: Answers, issues: set[str]) -> dict[str, list[str]]:

@@ -9,14 +9,16 @@ from pragcli.core.errors import one_of
 from pragcli.metrics import java, overlap
 from pragcli.metrics.uncertainty import Measure
 
+_Metric = Callable[[Sequence[str], overlap.References], Measure]
+
 
 class ReferenceScorer:
     """Scores captions against references. It checks for Java early, and starts METEOR once."""
 
     def __init__(self, tokenizer: str = "nltk", meteor: bool = False, spice: bool = False) -> None:
         self.tokenizer = one_of("--tokenizer", tokenizer, ("nltk", "stanford", "sacrebleu"))
-        self._tokenize: Callable[[Sequence[str]], Sequence[Sequence[str]]] = overlap.nltk_tokenize
-        self._metrics: dict[str, Callable[..., Measure]] = {
+        self._tokenize: Callable[[Sequence[str]], list[str]] = overlap.nltk_tokenize
+        self._metrics: dict[str, _Metric] = {
             "cider_d": overlap.cider_d,
             "bleu4": overlap.bleu4,
             "rouge_l": overlap.rouge_l,

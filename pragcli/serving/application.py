@@ -2,6 +2,7 @@
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
 
 from pragcli.core.errors import UserError
 from pragcli.core.progress import log
@@ -14,17 +15,21 @@ def guarded_app(guard: Guard, unsaved: str) -> FastAPI:
     app.middleware("http")(guard)
 
     @app.exception_handler(UserError)
-    def mistaken(_: Request, error: UserError) -> Response:
-        return refusal(422, str(error))
+    def mistaken(request: Request, error: UserError) -> Response:
+        return refusal(request, 422, str(error))
 
     @app.exception_handler(RequestValidationError)
-    def malformed(_: Request, error: RequestValidationError) -> Response:
+    def malformed(request: Request, error: RequestValidationError) -> Response:
         first = error.errors()[0]
-        return refusal(422, f"{first['loc'][-1]}: {first['msg']}.")
+        return refusal(request, 422, f"{first['loc'][-1]}: {first['msg']}.")
 
     @app.exception_handler(OSError)
-    def unwritable(_: Request, error: OSError) -> Response:
+    def unwritable(request: Request, error: OSError) -> Response:
         log.warning("%s can't be written: %s.", error.filename or "A file", error.strerror)
-        return refusal(507, unsaved)
+        return refusal(request, 507, unsaved)
+
+    @app.exception_handler(HTTPException)
+    def absent(request: Request, error: HTTPException) -> Response:
+        return refusal(request, error.status_code, error.detail)
 
     return app

@@ -1,74 +1,99 @@
 """Serves a study of a run until it is interrupted. It needs the `study` extra."""
 
-import secrets
 import socket
 from collections import Counter
-from collections.abc import Callable
-from pathlib import Path
-from urllib.parse import quote
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from filelock import Timeout
 
-from pragcli.core.errors import UserError
-from pragcli.data.pictures import Pictures
+from pragcli.core.errors import UserError, format_list
+from pragcli.core.progress import log
 from pragcli.data.workspace import Workspace
 from pragcli.serving import guard, sockets
-from pragcli.store.files import write_text
 from pragcli.store.run import Facts
 from pragcli.study import server
-from pragcli.study.questions import Plan
-from pragcli.study.responses import ANSWERS, ResponseStore
+from pragcli.study.folder import ANSWERS, stored_secret, study_folder
+from pragcli.study.material import Material
+from pragcli.study.planning import load_or_save_plan
+from pragcli.study.platforms import link_parameters
+from pragcli.study.protocol import load_or_save_protocol
+from pragcli.study.responses import ResponseStore
 
 _SIDE = 640
+_PICTURES_KEPT = 1000
+
+
+class Address(NamedTuple):
+    """Says where a study is served, and how raters reach it."""
+
+    host: str
+    port: int
+    token: str | None
+    public_url: str | None
 
 
 def host_study(
-    workspace: Workspace,
     name: str,
-    choose_plan: Callable[[Path], Plan],
-    *,
-    quota: int | None,
-    host: str,
-    port: int,
-    token: str | None,
+    task: str,
+    material: Material,
+    options: Mapping[str, Any],
+    address: Address,
     on_ready: Callable[[Facts], None],
 ) -> None:
-    """Lock the study's folder, get its plan from `choose_plan`, and serve it."""
-    folder, pictures = workspace.run.path / "studies" / name, Pictures(workspace)
-    items = workspace.items
+    """Lock the study's folder, settle its questions and its protocol, and serve it."""
+    workspace, token = material.workspace, address.token
+    folder = study_folder(workspace.run, name)
     try:
         with (
             workspace.run.lock(f"studies/{name}", timeout=0),
-            sockets.listen(host, port) as listener,
+            sockets.listen(address.host, address.port) as listener,
         ):
-            plan = choose_plan(folder)
-            if gone := {id_ for question in plan.questions for id_ in question.photos} - set(items):
-                raise UserError(f"The run no longer has {len(gone)} photos of the study '{name}'.")
-            if token is None and not guard.is_loopback(host):
-                token = _stored_token(folder)
-            app = server.make_app(
-                ResponseStore(folder, plan, quota),
-                lambda id_: pictures.jpeg(items[id_], _SIDE),
-                token,
-            )
-            url = _url(host, listener.getsockname()[1], token)
-            answers = str(folder / ANSWERS)
+            plan = load_or_save_plan(folder, task, material)
+            responses = ResponseStore(folder, plan, load_or_save_protocol(folder, options))
+            _withdraw_missing(workspace, responses)
+            if token is None and (address.public_url or not guard.is_loopback(address.host)):
+                token = stored_secret(folder / "token")  # so that raters' links survive a restart
+
+            @lru_cache(_PICTURES_KEPT)
+            def jpeg(id_: str) -> bytes:
+                return material.pictures.jpeg(workspace.items[id_], _SIDE)
+
+            app = server.make_app(responses, jpeg, token, address.public_url)
+            port = listener.getsockname()[1]
+            query = [f"token={token}"] * bool(token) + link_parameters(responses.protocol.platform)
+            url = _base_url(address, port) + "?" * bool(query) + "&".join(query)
             arms = Counter(f"{q.method or plan.task} on {q.trials}" for q in plan.questions)
-            on_ready({"url": url, "arms": arms, "answers": answers})
+            facts = {"url": url, "port": port, "arms": arms, "answers": str(folder / ANSWERS)}
+            on_ready(facts | {"quota": responses.quota})
             sockets.serve(app, listener)
     except Timeout:
         raise UserError(f"The study '{name}' is being served already.") from None
 
 
-def _url(host: str, port: int, token: str | None) -> str:
-    address = f"[{host}]" if ":" in host else host
-    address = socket.gethostname() if host in ("", "0.0.0.0", "::") else address
-    return f"http://{address}:{port}/" + (f"?token={quote(token)}" if token else "")
+def _withdraw_missing(workspace: Workspace, responses: ResponseStore) -> None:
+    shown = {
+        id_ for question in responses.plan.questions for id_ in responses.task.photos(question)
+    }
+    files = {id_: workspace.items[id_].image for id_ in shown & workspace.items.keys()}
+    lost = {id_: file for id_, file in files.items() if file}
+    lost = {id_: file for id_, file in lost.items() if not (workspace.photos / file).is_file()}
+    if lost := lost | {id_: id_ for id_ in shown - files.keys()}:
+        count = responses.withdraw(lost)
+        fault = (
+            f"{len(lost)} photos of the study are missing: {format_list(sorted(lost.values()))}."
+        )
+        if count == len(responses.plan.questions):
+            raise UserError(f"{fault} If their folder has moved, run the prep command again.")
+        log.warning("%s Their %d questions are left out until they are back.", fault, count)
+    if not responses.quota:
+        raise UserError("--practice leaves no question for a rater to answer.")
 
 
-def _stored_token(folder: Path) -> str:
-    """Return the study's token, which is stored so that raters' links survive a restart."""
-    if not (path := folder / "token").exists():
-        write_text(path, secrets.token_hex(16))
-        path.chmod(0o600)
-    return path.read_text("utf-8")
+def _base_url(address: Address, port: int) -> str:
+    if address.public_url:
+        return address.public_url.rstrip("/") + "/"
+    host = f"[{address.host}]" if ":" in address.host else address.host
+    host = socket.gethostname() if address.host in ("", "0.0.0.0", "::") else host
+    return f"http://{host}:{port}/"

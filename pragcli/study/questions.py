@@ -1,7 +1,7 @@
 """Defines a study's questions, and chooses which one a rater gets next."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from pydantic import Field
@@ -9,11 +9,9 @@ from pydantic import Field
 from pragcli.core.records import Record
 from pragcli.core.sequences import seed_from
 
-CHOICE, JUSTIFY = "choice", "justify"
-
 
 class Question(Record):
-    """Describes one thing to ask: which photo a caption means, or what sets a bird apart."""
+    """Describes one thing to ask, such as which photo a caption means."""
 
     trials: str  # the set's name
     trial: str
@@ -21,6 +19,9 @@ class Question(Record):
     method: str = ""
     caption: str = ""
     distractor: str = ""  # the species, in a justification
+    asks: str = ""  # the question that a caption should answer
+    options: tuple[str, ...] = ()  # its possible answers, unless the rater types one
+    right_options: tuple[str, ...] = ()  # the photo's own, where they are known
 
     @property
     def pair(self) -> frozenset[str]:
@@ -47,30 +48,48 @@ class Assigner:
         self._asked = [0] * len(questions)
         self._by_method: Counter[tuple[str, str]] = Counter()
         self._given: dict[str, list[int]] = {}
-
-    @property
-    def pairs(self) -> int:
-        """Return how many questions one rater can be asked."""
-        return len(set(self._pairs))
+        self._withdrawn: set[int] = set()
+        self.pairs = len(set(self._pairs))  # how many questions one rater can be asked
 
     def note(self, rater: str, number: int) -> None:
-        """Record that the rater was given the question with that index."""
-        self._asked[number] += 1
-        self._by_method[self._condition(number)] += 1
+        """Record that the rater has seen the question with that index."""
         self._given.setdefault(rater, []).append(number)
+
+    def count(self, number: int, change: int) -> None:
+        """Record that one more answer to a question is expected, or with -1 one fewer."""
+        self._asked[number] += change
+        self._by_method[self._condition(number)] += change
+
+    def withdraw(self, numbers: Collection[int]) -> None:
+        """Never give out these questions again."""
+        self._withdrawn.update(numbers)
+        self.pairs = len({p for n, p in enumerate(self._pairs) if n not in self._withdrawn})
+
+    def is_withdrawn(self, number: int) -> bool:
+        return number in self._withdrawn
 
     def next_for(self, rater: str) -> int | None:
         """Return the index of the rater's next question, or None if none is left."""
-        given = self._given.get(rater, [])
-        seen, mine = {self._pairs[n] for n in given}, Counter(map(self._condition, given))
+        mine = Counter(map(self._condition, self._given.get(rater, ())))
         ranks = {
             number: (self._asked[number], mine[condition], self._by_method[condition])
-            for number, pair in enumerate(self._pairs)
-            if pair not in seen and (condition := self._condition(number))
+            for number in self._unseen(rater)
+            if (condition := self._condition(number))
         }
         first = min(ranks.values(), default=None)
-        equals = [number for number, rank in ranks.items() if rank == first]
-        return equals[seed_from(rater, len(given)) % len(equals)] if equals else None
+        return self._drawn(rater, [number for number, rank in ranks.items() if rank == first])
+
+    def any_for(self, rater: str) -> int | None:
+        """Return a random question that the rater has not met, for practice or a check."""
+        return self._drawn(rater, self._unseen(rater))
+
+    def _unseen(self, rater: str) -> list[int]:
+        seen = {self._pairs[number] for number in self._given.get(rater, ())}
+        return [n for n, p in enumerate(self._pairs) if p not in seen and n not in self._withdrawn]
+
+    def _drawn(self, rater: str, numbers: Sequence[int]) -> int | None:
+        seed = seed_from(rater, len(self._given.get(rater, ())))
+        return numbers[seed % len(numbers)] if numbers else None
 
     def _condition(self, number: int) -> tuple[str, str]:
         return self._questions[number].trials, self._questions[number].method

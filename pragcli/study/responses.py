@@ -2,19 +2,23 @@
 
 import secrets
 import threading
+import time
 from collections import Counter
+from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
-from pragcli.core.errors import UserError
 from pragcli.core.records import Record
-from pragcli.core.sequences import shuffled
-from pragcli.core.text import tidy
+from pragcli.core.sequences import seed_from
+from pragcli.core.text import words
 from pragcli.store.journal import append_to_journal, read_journal
-from pragcli.study.questions import CHOICE, Assigner, Plan, Question
+from pragcli.store.run import Facts
+from pragcli.study.folder import ANSWERS, ASKED, CHECKS, RATERS
+from pragcli.study.protocol import Protocol
+from pragcli.study.questions import Assigner, Plan, Question
+from pragcli.study.task import Response, all_tasks
 
-PLAN, ASKED, ANSWERS = "plan.json", "asked.jsonl", "answers.jsonl"
+REAL, PRACTICE, CHECK = "", "practice", "check"
 
 
 class Ticket(Record):
@@ -24,63 +28,160 @@ class Ticket(Record):
     rater: str
     question: int
     photos: tuple[str, ...]  # in the order shown
+    kind: str = REAL
+    time: float = 0  # when it was first shown
 
 
 class ResponseStore:
     """Hands out questions and saves answers, from any of the server's threads."""
 
-    def __init__(self, folder: Path, plan: Plan, quota: int | None) -> None:
-        self.plan, self._folder, self._lock = plan, folder, threading.Lock()
+    def __init__(self, folder: Path, plan: Plan, protocol: Protocol) -> None:
+        self.plan, self.protocol, self.task = plan, protocol, all_tasks()[plan.task]
+        self._folder, self._lock = folder, threading.Lock()
         self._assigner = Assigner(plan.questions)
-        self.quota = min(quota or self._assigner.pairs, self._assigner.pairs)
+        self.raters = {row["rater"]: row["ids"] for row in read_journal(folder / RATERS)}
         self.tickets: dict[str, Ticket] = {}
         self._latest: dict[str, Ticket] = {}
+        self._awaited: dict[str, float] = {}  # since when, for tickets not answered or abandoned
+        self._answers: dict[str, Facts] = {}
+        self._done: Counter[tuple[str, str]] = Counter()  # by rater and kind
         for row in read_journal(folder / ASKED):
             self._note(Ticket(**row))
-        self._answered = {row["ticket"]: row["rater"] for row in read_journal(folder / ANSWERS)}
-        self.done = Counter(self._answered.values())
+        for row in (*read_journal(folder / ANSWERS), *read_journal(folder / CHECKS)):
+            if row["ticket"] in self.tickets and row["ticket"] not in self._answers:
+                self._note_answer(self.tickets[row["ticket"]], row)
+
+    @property
+    def quota(self) -> int:
+        """How many real questions a rater gets."""
+        most = max(0, self._assigner.pairs - self.protocol.practice)
+        return min(self.protocol.quota or most, most)
+
+    def done(self, rater: str) -> int:
+        return self._done[rater, REAL]
 
     def question(self, ticket: Ticket) -> Question:
-        return self.plan.questions[ticket.question]
+        """Return a ticket's question, in which a check's instruction replaces the caption."""
+        question = self.plan.questions[ticket.question]
+        if ticket.kind != CHECK:
+            return question
+        caption = f"To show that you are reading, {self._check(ticket)[0]}."
+        return question.model_copy(update={"caption": caption})
+
+    def enrol(self, rater: str, ids: Mapping[str, str]) -> None:
+        """Record a rater's arrival, which is also their consent, and any new ids of a platform."""
+        with self._lock:
+            is_back = rater in self.raters
+            if is_back and (not ids or ids == self.raters[rater] or self.done(rater) >= self.quota):
+                return
+            row = {"rater": rater, "ids": dict(ids), "consented": bool(self.protocol.consent)}
+            append_to_journal(self._folder / RATERS, row | {"time": _now()})
+            self.raters[rater] = dict(ids)
+
+    def withdraw(self, photos: Collection[str]) -> int:
+        """Stop asking the questions that show any of these photos, and return how many do."""
+        questions = enumerate(self.plan.questions)
+        numbers = [n for n, q in questions if any(p in photos for p in self.task.photos(q))]
+        with self._lock:
+            self._assigner.withdraw(numbers)
+        return len(numbers)
 
     def ask(self, rater: str) -> Ticket | None:
         """Return the rater's unanswered question, or else a new one, or None if they are done."""
         with self._lock:
-            if (latest := self._latest.get(rater)) and latest.id not in self._answered:
-                return latest
-            if self.done[rater] >= self.quota or (number := self._assigner.next_for(rater)) is None:
+            self._release_abandoned()
+            if self.done(rater) >= self.quota:
                 return None
-            id_, photos = secrets.token_urlsafe(12), self.plan.questions[number].photos
-            if self.plan.task == CHOICE:
-                photos = tuple(shuffled(photos, secrets.token_hex()))
-            ticket = Ticket(id=id_, rater=rater, question=number, photos=photos)
+            latest = self._latest.get(rater)
+            is_open = latest is not None and latest.id not in self._answers
+            if latest and is_open and not self._assigner.is_withdrawn(latest.question):
+                self._await(latest, time.time())
+                return latest
+            kind = self._kind_due(rater)
+            choose = self._assigner.next_for if kind == REAL else self._assigner.any_for
+            if (number := choose(rater)) is None:
+                return None
+            ticket = Ticket(
+                id=secrets.token_urlsafe(12),
+                rater=rater,
+                question=number,
+                photos=tuple(self.task.photos(self.plan.questions[number])),
+                kind=kind,
+                time=round(time.time(), 3),
+            )
             append_to_journal(self._folder / ASKED, ticket.model_dump())
             self._note(ticket)
             return ticket
 
-    def answer(self, ticket: Ticket, choice: int | None, text: str, too_hard: bool) -> None:
-        """Save an answer. Only a ticket's first answer counts, so resending changes nothing."""
+    def answer(self, ticket: Ticket, response: Response) -> Facts:
+        """Save a ticket's first answer, and return what the rater's page is told."""
         question = self.question(ticket)
-        row: dict[str, Any] = {"ticket": ticket.id, "rater": ticket.rater}
-        row |= {"trials": question.trials, "trial": question.trial}
-        if self.plan.task == CHOICE:
-            if choice is None or not 0 <= choice < len(ticket.photos):
-                raise UserError("Pick one of the photos.")
-            row |= {"method": question.method, "caption": question.caption}
-            row |= {"shown": ticket.photos, "picked": ticket.photos[choice]}
-            row |= {"correct": ticket.photos[choice] == question.photos[0]}
-        elif too_hard or tidy(text):
-            row |= {"image": question.photos[0], "distractor": question.distractor}
-            row |= {"justification": "" if too_hard else tidy(text), "too_hard": too_hard}
-        else:
-            raise UserError("Write a sentence, or say that the birds are too hard to tell apart.")
+        fields = self.task.row(question, ticket.photos, response)
         with self._lock:
-            if ticket.id not in self._answered:
-                row["time"] = datetime.now(UTC).isoformat(timespec="seconds")
-                append_to_journal(self._folder / ANSWERS, row)
-                self._answered[ticket.id] = ticket.rater
-                self.done[ticket.rater] += 1
+            if ticket.id not in self._answers:
+                row = self._row(ticket, question, fields)
+                append_to_journal(self._folder / (ANSWERS if ticket.kind == REAL else CHECKS), row)
+                self._note_answer(ticket, row)
+            stored = self._answers[ticket.id]
+        if any(stored.get(name) != value for name, value in fields.items()):
+            return {"first_stands": True}
+        return {"feedback": self.task.feedback(question, fields)} if ticket.kind == PRACTICE else {}
+
+    def _row(self, ticket: Ticket, question: Question, fields: Facts) -> Facts:
+        row: Facts = {"ticket": ticket.id, "rater": ticket.rater}
+        row |= {"trials": question.trials, "trial": question.trial}
+        if self.task.shows_captions:
+            row |= {"method": question.method, "caption": question.caption}
+            row |= {"pair": " | ".join(sorted(question.pair))}
+        row |= fields | ({"kind": ticket.kind} if ticket.kind else {})
+        if ticket.kind == CHECK:
+            expected = self._check(ticket)[1].items()
+            row["passed"] = all(_plain(fields[name]) == _plain(value) for name, value in expected)
+        since = self._awaited.get(ticket.id, ticket.time)
+        return row | {"seconds": round(time.time() - since, 2) if since else None, "time": _now()}
+
+    def _check(self, ticket: Ticket) -> tuple[str, Facts]:
+        question = self.plan.questions[ticket.question]
+        return self.task.check(question, ticket.photos, seed_from(ticket.id))
+
+    def _kind_due(self, rater: str) -> str:
+        if self._done[rater, PRACTICE] < self.protocol.practice:
+            return PRACTICE
+        if (given := self._done[rater, CHECK]) >= self.protocol.checks:
+            return REAL
+        # Each check falls at a random place in its own stretch of the rater's questions.
+        place = (given * self.quota + seed_from(rater, given) % self.quota) // self.protocol.checks
+        return CHECK if self.done(rater) >= place else REAL
 
     def _note(self, ticket: Ticket) -> None:
         self.tickets[ticket.id] = self._latest[ticket.rater] = ticket
-        self._assigner.note(ticket.rater, ticket.question)
+        self.raters.setdefault(ticket.rater, {})
+        if ticket.kind != CHECK:  # a check gives away nothing about its photos
+            self._assigner.note(ticket.rater, ticket.question)
+        self._await(ticket, ticket.time)
+
+    def _await(self, ticket: Ticket, since: float) -> None:
+        if ticket.id not in self._awaited:
+            self._awaited[ticket.id] = since
+            self._assigner.count(ticket.question, int(ticket.kind == REAL))
+
+    def _note_answer(self, ticket: Ticket, row: Facts) -> None:
+        self._await(ticket, 0)  # a late answer counts again
+        del self._awaited[ticket.id]
+        self._answers[ticket.id] = row
+        self._done[ticket.rater, ticket.kind] += 1
+
+    def _release_abandoned(self) -> None:
+        oldest = time.time() - 60 * self.protocol.abandon_after
+        for ticket in [self.tickets[id_] for id_, since in self._awaited.items() if since < oldest]:
+            del self._awaited[ticket.id]
+            self._assigner.count(ticket.question, -int(ticket.kind == REAL))
+
+
+def _plain(value: object) -> object:
+    """Return a typed answer without its letter case and punctuation."""
+    return words(value) or value if isinstance(value, str) else value
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")

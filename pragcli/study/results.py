@@ -6,8 +6,7 @@ from contextlib import suppress
 from pragcli.core.errors import UserError
 from pragcli.store.files import read_json
 from pragcli.store.run import Facts, Run
-from pragcli.study.responses import ANSWERS, PLAN
-from pragcli.study.tally import tally
+from pragcli.study.folder import ANSWERS, PLAN
 
 
 def with_studies(run: Run, results: Mapping[str, Facts]) -> dict[str, Facts]:
@@ -21,8 +20,10 @@ def with_studies(run: Run, results: Mapping[str, Facts]) -> dict[str, Facts]:
 
 def _study_rows(run: Run) -> Iterator[tuple[str, Facts]]:
     for answers in sorted(run.path.glob(f"studies/*/{ANSWERS}")):
+        from pragcli.study.tally import tally  # its libraries take seconds to import
+
         with suppress(UserError):  # it has no answers yet, or none that can be tallied
-            plan, scores = read_json(answers.with_name(PLAN)), tally(answers)
+            plan, scores = read_json(answers.with_name(PLAN)), tally(answers, run)
             for captions, source in plan["sources"].items():
                 found, arm = run.find(captions), f"{source['arm']} on {source['trials']}"
                 is_current = found and found.manifest.stamp == plan["needs"][captions]

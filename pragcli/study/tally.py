@@ -1,60 +1,132 @@
-"""Summarizes the answers of a forced-choice study, as in the paper's table 2."""
+"""Sums up a study's answers: each method's figures, their differences, and agreement."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from statistics import fmean
 
-from scipy import stats
-
-from pragcli.core.errors import UserError
+from pragcli.core.errors import UserError, one_of
 from pragcli.core.sequences import grouped
-from pragcli.data.tables import Columns, Row, read_table
-from pragcli.store.files import read_json
-from pragcli.store.journal import read_journal
-from pragcli.study.responses import ANSWERS, PLAN
+from pragcli.decoding.methods import literal
+from pragcli.metrics.ratings import Ratings, paired_difference, share_with_interval
+from pragcli.metrics.uncertainty import holm
+from pragcli.store.run import Facts, Run
+from pragcli.study.agreement import agreement_between_raters, agreement_with_models
+from pragcli.study.answers import Answer, is_in_study, read_answers
+from pragcli.study.folder import ANSWERS, read_plan
+from pragcli.study.questions import Plan
 
-_COLUMNS = {name: (name,) for name in ("ticket", "rater", "trials", "method", "correct")}
-_TRUTH = {"true": True, "1": True, "false": False, "0": False}
-
-
-def holds_answers(path: Path) -> bool:
-    """Return whether the file holds a study's answers rather than captions."""
-    try:
-        return bool(_read(path, {name: (name,) for name in ("ticket", "rater")}))
-    except UserError:
-        return path.name == ANSWERS and path.with_name(PLAN).exists()
+_FEW_RATERS = 10
 
 
-def _read(path: Path, columns: Columns) -> list[Row]:
-    if path.name == ANSWERS and path.with_name(PLAN).exists():  # a kill may have torn its last line
-        return [Row(f"{path}, answer {n}", row) for n, row in enumerate(read_journal(path), 1)]
-    return read_table(path, columns)
+def tally(path: Path, run: Run, baseline: str | None = None) -> Facts:
+    """Return the figures without excluded raters, and under `with_excluded` those with them."""
+    task, everyone = read_answers(path)
+    plan = read_plan(path.parent) if is_in_study(path) else None
+    run = Run(path.absolute().parents[2]) if plan else run
+    if not (kept := [answer for answer in everyone if not answer.is_excluded]):
+        kept = everyone
+    methods = list(dict.fromkeys(answer.method for answer in everyone))
+    baseline = one_of("The baseline", baseline, methods) if baseline else _baseline(plan, methods)
+    choices = _choices(run) if "true" in task.metrics else []
+    scores = _figures(kept, [answer for answer in choices if not answer.is_excluded], baseline)
+    scores["signature"] = (
+        f"listener:study|raters:{scores['raters']}|interval:wilson|unit:rater-and-pair"
+    )
+    scores["needs"] = plan.needs if plan else {}
+    if agreement := agreement_between_raters(kept, next(iter(task.metrics))):
+        scores["agreement"] = agreement
+    if plan and (judges := agreement_with_models(run, plan, task, kept)):
+        scores["judges"] = judges
+    if excluded := {answer.rater for answer in everyone if answer.is_excluded}:
+        scores["excluded_raters"] = len(excluded)
+        scores["with_excluded"] = _figures(everyone, choices, baseline)
+    if kept[0].is_excluded:
+        scores["warning"] = "Every rater is excluded, so all these figures are of excluded raters."
+    elif scores["raters"] < _FEW_RATERS:
+        scores["warning"] = (
+            f"With fewer than {_FEW_RATERS} raters, the intervals may not hold for other people."
+        )
+    return scores
 
 
-def tally(path: Path) -> dict[str, Any]:
-    """Return how often people picked the target, overall and for each method on each set."""
-    if not (read := _read(path, _COLUMNS)) or "justification" in read[0].cells:
-        raise UserError(f"{path} holds no choices. Justifications are for `build-justify`.")
-    plan = read_json(path.with_name(PLAN)) if path.with_name(PLAN).exists() else {}
-    rows = list({row.required("ticket"): row for row in read}.values())
-    cells = grouped(rows, lambda row: (row.required("trials"), row.required("method")))
-    raters = len({row.required("rater") for row in rows})
-    return _accuracy(rows) | {
-        "signature": f"listener:study|raters:{raters}|interval:wilson",
-        "needs": plan.get("needs", {}),
-        "groups": {
-            f"{method} on {name}": _accuracy(cells[name, method]) for name, method in sorted(cells)
-        },
-    }
+def _baseline(plan: Plan | None, methods: Sequence[str]) -> str:
+    sources = plan.sources.values() if plan else ()
+    plain = {source["arm"] for source in sources if source["method"] == literal.name}
+    return max(sorted(methods), key=lambda name: (name in plain, literal.name in name))
 
 
-def _accuracy(rows: Sequence[Row]) -> dict[str, Any]:
-    if odd := [row for row in rows if row.text("correct").lower() not in _TRUTH]:
-        raise UserError(f"{odd[0].place}: 'correct' must be true or false.")
-    right = sum(_TRUTH[row.text("correct").lower()] for row in rows)
-    share = right / len(rows)
-    low, high = stats.binomtest(right, len(rows)).proportion_ci(method="wilson")
-    error = (share * (1 - share) / max(1, len(rows) - 1)) ** 0.5
-    figure = {"value": share, "sem": error, "low": low, "high": high}
-    accuracy = {part: round(100 * float(value), 4) for part, value in figure.items()}
-    return {"n": len(rows), "metrics": {"accuracy": accuracy}}
+def _choices(run: Run) -> list[Answer]:
+    """Return the answers of all the run's studies that ask for a choice."""
+    found = []
+    for path in sorted(run.path.glob(f"studies/*/{ANSWERS}")):
+        with suppress(UserError):  # it has no answers yet, or none that give a metric
+            found += [a for a in read_answers(path)[1] if "accuracy" in a.outcomes]
+    return found
+
+
+def _figures(answers: Sequence[Answer], choices: Sequence[Answer], baseline: str) -> Facts:
+    arms = dict(sorted(grouped(answers, lambda answer: (answer.trials, answer.method)).items()))
+    ratings = {arm: _ratings(given, choices) for arm, given in arms.items()}
+
+    def summary(given: Sequence[Answer], measured: Mapping[str, Ratings]) -> Facts:
+        return {
+            "n": len(given),
+            "metrics": {m: share_with_interval(r) for m, r in measured.items()},
+        }
+
+    scores = summary(answers, _ratings(answers, choices))
+    scores["raters"] = len({answer.rater for answer in answers})
+    scores["groups"] = {f"{m} on {t}": summary(arms[t, m], ratings[t, m]) for t, m in arms}
+    scores["differences"] = {}
+    for trials, alike in grouped(arms, lambda arm: arm[0]).items():
+        others = {method: ratings[trials, method] for _, method in alike}
+        if (theirs := others.pop(baseline, None)) and others:
+            scores["differences"][trials] = {"baseline": baseline, "rows": _tests(others, theirs)}
+    return scores
+
+
+def _tests(methods: Mapping[str, Mapping[str, Ratings]], baseline: Mapping[str, Ratings]) -> Facts:
+    rows: Facts = {method: {} for method in methods}
+    for metric, theirs in baseline.items():
+        tests = {m: paired_difference(r[metric], theirs) for m, r in methods.items() if metric in r}
+        for method, p in zip(tests, holm([test["p"] for test in tests.values()]), strict=True):
+            rows[method][metric] = tests[method] | {"p_holm": p}
+    return rows
+
+
+def _ratings(answers: Sequence[Answer], choices: Sequence[Answer]) -> dict[str, Ratings]:
+    ratings = {}
+    for metric in dict.fromkeys(name for answer in answers for name in answer.outcomes):
+        given = [answer for answer in answers if metric in answer.outcomes]
+        values = [answer.outcomes[metric] for answer in given]
+        ratings[metric] = Ratings(values, [a.pair for a in given], [a.rater for a in given])
+    if choices and (both := _true_and_picked(answers, choices)):
+        ratings["true_and_picked"] = both
+    return ratings
+
+
+def _true_and_picked(truths: Sequence[Answer], choices: Sequence[Answer]) -> Ratings | None:
+    """Weigh each answer on truth by how often other people picked that caption's photo."""
+    true, picked = _shares(truths, "true"), _shares(choices, "accuracy")
+    pair_of = {answer.stimulus: answer.pair for answer in choices}
+
+    def panel(
+        answers: Sequence[Answer],
+        metric: str,
+        weights: Mapping[tuple[str, str, str], float],
+        second: Ratings | None = None,
+    ) -> Ratings:
+        given = [answer for answer in answers if answer.stimulus in weights]
+        values = [answer.outcomes[metric] * weights[answer.stimulus] for answer in given]
+        return Ratings(
+            values, [pair_of[a.stimulus] for a in given], [a.rater for a in given], second
+        )
+
+    both = panel(truths, "true", picked, panel(choices, "accuracy", true))
+    return both if both.values else None
+
+
+def _shares(answers: Iterable[Answer], metric: str) -> dict[tuple[str, str, str], float]:
+    by_caption = grouped(answers, lambda answer: answer.stimulus).items()
+    return {key: fmean(answer.outcomes[metric] for answer in each) for key, each in by_caption}

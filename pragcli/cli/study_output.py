@@ -1,0 +1,64 @@
+"""Prints a study's start, its progress and its results."""
+
+from pragcli.cli.output import Facts, print_table
+from pragcli.report.tables import comparison_table, results_table, title
+
+
+def print_start(study: Facts) -> None:
+    for arm, count in study["arms"].items():
+        print(f"{arm}: {count} questions")
+    _print_needed(study)
+    print(f"Each rater gets {study['quota']} questions. Answers go to {study['answers']}")
+    print(f"Raters open {study['url']}", flush=True)
+
+
+def print_progress(progress: Facts) -> None:
+    header = ["", "questions", "answered", "answers", "excluded", "median seconds"]
+    print_table(header, [[arm, *map(_cell, c.values())] for arm, c in progress["arms"].items()])
+    print()
+    fields = ["answers", "median_seconds", "passed_checks", "failed_checks", "excluded"]
+    rows = [[name, *(_cell(r[f]) for f in fields)] for name, r in progress["raters"].items()]
+    print_table(["rater", *(field.replace("_", " ") for field in fields)], rows)
+    _print_needed(progress)
+
+
+def print_tally(scores: Facts) -> None:
+    _print_methods(scores, "")
+    if everyone := scores.get("with_excluded"):
+        _print_methods(everyone, f"With the {scores['excluded_raters']} excluded raters:")
+    if agreement := scores.get("agreement"):
+        alpha = "undefined" if agreement["alpha"] is None else f"{agreement['alpha']:.2f}"
+        print(
+            f"Two raters agree {agreement['agree']:.0f}% of the time, on {agreement['captions']} "
+            f"captions that several judged. Krippendorff's alpha is {alpha}.\n"
+        )
+    if judges := scores.get("judges"):
+        figures = ("n", "agree", "kappa", "auc")
+        rows = [
+            [title(j["metric"]), j["judge"], *(_cell(j.get(name)) for name in figures)]
+            for j in judges.values()
+        ]
+        header = ["metric", "judge", "answers", "agrees, %", "kappa", "AUC"]
+        print_table(header, rows, "How well each model judge predicts people's answers:")
+        print()
+    print(f"n={scores['n']}  {scores['signature']}")
+
+
+def _print_methods(scores: Facts, above: str) -> None:
+    print_table(*results_table(scores["groups"]), above)
+    print()
+    for trials, comparison in scores["differences"].items():
+        print_table(*comparison_table(comparison), f"Against {comparison['baseline']} on {trials}:")
+        print()
+
+
+def _print_needed(study: Facts) -> None:
+    if needed := study.get("needed"):
+        print(
+            f"To find a lead of {needed['difference']:g} points four times in five, each method "
+            f"needs about {needed['answers']} answers."
+        )
+
+
+def _cell(value: object) -> object:
+    return "" if value is None else round(value, 2) if isinstance(value, float) else value

@@ -1,0 +1,45 @@
+"""Names the files in a study's folder, and reads those that several commands need."""
+
+import secrets
+from pathlib import Path
+
+from pragcli.core.errors import UserError, format_list
+from pragcli.data.workspace import plain_name
+from pragcli.store.files import read_json, write_text
+from pragcli.store.run import Run, refuse_newer
+from pragcli.study.questions import Plan
+
+PLAN, PROTOCOL = "plan.json", "protocol.json"
+RATERS, ASKED = "raters.jsonl", "asked.jsonl"
+ANSWERS, CHECKS = "answers.jsonl", "checks.jsonl"  # the second has practice answers too
+
+
+def study_folder(run: Run, name: str) -> Path:
+    return run.path / "studies" / plain_name(name)
+
+
+def existing_study(run: Run, name: str) -> Path:
+    """Return a study's folder, or raise `UserError` with the studies that there are."""
+    if not ((folder := study_folder(run, name)) / PLAN).exists():
+        known = format_list(plan.parent.name for plan in run.path.glob(f"studies/*/{PLAN}"))
+        raise UserError(
+            f"{run.path} has no study '{name}', but {known or 'none'}. Check --task and --name."
+        )
+    return folder
+
+
+def has_begun(folder: Path) -> bool:
+    return (folder / ASKED).exists()
+
+
+def read_plan(folder: Path) -> Plan:
+    refuse_newer(folder / PLAN, stored := read_json(folder / PLAN))
+    return Plan.model_validate(stored)
+
+
+def stored_secret(path: Path) -> str:
+    """Return the random text in a file that only its owner can read, and make it if needed."""
+    if not path.exists():
+        write_text(path, secrets.token_hex(16))
+        path.chmod(0o600)
+    return path.read_text("utf-8")

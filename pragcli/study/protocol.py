@@ -1,0 +1,94 @@
+"""Holds how a study is run: what raters are told, how much they do, and who is excluded."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from pragcli.core import limits
+from pragcli.core.errors import UserError, one_of, within
+from pragcli.core.records import Record
+from pragcli.store.files import read_json, read_text, write_json
+from pragcli.study.folder import PROTOCOL, has_begun
+from pragcli.study.platforms import PLATFORMS
+
+# Changing these later would treat raters differently, or let the results choose the rules.
+_FIXED = ("consent", "instructions", "practice", "checks", "allowed_failures", "min_seconds")
+_RANGES = {
+    "quota": (1, limits.COUNT),
+    "practice": (0, 100),
+    "checks": (0, 100),
+    "allowed_failures": (0, 100),
+    "min_seconds": (0, 3600),
+    "abandon_after": (0, 10_000),
+}
+
+
+class Protocol(Record):
+    """Has a field for each option of `study` that a study remembers."""
+
+    consent: str = ""
+    instructions: str = ""
+    practice: int = 0
+    checks: int = 0
+    allowed_failures: int = 0
+    min_seconds: float = 0
+    quota: int | None = None
+    abandon_after: float = 10  # minutes
+    platform: str | None = None
+    completion_code: str = ""
+    completion_url: str = ""
+
+    @property
+    def excludes(self) -> bool:
+        """Whether there is any rule by which a rater can be excluded."""
+        return bool(self.checks or self.min_seconds)
+
+
+def checked_options(typed: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the options that were given, with the texts of their files, or raise `UserError`."""
+    given = {name: value for name, value in typed.items() if value is not None}
+    for name, (low, high) in _RANGES.items():
+        within(_flag(name), given.get(name), low, high)
+    for name in given.keys() & {"consent", "instructions"}:
+        given[name] = read_text(Path(typed[name])).strip()
+        within(f"The length of {typed[name]}", len(given[name]), 1, limits.SOURCE_CHARACTERS)
+    if "platform" in given:
+        given["platform"] = one_of("--platform", given["platform"], PLATFORMS)
+    if "completion_url" in given:
+        require_web_address("--completion-url", given["completion_url"])
+    return given
+
+
+def require_web_address(option: str, url: str) -> None:
+    try:
+        is_whole = (parts := urlsplit(url)).scheme in ("http", "https") and bool(parts.hostname)
+    except ValueError:
+        is_whole = False
+    if not is_whole:
+        raise UserError(f"{option} takes a whole address that begins with https://, not '{url}'.")
+
+
+def read_protocol(folder: Path) -> Protocol:
+    path = folder / PROTOCOL
+    return Protocol.model_validate(read_json(path)) if path.exists() else Protocol()
+
+
+def load_or_save_protocol(folder: Path, given: Mapping[str, Any]) -> Protocol:
+    """Return the stored protocol with the given changes, which a study that has begun limits."""
+    stored = read_protocol(folder) if has_begun(folder) else Protocol()
+    protocol = Protocol(**stored.model_dump() | dict(given))
+    changed = [name for name in _FIXED if getattr(protocol, name) != getattr(stored, name)]
+    if changed and has_begun(folder):
+        raise UserError(
+            f"{folder} has begun, so its {_flag(changed[0])} can't change. Leave that option out, "
+            "or start another study with --name."
+        )
+    if protocol.allowed_failures >= max(1, protocol.checks):
+        raise UserError("--allowed-failures must be fewer than --checks.")
+    write_json(folder / PROTOCOL, protocol.model_dump())
+    return protocol
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")

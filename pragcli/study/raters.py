@@ -1,0 +1,48 @@
+"""Sums up what each rater did, and applies the study's rules for exclusion."""
+
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from statistics import median
+
+from pragcli.core.sequences import grouped
+from pragcli.store.journal import read_journal
+from pragcli.store.run import Facts
+from pragcli.study.folder import ANSWERS, CHECKS, RATERS
+from pragcli.study.protocol import read_protocol
+
+
+def median_seconds(answers: Iterable[Facts]) -> float | None:
+    times = [row["seconds"] for row in answers if row.get("seconds") is not None]
+    return round(median(times), 2) if times else None
+
+
+def rater_summaries(folder: Path) -> dict[str, Facts]:
+    """Return each rater's counts, their platform's ids, and why they are excluded if they are."""
+    protocol = read_protocol(folder)
+    ids = {row["rater"]: row["ids"] for row in read_journal(folder / RATERS)}
+    answers = grouped(read_journal(folder / ANSWERS), lambda row: row["rater"])
+    checks = Counter((row["rater"], row.get("passed")) for row in read_journal(folder / CHECKS))
+    summaries = {}
+    for rater in ids | answers:
+        seconds, failed = median_seconds(answers.get(rater, ())), checks[rater, False]
+        reasons = ["failed checks"] * (failed > protocol.allowed_failures)
+        reasons += ["too fast"] * (seconds is not None and seconds < protocol.min_seconds)
+        summaries[rater] = {
+            "answers": len(answers.get(rater, ())),
+            "median_seconds": seconds,
+            "passed_checks": checks[rater, True],
+            "failed_checks": failed,
+            "excluded": ", ".join(reasons),
+            "ids": ids.get(rater, {}),
+        }
+    return summaries
+
+
+def answers_with_exclusions(folder: Path) -> list[Facts]:
+    """Return a study's answers. If it has rules for exclusion, each says whether one applies."""
+    rows = read_journal(folder / ANSWERS)
+    if not read_protocol(folder).excludes:
+        return rows
+    raters = rater_summaries(folder)
+    return [row | {"excluded": bool(raters[row["rater"]]["excluded"])} for row in rows]
