@@ -75,6 +75,7 @@ reproduce-cub: $(INSTALLED)
 	$(PRAGCAP) sweep-lambda --method is,semi-blind-is,blind-is,rs,rs-listener --at-least accuracy=$(FLOOR)
 	$(PRAGCAP) sweep-lambda --method bounded-is --lambda 0.2,0.35,0.5,0.7,1 --cap 4,8 --cut 0,0.2,0.5 --at-least accuracy=99
 	$(foreach method,$(CUB_METHODS),$(call row,$(method),--method $(method)))
+	$(PRAGCAP) compare --baseline literal --metric accuracy,cider_d
 	$(PRAGCAP) status
 
 # Table 2: λ is chosen on the hard val pairs, and SigLIP stands in for the paper's raters.
@@ -88,6 +89,8 @@ define table2
 	$(PRAGCAP) mine-pairs --split test --size $(PAIRS)
 	$(PRAGCAP) sweep-lambda --method is --trials hard --lambda 0.1,0.2,0.3,0.5 --limit $(PAIRS)
 	$(foreach set,easy hard,$(foreach method,literal is,$(call row,$(method)-$(set),--method $(method) --trials $(set))))
+	$(PRAGCAP) compare --baseline literal-easy --metric accuracy,cider_d
+	$(PRAGCAP) compare --baseline literal-hard --metric accuracy,cider_d
 	$(PRAGCAP) status
 endef
 
@@ -112,6 +115,7 @@ define incremental
 	$(PRAGCAP) train --model show-tell --unit $(1) --half 2 --name $(1)-judge
 	$(PRAGCAP) sweep-lambda --method rsa --speaker $(1)-speaker --listener $(1)-judge --beam $(2) --alpha 1,2,5,10 --limit 200
 	$(foreach method,literal rsa,$(call row,$(1)-$(method),--method $(method) --speaker $(1)-speaker --beam $(2),--listener $(1)-judge))
+	$(PRAGCAP) compare --baseline $(1)-literal --metric accuracy
 endef
 
 reproduce-incremental: $(INSTALLED)
@@ -132,6 +136,7 @@ reproduce-issues: $(INSTALLED)
 	$(call row,rsa,--method rsa)
 	$(call row,issue,--method issue --beta 0)
 	$(call row,issue-entropy,--method issue --beta 0.4)
+	$(PRAGCAP) compare --baseline literal --metric issue_f1
 	$(PRAGCAP) status
 
 # A pretrained speaker on the hardest Flickr8k pairs. The last row is `describe --method bounded-is`.
@@ -147,6 +152,7 @@ reproduce-smolvlm: $(INSTALLED)
 	$(call row,literal,$(SMOLVLM) --method literal)
 	$(call row,is,$(SMOLVLM) --method is --lambda 0.3)
 	$(call row,describe,$(SMOLVLM) $(DESCRIBE))
+	$(PRAGCAP) compare --baseline literal --metric accuracy
 	$(PRAGCAP) status
 
 # Each of PhotoBook's photos among three of its group. SigLIP 2 judges, and guides no row.
@@ -170,6 +176,7 @@ reproduce-lookalikes: $(INSTALLED)
 	$(call row,prompted,$(SMALL_SPEAKER) $(SOME_TEST) --method prompted --beam 3,$(TRUTH))
 	$(call row,picl,$(SMALL_SPEAKER) $(SOME_TEST) --method picl,$(TRUTH))
 	$(call row,cfg,$(SMALL_SPEAKER) $(SOME_TEST) --method cfg,$(TRUTH))
+	$(PRAGCAP) compare --baseline literal --metric accuracy,chair_s,support
 	$(PRAGCAP) status
 
 # Every row starts from one speaker and takes the same number of further steps.
@@ -190,6 +197,7 @@ reproduce-training: $(INSTALLED)
 	$(foreach name,$(OBJECTIVES),$(call objective,$(name)))
 	$(PRAGCAP) sweep-lambda --method is --speaker vis-exp --beam 1 --at-least accuracy=99
 	$(call row,vis-exp-is,--method is --speaker vis-exp --beam 1)
+	$(PRAGCAP) compare --baseline likelihood --metric accuracy,cider_d
 	$(PRAGCAP) status
 
 # A pretrained speaker on COCO's own boxes, each against the others of its category.
@@ -197,6 +205,7 @@ reproduce-regions: $(INSTALLED)
 	$(PRAGCAP) prep-regions "$(DATA)/coco/annotations/instances_val2017.json" --images "$(DATA)/coco" --split test --min-side 110 $(PREP)
 	$(call row,literal,$(SMOLVLM_SPEAKER) --method literal)
 	$(call row,describe,$(SMOLVLM_SPEAKER) $(DESCRIBE))
+	$(PRAGCAP) compare --baseline literal --metric accuracy
 	$(PRAGCAP) status
 
 # Listeners on people's own messages: $(call heard,NAME,listener,split)

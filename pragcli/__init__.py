@@ -49,6 +49,7 @@ _MODULES = {
     "check_method": "experiment.checks",
     "check_speaker": "experiment.checks",
     "check_listener": "experiment.checks",
+    "naming_columns": "data.columns",
     "UserError": "core.errors",
 }
 _ALIASES = {"Casting": "ModelOptions", "Encoding": "EncoderOptions"}

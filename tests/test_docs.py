@@ -28,7 +28,7 @@ def test_the_tutorials_commands_run(birds, tiny, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("photos").mkdir()
     rows = []
-    for photo in sorted(birds.rglob("*_000[01].jpg")):
+    for photo in sorted(birds.rglob("*_000[0-3].jpg")):
         shutil.copy(photo, "photos")
         said = (birds / "text_c10" / photo.parent.name / f"{photo.stem}.txt").read_text()
         rows += [{"image": photo.name, "caption": line} for line in said.splitlines()]
@@ -41,15 +41,20 @@ def test_the_tutorials_commands_run(birds, tiny, tmp_path, monkeypatch):
     monkeypatch.setitem(KINDS, "photos", replace(PHOTOS, listener=str(tiny / "clip")))
     listen = sockets.listen
     monkeypatch.setattr(sockets, "listen", lambda host, _: listen(host, 0))
-    monkeypatch.setattr(
-        sockets, "serve", lambda app, _: rate(TestClient(app, "http://localhost"), "a")
-    )
+    monkeypatch.setattr("pragcli.commands.audit.AUDITING_LISTENER", str(tiny / "clip"))
+
+    def visit(app, _):
+        if "Picture study" in (web := TestClient(app, "http://localhost")).get("/").text:
+            rate(web, "a")
+
+    monkeypatch.setattr(sockets, "serve", visit)
 
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text("utf-8"), re.S)
     pragcap = Pragcap(Path("runs/default"))
     printed = [pragcap(*shlex.split(line)[1:]).stdout for line in "".join(blocks).splitlines()]
-    assert len(Path("alt.csv").read_text("utf-8").splitlines()) == 25
-    assert "comparison" in read_json(pragcap.run / "results.json")["distinct"]
+    assert len(Path("alt.csv").read_text("utf-8").splitlines()) == 49
+    assert "distinct" in read_json(pragcap.run / "comparisons.json")["literal"]["rows"]
+    assert len(list(Path("photos").glob("*.xmp"))) == 48
     assert (pragcap.run / "report.html").exists() and "95% interval" in printed[-1]
 
 

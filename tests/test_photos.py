@@ -8,9 +8,10 @@ from PIL import Image
 
 import pragcli
 from pragcli.core import limits
+from pragcli.data.photo_lists import list_photos
 from pragcli.data.photos import BadPhoto, open_photo
 from pragcli.data.readers.coco import read_coco
-from pragcli.data.readers.folder import list_photos, read_folder
+from pragcli.data.readers.folder import read_folder
 from pragcli.data.tables import table_text
 from pragcli.data.workspace import Workspace
 from pragcli.experiment.describing import Describer

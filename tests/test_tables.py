@@ -41,9 +41,11 @@ def test_files_as_people_save_them_read_alike(tmp_path, text):
     ("text", "message"),
     [
         ("id,caption\n1,a café, at night\n", "line 2: more cells"),
+        ('id,caption\n1,"Open late\n2,a mug\n3,12"\n', "line 2: a quote"),
         ('id,caption\n1,fine\n2,"never closed\n3,lost\n', "line 3: a quote"),
-        ("id,caption\n1,fine\n2,café\n".encode("cp1252"), "line 3: not UTF-8"),
-        ("id,words\n1,a\n", "header row with the columns id, caption"),
+        ("id,words\n1,a\n", "no 'caption' column. It has 'id', 'words'.*--column caption="),
+        ('{"id": ' + "[" * 2000 + "]" * 2000 + "}", "nested too deeply"),
+        ('{"id": 1, "caption": "a"}\n{"id": ' + "9" * 5000 + "}", "line 2: a number has more"),
         ("id,caption,Caption\n1,a,b\n", "two columns"),
         ("id,caption\n,a\n", "line 2: 'id' is empty"),
         ("id,caption\n", "no rows"),
@@ -51,6 +53,7 @@ def test_files_as_people_save_them_read_alike(tmp_path, text):
         ('{"id": 1, "caption": "a"}\n{"id": 2}\n', "line 2: no 'caption'"),
         (f"id,caption\n1,{'a' * 20_000}\n", "longer than"),
     ],
+    ids=lambda value: value[:30],
 )
 def test_what_is_ambiguous_is_named(tmp_path, text, message):
     with pytest.raises(UserError, match=message):

@@ -8,7 +8,8 @@ from typing import Annotated
 import typer
 
 from pragcli.cli import collection, comparing, experiment, people, prep, rsa, start, trials
-from pragcli.cli.failures import PlainFailures, show_messages
+from pragcli.cli.failures import CheckedCommand, PlainFailures, show_messages
+from pragcli.cli.output import print_line
 from pragcli.core.allocator import collect_garbage_rarely, reuse_freed_memory
 
 app = typer.Typer(
@@ -44,12 +45,12 @@ _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
 }
 for panel, commands in _PANELS.items():
     for command in commands:
-        app.command(rich_help_panel=panel)(command)
+        app.command(cls=CheckedCommand, rich_help_panel=panel)(command)
 
 
 def _show_version(asked: bool) -> None:
     if asked:
-        print(f"pragcap {version('pragcli')}")
+        print_line(f"pragcap {version('pragcli')}")
         raise typer.Exit
 
 

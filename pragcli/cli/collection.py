@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from pragcli.cli import options as o
-from pragcli.cli.output import print_json, print_table
+from pragcli.cli.output import print_json, print_line, print_table
 
 Table = Annotated[Path, Argument(help="A table of image and caption, such as describe writes.")]
 Images = Annotated[
@@ -31,7 +31,7 @@ def review(
     from pragcli.commands.review import serve_review
 
     def announce(url: str) -> None:
-        print_json({"url": url}) if json else print(f"Open {url} and stop with Ctrl-C.", flush=True)
+        print_json({"url": url}) if json else print_line(f"Open {url} and stop with Ctrl-C.")
 
     serve_review(table, images=images, port=port, on_ready=announce)
 
@@ -53,7 +53,7 @@ def export(
     files = export_captions(table, o.listed("--to", to, str) or "txt", images=images)
     if json:
         return print_json(files)
-    print(
+    print_line(
         "Files: " + ", ".join(f"{len(paths)} {outcome}" for outcome, paths in files.items()) + "."
     )
 
@@ -72,6 +72,7 @@ def audit(
         str | None, o.models("The model that checks each claim, or none. Default: the listener.")
     ] = None,
     trust_remote_code: o.TrustRemoteCode = False,
+    column: Annotated[o.Values, o.column_option("image", "caption")] = None,
     device: o.Device = "cpu",
     force: o.Force = False,
     json: o.Json = False,
@@ -100,10 +101,12 @@ def audit(
         return
     if faulty := [finding for finding in findings if finding.faults][:limit]:
         print_table(["photo", "caption", "faults"], [(f.image, f.caption, _why(f)) for f in faulty])
-        print()
+        print_line()
     counts = Counter(fault for finding in findings for fault in finding.faults)
     listed = "".join(f"; {fault}: {count}" for fault, count in counts.most_common())
-    print(f"Without a fault: {sum(not f.faults for f in findings)} of {len(findings)}{listed}.")
+    print_line(
+        f"Without a fault: {sum(not f.faults for f in findings)} of {len(findings)}{listed}."
+    )
 
 
 def _why(finding: Any) -> str:

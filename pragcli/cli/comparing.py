@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from pragcli.cli import options as o
-from pragcli.cli.output import print_json, print_table
+from pragcli.cli.output import print_json, print_line, print_table
 from pragcli.core.errors import one_of
 from pragcli.report.tables import comparison_table
 
@@ -40,4 +40,4 @@ def compare(
     measured = dict.fromkeys(name for tests in comparison["rows"].values() for name in tests)
     shown = [one_of("--metric", name, measured) for name in o.listed("--metric", metric, str)]
     print_table(*comparison_table(comparison, shown), f"Against {comparison['baseline']}:")
-    print(f"n={comparison['n']}  {comparison['signature']}")
+    print_line(f"n={comparison['n']}  {comparison['signature']}")

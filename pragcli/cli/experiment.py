@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Context, Option
 
 from pragcli.cli import options as o
-from pragcli.cli.output import print_json, print_scores, print_sweep, print_table
+from pragcli.cli.output import print_json, print_line, print_scores, print_sweep, print_table
 from pragcli.cli.study_output import print_tally
 from pragcli.decoding.methods import DEFAULT
 
@@ -63,6 +63,9 @@ def train(
     half: Annotated[
         int | None, Option(help="1 or 2: use that half of the data, so the other can judge.")
     ] = None,
+    max_length: Annotated[
+        int | None, Option(help="Tokens of a caption to learn. Default: 50 words, 240 characters.")
+    ] = None,
     preset: Annotated[str | None, Option(help="small or paper. Default: the run's.")] = None,
     epochs: Annotated[int | None, Option(help="Default: the preset's.")] = None,
     learning_rate: Annotated[float | None, Option(help="Default: the preset's.")] = None,
@@ -85,7 +88,7 @@ def train(
     if json:
         return print_json(facts)
     tested = "" if facts["val"] is None else f", with val {facts['measure']} {facts['val']:.1f}"
-    print(f"{facts['name']}: kept epoch {facts['best_epoch']}{tested}.")
+    print_line(f"{facts['name']}: kept epoch {facts['best_epoch']}{tested}.")
 
 
 def sweep_lambda(
@@ -186,7 +189,7 @@ def sweep_lambda(
     for sweep in swept.sweeps:
         print_sweep(sweep)
     for plot in swept.plots:
-        print(f"Plot: {plot}")
+        print_line(f"Plot: {plot}")
 
 
 def decode(
@@ -257,7 +260,7 @@ def decode(
         every = max(1, len(decoded.captions) // _SHOWN_CAPTIONS)
         shown = decoded.captions[::every][:_SHOWN_CAPTIONS]
         print_table(["trial", "caption"], [(line["id"], line["caption"]) for line in shown])
-    print(f"{len(decoded.captions)} captions are in {out or decoded.path}")
+    print_line(f"{len(decoded.captions)} captions are in {out or decoded.path}")
 
 
 def score(
@@ -292,6 +295,9 @@ def score(
         Path | None, truth("The folder of the photos that the ids name. Needs no run.")
     ] = None,
     trust_remote_code: o.TrustRemoteCode = False,
+    column: Annotated[
+        o.Values, o.column_option("id", "image", "caption", "reference", "objects")
+    ] = None,
     run: o.RunDir = o.DEFAULT_RUN,
     device: o.Device = "cpu",
     seed: o.Seed = 0,

@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVar
 from typer import Context, Option
 
 from pragcli import core as common
-from pragcli.core.errors import UserError
+from pragcli.core.errors import UserError, one_of
 from pragcli.decoding.methods import BUILT_IN
 from pragcli.decoding.parameters import FLAGGED
 
@@ -105,19 +105,31 @@ def listed(option: str, values: Values, kind: Callable[[str], T]) -> list[T]:
         raise UserError(f"{option} can't read '{','.join(parts)}'; see --help.") from None
 
 
+def column_option(*names: str) -> Any:
+    """Return the option `--column` of a command whose tables have these columns."""
+
+    def checked(typed: Values) -> Values:
+        for name in assignments(typed, "--column"):
+            one_of("The NAME of --column", name, names)
+        return typed
+
+    text = f"NAME=HEADER: which column is the {' or '.join(names)}. With no header, its number."
+    return Option("--column", help=text, callback=checked)
+
+
 def boxes(typed: Values) -> list[list[float]]:
     return [listed("--box", [box], float) for box in typed or ()]
 
 
-def assignments(typed: Values) -> dict[str, str]:
+def assignments(typed: Values, option: str = "--set") -> dict[str, str]:
     """Return the values of `--set NAME=VALUE` by name, as they were typed."""
     found: dict[str, str] = {}
     for assignment in typed or ():
         name, equals, value = map(str.strip, assignment.partition("="))
         if not (name and equals and value):
-            raise UserError(f"--set takes NAME=VALUE, not '{assignment}'.")
+            raise UserError(f"{option} takes NAME=VALUE, not '{assignment}'.")
         if name in found:
-            raise UserError(f"The setting '{name}' is given twice.")
+            raise UserError(f"{option}: '{name}' is given twice.")
         found[name] = value
     return found
 

@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from pragcli.core.text import printable
 from pragcli.decoding.parameters import label
 from pragcli.report.tables import PROXY_NOTE, figures, p_value, results_table, title, with_error
 
@@ -18,20 +19,25 @@ _TELLING = 0.5  # nats
 
 
 def print_json(value: object) -> None:
-    print(json.dumps(value, ensure_ascii=False), flush=True)
+    print_line(json.dumps(value, ensure_ascii=False))
+
+
+def print_line(text: object = "") -> None:
+    """Print text with its control characters spelled out, as JSON would spell them."""
+    print(printable(str(text)), flush=True)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], above: str = "") -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for name in header:
-        table.add_column(name, overflow="fold")
+        table.add_column(printable(name), overflow="fold")
     for row in rows:
-        table.add_row(*(cell if isinstance(cell, Text) else str(cell) for cell in row))
+        table.add_row(*(cell if isinstance(cell, Text) else printable(str(cell)) for cell in row))
     console = Console(markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
         console.width = 200
     if above:
-        print(above)
+        print_line(above)
     console.print(table)
 
 
@@ -73,7 +79,7 @@ def print_sweep(sweep: Facts) -> None:
     header = [*(label(name) for name in varied), *map(title, names), ""]
     above = f"{sweep['method']} on {sweep['trials']} {sweep['split']}, by {sweep['choose_by']}"
     print_table(header, rows, above)
-    print(f"The best has {sweep['rule']}.")
+    print_line(f"The best has {sweep['rule']}.")
     _print_signature(sweep["count"], sweep["signature"])
     print()
 
@@ -85,7 +91,7 @@ def print_words(words: Sequence[Any]) -> None:
         if word.evidence is not None:
             colour = "" if abs(word.evidence) < _TELLING else ("red", "green")[word.evidence > 0]
             bar = "+-"[word.evidence < 0] * min(10, round(abs(word.evidence) / _TELLING))
-            shaded = (Text(text, colour) for text in (word.text.strip(), bar))
+            shaded = (Text(printable(text), colour) for text in (word.text.strip(), bar))
             rows.append([*shaded, f"{word.evidence:+.2f}", ", ".join(word.suppressed)])
     print()
     print_table(["word", "favours the target", "nats", "suppressed"], rows)
@@ -93,6 +99,6 @@ def print_words(words: Sequence[Any]) -> None:
 
 
 def _print_signature(count: int, signature: str) -> None:
-    print(f"n={count}  {signature}")
+    print_line(f"n={count}  {signature}")
     if "references:proxy" in signature:
         print(PROXY_NOTE)

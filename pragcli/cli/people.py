@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from pragcli.cli import options as o
-from pragcli.cli.output import print_json
+from pragcli.cli.output import print_json, print_line
 from pragcli.cli.study_output import print_progress, print_start
 from pragcli.core.errors import UserError
 
@@ -44,8 +44,8 @@ def report(
     if json:
         return print_json(made)
     for table in made["tables"]:
-        print(f"Table: {table}")
-    print(f"Report: {made['report']} ({made['bytes'] / 1e6:.1f} MB)")
+        print_line(f"Table: {table}")
+    print_line(f"Report: {made['report']} ({made['bytes'] / 1e6:.1f} MB)")
 
 
 def study(
@@ -115,7 +115,9 @@ def study(
         raise UserError("--pseudonyms is for an export. Name its file with --out.")
     if out is not None:
         count = export_study(out, run=run, name=name, pseudonyms=pseudonyms, force=force)
-        return print_json({"answers": count}) if json else print(f"{count} answers are in {out}")
+        return (
+            print_json({"answers": count}) if json else print_line(f"{count} answers are in {out}")
+        )
     if status:
         progress = study_status(run=run, name=name, difference=difference)
         return (print_json if json else print_progress)(progress)

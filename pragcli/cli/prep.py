@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Context, Option
 
 from pragcli.cli import options as o
-from pragcli.cli.output import Facts, print_json
+from pragcli.cli.output import Facts, print_json, print_line
 
 WholeSplit = Annotated[str | None, Option(help="Put everything in this split: train, val or test.")]
 
@@ -96,6 +96,7 @@ def prep_images(
     random_weights: o.RandomWeights = False,
     grid: o.Grid = True,
     skip_bad: o.SkipBad = False,
+    column: Annotated[o.Values, o.column_option("image", "caption", "group", "split")] = None,
     run: o.RunDir = o.DEFAULT_RUN,
     device: o.Device = "cpu",
     mixed_precision: o.MixedPrecision = False,
@@ -222,6 +223,9 @@ def prep_text(
         bool, Option("--both-ways", help="Make each distractor the target in turn.")
     ] = False,
     split: WholeSplit = None,
+    column: Annotated[
+        o.Values, o.column_option("source", "id", "distractor", "reference", "split")
+    ] = None,
     run: o.RunDir = o.DEFAULT_RUN,
     seed: o.Seed = 0,
     force: o.Force = False,
@@ -244,9 +248,9 @@ def _print_prepared(facts: Facts, json: bool) -> None:
         return print_json(facts)
     for name, counts in ((facts["kind"].title(), facts["items"]), ("Trials", facts.get("trials"))):
         if counts:
-            print(f"{name}: {', '.join(f'{count} {part}' for part, count in counts.items())}.")
+            print_line(f"{name}: {', '.join(f'{count} {part}' for part, count in counts.items())}.")
     for name in ("captions", "classes", "encoder", "split"):
         if facts.get(name):
-            print(f"{name.title()}: {facts[name]}.")
+            print_line(f"{name.title()}: {facts[name]}.")
     if facts.get("skipped"):
-        print(f"Skipped {len(facts['skipped'])} unreadable photos; --json lists them.")
+        print_line(f"Skipped {len(facts['skipped'])} unreadable photos; --json lists them.")

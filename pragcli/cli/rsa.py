@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from pragcli.cli import options as o
-from pragcli.cli.output import print_json, print_table
+from pragcli.cli.output import print_json, print_line, print_table
 from pragcli.decoding.parameters import FLAGGED
 
 
@@ -68,4 +68,4 @@ def _print_agent(name: str, table: dict[str, Any]) -> None:
         return
     rows = [[label, *(f"{p:.2f}" for p in row.values())] for label, row in table.items()]
     print_table([name, *first_row], rows)
-    print()
+    print_line()

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Context, Option
 
 from pragcli.cli import options as o
-from pragcli.cli.output import print_json, print_results, print_table, print_words
+from pragcli.cli.output import print_json, print_line, print_results, print_table, print_words
 from pragcli.decoding.methods import DEFAULT_TO_DESCRIBE
 
 collection, wording = o.panel("A collection"), o.panel("Wording")
@@ -100,16 +100,14 @@ def describe(
         if json:
             print_json(description.row())
         elif out is None:
-            print(description.image)
+            print_line(description.image)
             if description.answer is not None:
-                print(f"  answer:    {description.answer}")
-            print(f"  literal:   {description.literal}")
+                print_line(f"  answer:    {description.answer}")
+            print_line(f"  literal:   {description.literal}")
             ellipsis = " …" if description.truncated else ""
-            print(f"  distinct:  {description.caption}{ellipsis}", flush=True)
+            print_line(f"  distinct:  {description.caption}{ellipsis}")
             if description.confidence is not None:
-                print(
-                    f"  confidence: {description.confidence:.0%}{_doubt(description)}", flush=True
-                )
+                print_line(f"  confidence: {description.confidence:.0%}{_doubt(description)}")
             if description.words:
                 print_words(description.words)
 
@@ -148,9 +146,11 @@ def describe(
         **o.search_settings(context),
     )
     if out is not None and not json:
-        print(f"{len(described)} captions are in {out}")
+        print_line(f"{len(described)} captions are in {out}")
         if unsure := sum(description.distinct is False for description in described):
-            print(f"{unsure} may not set their photo apart. `pragcap review` shows those first.")
+            print_line(
+                f"{unsure} may not set their photo apart. `pragcap review` shows those first."
+            )
 
 
 def _doubt(description: Any) -> str:
@@ -195,7 +195,7 @@ def pick(
         if json:
             print_json({"image": image, "probability": chance})
         else:
-            print(f"{chance:.3f}  {image}" + "  <-" * (chance == max(chances.values())))
+            print_line(f"{chance:.3f}  {image}" + "  <-" * (chance == max(chances.values())))
 
 
 def demo(
@@ -215,11 +215,13 @@ def demo(
         return print_json(shown | {"data": "drawn birds"})
     header = ["this is a", "and not a", *shown["results"]]
     print_table(header, [example.values() for example in shown["examples"]], "\n")
-    print()
+    print_line()
     print_results(shown["results"])
-    print("\nThese birds are drawn and their sentences generated: the figures show only that the")
-    print("method works, not how well it does on photos.")
-    print(f"\nOpen the report in a browser: {shown['report']}")
+    print_line(
+        "\nThese birds are drawn and their sentences generated: the figures show only that the"
+    )
+    print_line("method works, not how well it does on photos.")
+    print_line(f"\nOpen the report in a browser: {shown['report']}")
 
 
 def status(run: o.RunDir = o.DEFAULT_RUN, json: o.Json = False) -> None:
@@ -240,10 +242,10 @@ def status(run: o.RunDir = o.DEFAULT_RUN, json: o.Json = False) -> None:
     if rows:
         print_table([found["run"], ""], rows)
     else:
-        print(f"{found['run']} holds nothing yet.")
+        print_line(f"{found['run']} holds nothing yet.")
     if found["results"]:
-        print()
+        print_line()
         print_results(found["results"])
-    print(
+    print_line(
         f"\nNext: {found['next']}" + (f" --run {quote(str(run))}" if run != o.DEFAULT_RUN else "")
     )

@@ -1,21 +1,21 @@
 """Prints a study's start, its progress and its results."""
 
-from pragcli.cli.output import Facts, print_table
+from pragcli.cli.output import Facts, print_line, print_table
 from pragcli.report.tables import comparison_table, results_table, title
 
 
 def print_start(study: Facts) -> None:
     for arm, count in study["arms"].items():
-        print(f"{arm}: {count} questions")
+        print_line(f"{arm}: {count} questions")
     _print_needed(study)
-    print(f"Each rater gets {study['quota']} questions. Answers go to {study['answers']}")
-    print(f"Raters open {study['url']}", flush=True)
+    print_line(f"Each rater gets {study['quota']} questions. Answers go to {study['answers']}")
+    print_line(f"Raters open {study['url']}")
 
 
 def print_progress(progress: Facts) -> None:
     header = ["", "questions", "answered", "answers", "excluded", "median seconds"]
     print_table(header, [[arm, *map(_cell, c.values())] for arm, c in progress["arms"].items()])
-    print()
+    print_line()
     fields = ["answers", "median_seconds", "passed_checks", "failed_checks", "excluded"]
     rows = [[name, *(_cell(r[f]) for f in fields)] for name, r in progress["raters"].items()]
     print_table(["rater", *(field.replace("_", " ") for field in fields)], rows)
@@ -28,7 +28,7 @@ def print_tally(scores: Facts) -> None:
         _print_methods(everyone, f"With the {scores['excluded_raters']} excluded raters:")
     if agreement := scores.get("agreement"):
         alpha = "undefined" if agreement["alpha"] is None else f"{agreement['alpha']:.2f}"
-        print(
+        print_line(
             f"Two raters agree {agreement['agree']:.0f}% of the time, on {agreement['captions']} "
             f"captions that several judged. Krippendorff's alpha is {alpha}.\n"
         )
@@ -40,21 +40,21 @@ def print_tally(scores: Facts) -> None:
         ]
         header = ["metric", "judge", "answers", "agrees, %", "kappa", "AUC"]
         print_table(header, rows, "How well each model judge predicts people's answers:")
-        print()
-    print(f"n={scores['n']}  {scores['signature']}")
+        print_line()
+    print_line(f"n={scores['n']}  {scores['signature']}")
 
 
 def _print_methods(scores: Facts, above: str) -> None:
     print_table(*results_table(scores["groups"]), above)
-    print()
+    print_line()
     for trials, comparison in scores["differences"].items():
         print_table(*comparison_table(comparison), f"Against {comparison['baseline']} on {trials}:")
-        print()
+        print_line()
 
 
 def _print_needed(study: Facts) -> None:
     if needed := study.get("needed"):
-        print(
+        print_line(
             f"To find a lead of {needed['difference']:g} points four times in five, each method "
             f"needs about {needed['answers']} answers."
         )

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Context, Option
 
 from pragcli.cli import options as o
-from pragcli.cli.output import print_json
+from pragcli.cli.output import print_json, print_line
 
 Name = Annotated[str, Option(help="The name of the set of trials.")]
 
@@ -18,6 +18,9 @@ def build_justify(
     ] = None,
     distractors: Annotated[int, Option(help="Distractor species a trial, at most.")] = 1,
     name: Name = "justify",
+    column: Annotated[
+        o.Values, o.column_option("image", "distractor", "justification", "target")
+    ] = None,
     run: o.RunDir = o.DEFAULT_RUN,
     seed: o.Seed = 0,
     force: o.Force = False,
@@ -40,7 +43,7 @@ def build_justify(
     summary = (
         "{name}: {val} val and {test} test trials, {families} families, {references} references."
     )
-    print(summary.format(**facts))
+    print_line(summary.format(**facts))
 
 
 def mine_pairs(
@@ -63,6 +66,7 @@ def mine_pairs(
     revision: o.Revision = None,
     dtype: o.Dtype = "auto",
     trust_remote_code: o.TrustRemoteCode = False,
+    column: Annotated[o.Values, o.column_option("target", "distractor")] = None,
     run: o.RunDir = o.DEFAULT_RUN,
     device: o.Device = "cpu",
     batch_size: o.BatchSize = None,
@@ -97,7 +101,7 @@ def mine_pairs(
         line = "{name} {split}: {trials} trials"
         line += " from {pairs} pairs" if "pairs" in facts else ""
         line += ", of which {identical} have identical captions" if "identical" in facts else ""
-        print(line.format(**facts) + ".")
+        print_line(line.format(**facts) + ".")
 
 
 def build_issues(
@@ -122,6 +126,7 @@ def build_issues(
     revision: o.Revision = None,
     dtype: o.Dtype = "auto",
     trust_remote_code: o.TrustRemoteCode = False,
+    column: Annotated[o.Values, o.column_option("image", "issue", "answer")] = None,
     run: o.RunDir = o.DEFAULT_RUN,
     device: o.Device = "cpu",
     batch_size: o.BatchSize = None,
@@ -153,7 +158,7 @@ def build_issues(
     )
     if json:
         return print_json(facts)
-    print(
+    print_line(
         "{name}: {val} val and {test} test trials on {issues} issues, from {source}.".format(
             **facts
         )

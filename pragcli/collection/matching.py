@@ -7,7 +7,8 @@ from pathlib import Path
 from pragcli.collection.table import CaptionTable, Entry, normal
 from pragcli.core.errors import UserError
 from pragcli.core.sequences import grouped
-from pragcli.data.readers.folder import PhotoIndex, list_photos
+from pragcli.data.photo_index import PhotoIndex
+from pragcli.data.photo_lists import list_photos
 
 
 def match_rows(

@@ -10,6 +10,7 @@ from xml.sax.saxutils import escape
 from pragcli.core.errors import format_list, one_of
 from pragcli.core.progress import log
 from pragcli.core.sequences import grouped
+from pragcli.data.readers.splits import known_split
 from pragcli.store.files import json_lines, write_bytes
 from pragcli.store.journal import append_to_journal, read_journal
 
@@ -17,7 +18,6 @@ Captions = Mapping[Path, str]  # by each photo's absolute path
 Files = dict[Path, str]
 
 _WRITTEN = ".pragcap-sidecars.jsonl"  # in each folder: hashes of what pragcap wrote there
-_SPLITS = {"train", "training", "val", "valid", "validation", "dev", "test", "testing", "eval"}
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _XMP = """<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>
 <x:xmpmeta xmlns:x="adobe:ns:meta/" x:xmptk="pragcap">
@@ -61,7 +61,7 @@ def _metadata_files(captions: Captions, folder: Path) -> Files:
     while not all(photo.is_relative_to(folder) for photo in captions):
         folder = folder.parent
     tops = grouped(captions, lambda photo: folder / photo.relative_to(folder).parts[0])
-    parts = tops if {top.name.lower() for top in tops} <= _SPLITS else {folder: list(captions)}
+    parts = tops if all(known_split(top.name) for top in tops) else {folder: list(captions)}
     return {
         top / "metadata.jsonl": json_lines(
             {"file_name": photo.relative_to(top).as_posix(), "text": captions[photo]}

@@ -12,11 +12,11 @@ from pydantic import BaseModel, ValidationError
 
 from pragcli.core.errors import UserError
 from pragcli.data.editing import EditableTable
-from pragcli.data.readers.folder import CAPTION_HEADERS, FILE_HEADERS
+from pragcli.data.headers import CAPTION_HEADERS, FILE_HEADERS
 from pragcli.store.files import notes_folder, read_bytes, write_text
 
 REVIEWED, WARNING = "reviewed", "warning"
-_REQUIRED = {"image": FILE_HEADERS, "caption": CAPTION_HEADERS}
+_REQUIRED = {"image": FILE_HEADERS, "caption": (*CAPTION_HEADERS, "caption_1")}
 _YES = ("yes", "y", "true", "1", "x")
 _FORMAT = 1
 

@@ -57,6 +57,11 @@ def exact_rsa(
     )
     read = [read_lexicon(Path(path)) for path in lexicons]
     first = read[0]
+    if first.truth.size * (2 * depth + 3 * len(read) - 2) > limits.RSA_CELLS:
+        raise UserError(
+            f"The agents' tables would have more than {limits.RSA_CELLS:,} cells. Lower --depth, "
+            "or use a smaller lexicon."
+        )
     if issue and len(read) > 1:
         raise UserError("--issue takes one lexicon.")
     game, truth, weights = lexicon_game(read, prior or {}, costs or {}, alpha, lexicon_prior)

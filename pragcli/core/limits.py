@@ -17,4 +17,7 @@ REPORT_BYTES = 18_000_000  # mail makes a file a third larger, and takes 25 MB
 ANSWER_CHARACTERS = 1_000
 STUDY_PHOTOS = 10
 DEPTH = 1_000
+RSA_CELLS = 10_000_000  # in the tables of all agents together
+WORKBOOK = 100_000_000  # bytes, unpacked
+NUMBER_DIGITS = 100
 COUNT = 10**9

@@ -6,7 +6,10 @@ from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 from rich.console import Console
+from rich.markup import escape
 from rich.progress import track
+
+from pragcli.core.text import printable
 
 log = logging.getLogger("pragcli")
 stderr = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
@@ -18,7 +21,9 @@ T = TypeVar("T")
 def progress(items: Iterable[T], label: str, total: int) -> Iterator[T]:
     """Yield the items while showing a bar on a terminal, or an occasional line in a log."""
     if stderr.is_terminal:
-        yield from track(items, label, total=total, console=stderr, transient=True)
+        yield from track(
+            items, escape(printable(label)), total=total, console=stderr, transient=True
+        )
         return
     last_line = time.monotonic()
     for done, item in enumerate(items):

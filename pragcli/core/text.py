@@ -13,6 +13,7 @@ _LETTERS = r"[\w--[\p{Han}\p{Hiragana}\p{Katakana}]]+"
 _WORD = regex.compile(rf"{_LETTERS}(?:['-]{_LETTERS})*|\w", regex.VERSION1)
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
 _SHOWN_WORD = regex.compile(rf"(?:[{_UNSPACED}]|[^\s{_UNSPACED}]+)\s*")
+_CONTROL = regex.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 # In colour descriptions, endings and commas carry much of the meaning: "bluer, not greenish".
 _PIECE = regex.compile(rf"{_WORD.pattern}|[,.?!~]", regex.VERSION1)
@@ -25,6 +26,16 @@ _SPECIALS = ("<pad>", "<start>", "<end>", "<unknown>")
 def tidy(text: str) -> str:
     """Put text on one line, with single spaces and composed accents."""
     return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def is_unicode(text: str) -> bool:
+    """Return whether a name could be decoded, and so can be written to a file."""
+    return not regex.search(r"[\ud800-\udfff]", text)
+
+
+def printable(text: str) -> str:
+    """Return text whose control characters a terminal shows instead of obeying."""
+    return _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def words(text: str) -> list[str]:

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from itertools import islice, product, zip_longest
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +13,6 @@ from pragcli.core.errors import UserError
 SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 30  # lines
 _LONGEST_HEADER = 100_000  # characters
-_LAST_LINE = "end"  # added to every file: an unclosed quote swallows it
 _FORMULA = r"\s*[=+\-@]"
 _GUARD = re.compile(rf"^'(?={_FORMULA})")
 
@@ -27,30 +27,68 @@ class Layout(NamedTuple):
     separator: str
 
 
+def top_lines(lines: Sequence[str]) -> list[int]:
+    """Return the indices of the first lines with content, among which a table must begin."""
+    filled = (number for number, line in enumerate(lines) if line.strip(f"{SEPARATORS} "))
+    return list(islice(filled, _HEADER_WITHIN))
+
+
 def find_layout(lines: Sequence[str], is_header: IsHeader) -> Layout | None:
     """Return the first line and separator that give a header, or None if none does."""
-    filled = (number for number, line in enumerate(lines) if line.strip(f"{SEPARATORS} "))
-    top = list(islice(filled, _HEADER_WITHIN))
+    top = top_lines(lines)
     for (above, below), separator in product(zip_longest(top, top[1:]), SEPARATORS):
         pair = (lines[above], "" if below is None else lines[below])
-        if is_header(*(_cells(line[:_LONGEST_HEADER], separator) for line in pair)):
+        if is_header(*(cells_of(line, separator) for line in pair)):
             return Layout(above, separator)
     return None
 
 
 def split_rows(path: Path, lines: Sequence[str], layout: Layout, skip_spaces: bool = True) -> Grid:
     """Return every row from the header on, with its cells as they were written."""
-    above, separator = layout
-    ended = (f"{line}\n" for line in [*lines[above:], _LAST_LINE])
-    reader = csv.reader(ended, delimiter=separator, skipinitialspace=skip_spaces)
-    try:
-        rows = [(above + reader.line_num, row) for row in reader]
-    except csv.Error as error:
-        raise UserError(f"{path}, line {above + reader.line_num}: {error}.") from None
-    if rows.pop()[1] != [_LAST_LINE]:
-        opened = (rows[-1][0] if rows else above) + 1
-        raise UserError(f"{path}, line {opened}: a quote is opened and never closed.")
+    start, separator = layout
+    rows = []
+    while start < len(lines):
+        rest = (f"{lines[number]}\n" for number in range(start, len(lines)))
+        reader = csv.reader(rest, delimiter=separator, skipinitialspace=skip_spaces, strict=True)
+        first = start
+        with suppress(csv.Error):
+            for cells in reader:
+                if _swallows_rows(lines[start : first + reader.line_num], separator):
+                    break
+                rows.append((start := first + reader.line_num, cells))
+        if start < len(lines):
+            place = f"{path}, line {(start := start + 1)}"
+            rows.append((start, _with_stray_quotes(place, lines[start - 1], separator)))
     return rows
+
+
+def _swallows_rows(lines: Sequence[str], separator: str) -> bool:
+    """Return whether the further lines of a quoted cell begin as its own row does."""
+    if len(lines := list(filter(None, lines))) < 2:
+        return False
+    # Ids of one table have the same shape, such as digits, a dot and letters.
+    first, *others = (re.sub(r"\w+", _shape, line.partition(separator)[0]) for line in lines)
+    is_id = bool(re.search(r"[0.]", first)) and " " not in first.strip()
+    return is_id and all(separator in line for line in lines) and {*others} == {first}
+
+
+def _shape(word: re.Match[str]) -> str:
+    return "0" if word[0].isdigit() else "a"
+
+
+def _with_stray_quotes(place: str, line: str, separator: str) -> list[str]:
+    """Return the cells of a line whose quotation marks are not all those of CSV."""
+    if len(line) > csv.field_size_limit():
+        raise UserError(f"{place} is longer than {csv.field_size_limit():,} characters.")
+    mark = re.escape(separator)
+    quoted, bare = rf' *"((?:[^"]|"")*)" *(?={mark}|$)', f"([^{mark}]*)"
+    cells = []
+    for found in re.finditer(rf"(?:^|(?<={mark}))(?:{quoted}|{bare})(?:{mark}|$)", line):
+        cells.append(found[2] if found[1] is None else found[1].replace('""', '"'))
+        # Tab-separated files seldom quote. In others, the cell may have been meant to go on.
+        if separator != "\t" and re.match(r' *"', found[2] or "") and line.count('"') % 2:
+            raise UserError(f"{place}: a quote is opened and never closed.")
+    return cells
 
 
 def read_grid(path: Path, text: str, is_header: IsHeader) -> Grid:
@@ -82,5 +120,6 @@ def unguarded(cell: str) -> str:
     return _GUARD.sub("", cell)
 
 
-def _cells(line: str, separator: str) -> list[str]:
-    return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+def cells_of(line: str, separator: str) -> list[str]:
+    """Return the cells of a line that may be a header."""
+    return next(csv.reader([line[:_LONGEST_HEADER]], delimiter=separator, skipinitialspace=True))

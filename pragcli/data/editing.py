@@ -11,17 +11,11 @@ from typing import Any
 
 from pragcli.core.errors import UserError
 from pragcli.core.text import tidy
-from pragcli.data.delimited import Layout, find_layout, require_fit, split_rows, unguarded
-from pragcli.data.tables import (
-    Columns,
-    as_cell,
-    header_test,
-    json_records,
-    needs_header,
-    our_names,
-    plain,
-    table_text,
-)
+from pragcli.data.columns import Columns, our_names, plain
+from pragcli.data.csv_rows import header_layout
+from pragcli.data.delimited import Layout, require_fit, split_rows, unguarded
+from pragcli.data.json_records import json_records
+from pragcli.data.tables import as_cell, table_text
 from pragcli.store.files import atomic, decoded, with_plain_newlines
 
 _DELIMITED = {".csv": ",", ".tsv": "\t"}
@@ -102,8 +96,9 @@ class _Delimited(EditableTable):
         self._decimal_marks: dict[int, str] = {}
 
     def _read(self, lines: Sequence[str]) -> None:
-        if (layout := find_layout(lines, header_test(self._required))) is None:
-            raise needs_header(self.path, self._required)
+        if (layout := header_layout(lines, self._required)) is None:
+            names = ", ".join(self._required)
+            raise UserError(f"{self.path} needs a header row with the columns {names}.")
         is_spaced = f"{layout.separator} " in lines[layout.lines_above]
         require_fit(self.path, grid := split_rows(self.path, lines, layout, is_spaced))
         self._layout, (self._header, *self._rows) = layout, [cells for _, cells in grid]
@@ -157,7 +152,7 @@ class _Records(EditableTable):
     def __init__(self, path: Path, content: bytes | None, required: Columns) -> None:
         super().__init__(path, required)
         text = with_plain_newlines(decoded(path, content)[0]) if content else ""
-        self._rows = [record for _, record in json_records(path, text, None)]
+        self._rows = [record for _, record in json_records(path, text)]
         keys = list(dict.fromkeys(key for row in self._rows for key in row))
         self._keys = dict(zip(our_names(str(path), keys, required), keys, strict=True))
         if self._rows and (missing := [name for name in required if name not in self._keys]):

@@ -9,8 +9,9 @@ from pragcli.core.errors import UserError, format_list
 from pragcli.core.records import Context
 from pragcli.data.contents import Content
 from pragcli.data.kinds import PHOTOS
+from pragcli.data.photo_index import CocoPhotoIndex
+from pragcli.data.photo_lists import list_photos
 from pragcli.data.photos import Photo
-from pragcli.data.readers.folder import CocoPhotoIndex, list_photos
 
 
 class NamedPhotos:
@@ -19,7 +20,7 @@ class NamedPhotos:
     kind = PHOTOS
 
     def __init__(self, folder: Path, ids: Sequence[str], cache_folder: Path) -> None:
-        index = CocoPhotoIndex(list_photos(folder))
+        index = CocoPhotoIndex(list_photos(folder), ids)
         found = {id_: index.find(id_, f"--images {folder}") for id_ in ids}
         if absent := [id_ for id_, name in found.items() if name is None]:
             raise UserError(f"--images {folder} has no photo for these ids: {format_list(absent)}.")

@@ -8,7 +8,7 @@ from pragcli.core.errors import UserError, format_list
 from pragcli.core.progress import log
 from pragcli.core.records import Context, Trial
 from pragcli.core.sequences import distinct, grouped
-from pragcli.data.readers.results import Result, read_references, read_results
+from pragcli.data.readers.results import Result, match_ids, read_references, read_results
 from pragcli.data.readers.splits import split_named
 from pragcli.data.tables import canonical_id
 from pragcli.data.workspace import TrialSet, Workspace
@@ -242,6 +242,8 @@ def _with_references(
         own if (own := canonical_id(trial.id)) in references else canonical_id(trial.target.item)
         for trial in trials
     ]
+    matched = match_ids(dict.fromkeys(keys), path, references)
+    keys = [matched.get(key, key) for key in keys]
     if missing := [key for key in keys if not references.get(key)]:
         raise UserError(
             f"{path} has no references for these ids of {file}: {format_list(missing)}."

@@ -18,7 +18,8 @@ import pycocoevalcap
 
 from pragcli.core.errors import UserError
 from pragcli.core.text import tidy
-from pragcli.metrics.overlap import References, without_punctuation
+from pragcli.metrics.overlap import References
+from pragcli.metrics.tokens import without_punctuation
 from pragcli.metrics.uncertainty import Measure
 
 HOME = Path(next(iter(pycocoevalcap.__path__)))

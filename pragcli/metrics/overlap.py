@@ -2,34 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
 
 import numpy as np
-from nltk.tokenize import NLTKWordTokenizer
 from pycocoevalcap.bleu.bleu_scorer import cook_refs, cook_test
 from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
-from pycocoevalcap.tokenizer.ptbtokenizer import PUNCTUATIONS
 
-from pragcli.core.text import tidy
 from pragcli.metrics.uncertainty import Measure
 
 References = Sequence[Sequence[str]]
-
-_TOKENIZER = NLTKWordTokenizer()
-
-
-def without_punctuation(tokens: Sequence[str]) -> str:
-    return " ".join(token for token in tokens if token not in PUNCTUATIONS)
-
-
-@lru_cache(maxsize=2**16)
-def _tokenized(text: str) -> str:
-    return without_punctuation(_TOKENIZER.tokenize(tidy(text).lower()))
-
-
-def nltk_tokenize(texts: Sequence[str]) -> list[str]:
-    return [_tokenized(text) for text in texts]
 
 
 def cider_d(captions: Sequence[str], references: References, corpus: References = ()) -> Measure:

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Self
 
 from pragcli.core.errors import one_of
-from pragcli.metrics import java, overlap
+from pragcli.metrics import java, overlap, tokens
 from pragcli.metrics.uncertainty import Measure
 
 _Metric = Callable[[Sequence[str], overlap.References], Measure]
@@ -17,7 +17,7 @@ class ReferenceScorer:
 
     def __init__(self, tokenizer: str = "nltk", meteor: bool = False, spice: bool = False) -> None:
         self.tokenizer = one_of("--tokenizer", tokenizer, ("nltk", "stanford", "sacrebleu"))
-        self._tokenize: Callable[[Sequence[str]], list[str]] = overlap.nltk_tokenize
+        self._tokenize: Callable[[Sequence[str]], list[str]] = tokens.nltk_tokenize
         self._metrics: dict[str, _Metric] = {
             "cider_d": overlap.cider_d,
             "bleu4": overlap.bleu4,
@@ -51,7 +51,10 @@ class ReferenceScorer:
     ) -> dict[str, Measure]:
         """Return the metrics by name. `corpus` has further references for CIDEr-D's weights."""
         documents = [*references, *corpus]
-        texts = iter(self._tokenize([*captions, *(text for each in documents for text in each)]))
+        if any(tokens.has_unspaced_script(text) for each in references for text in each):
+            self.tokenizer = self.tokenizer.removesuffix("+char") + "+char"
+        given = [*captions, *(text for each in documents for text in each)]
+        texts = iter(self._tokenize(list(map(tokens.by_character, given))))
         captions = list(islice(texts, len(captions)))
         references = [list(islice(texts, len(each))) for each in references]
         corpus = [list(islice(texts, len(each))) for each in corpus]

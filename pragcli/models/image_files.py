@@ -16,8 +16,8 @@ from pragcli.core.sequences import batched, grouped
 from pragcli.data.contents import Content
 from pragcli.data.duplicates import originals, thumbnail
 from pragcli.data.kinds import PHOTOS
+from pragcli.data.photo_lists import list_photos
 from pragcli.data.photos import BadPhoto, Photo, box_fault, open_photo, pixel_fingerprint
-from pragcli.data.readers.folder import list_photos
 from pragcli.data.workspace import Workspace
 from pragcli.models.loading import ModelHandle
 from pragcli.models.presets import ENCODERS

@@ -4,6 +4,7 @@ import codecs
 import hashlib
 import json
 import os
+import re
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -12,9 +13,12 @@ from typing import Any
 
 import charset_normalizer
 
+from pragcli.core import limits
 from pragcli.core.errors import UserError
 
 PARTIAL = ".partial-"
+_LONG_NUMBER = re.compile(rf"(?<![0-9])[0-9]{{{limits.NUMBER_DIGITS}}}")
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
 @contextmanager
@@ -118,10 +122,27 @@ def read_json(path: Path) -> Any:
 def parse_json(path: Path, text: str, first_line: int = 1) -> Any:
     """Return the value of JSON text that begins at a line of a file."""
     try:
-        return json.loads(text)
+        value = json.loads(text, parse_int=_short_integer if _LONG_NUMBER.search(text) else None)
+        if _SURROGATE.search(text):  # half an emoji, as a program that cuts text leaves behind
+            halves = json.dumps(value, ensure_ascii=False).encode("utf-16", "surrogatepass")
+            value = json.loads(halves.decode("utf-16", "replace"))
     except json.JSONDecodeError as error:
         line = first_line + error.lineno - 1
         raise UserError(f"{path}, line {line}: not valid JSON ({error.msg}).") from None
+    except RecursionError:
+        raise UserError(f"{path}, from line {first_line}: the JSON is nested too deeply.") from None
+    except OverflowError as error:
+        line = first_line + text.count("\n", 0, text.index(error.args[0]))
+        raise UserError(
+            f"{path}, line {line}: a number has more than {limits.NUMBER_DIGITS} digits."
+        ) from None
+    return value
+
+
+def _short_integer(digits: str) -> int:
+    if len(digits) > limits.NUMBER_DIGITS:
+        raise OverflowError(digits)
+    return int(digits)
 
 
 def notes_folder(path: Path) -> Path:

@@ -15,7 +15,7 @@ def read_journal(path: Path) -> list[dict[str, Any]]:
     for number, line in enumerate(_complete_lines(path).split(b"\n"), 1):
         try:
             rows += [json.loads(line)] if line.strip() else []
-        except ValueError:
+        except (ValueError, RecursionError):
             raise UserError(f"{path}, line {number}: not valid JSON. Mend that line.") from None
     return rows
 
@@ -39,6 +39,6 @@ def _complete_lines(path: Path) -> bytes:
     end = content.rfind(b"\n") + 1
     try:
         json.loads(content[end:])
-    except ValueError:
+    except (ValueError, RecursionError):
         return content[:end]
     return content.rstrip()

@@ -70,6 +70,7 @@ def _stored_options(plan: TrainingPlan) -> Facts:
     optional = {
         "finetune_encoder": options.finetune_encoder,
         "half": plan.half,
+        "max_length": options.max_length,
         "mixed_precision": options.mixed_precision,
         "char": config.unit == "char",
         "objective": objective.pragmatic and [objective.name, float(plan.lam)],

@@ -27,6 +27,7 @@ class TrainOptions:
     finetune_encoder: bool = False
     unit: str = "word"
     half: int | None = None
+    max_length: int | None = None
     preset: str | None = None
     epochs: int | None = None
     batch_size: int | None = None
@@ -46,6 +47,7 @@ class TrainOptions:
                 object.__setattr__(self, field, one_of(_flag(field), value, choices))
         for field, low, high in (
             ("half", 1, 2),
+            ("max_length", 2, limits.CAPTION_CHARACTERS + 1),
             ("lam", 0, 1),
             ("temperature", 0.01, 100),
             ("learning_rate", 1e-9, 1),

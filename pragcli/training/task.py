@@ -69,11 +69,16 @@ def make_task(plan: TrainingPlan, folder: Path) -> Task:
 
 def _examples(plan: TrainingPlan) -> list[Example]:
     vocabulary, distractors = plan.config.vocabulary, _distractors(plan)
-    longest = _LONGEST_EXAMPLE * vocabulary.max_length
+    longest = plan.options.max_length or _LONGEST_EXAMPLE * vocabulary.max_length
+    encoded = [(item, vocabulary.encode(text)) for item in plan.items for text in item.captions]
+    if cut := [len(tokens) for _, tokens in encoded if len(tokens) > longest]:
+        log.warning(
+            "%d of %d captions are cut to %d tokens. `--max-length %d` keeps them whole.",
+            *(len(cut), len(encoded), longest, max(cut)),
+        )
     return [
-        Example(item.context, vocabulary.encode(caption)[:longest], distractors.get(item.id, ()))
-        for item in plan.items
-        for caption in item.captions
+        Example(item.context, tokens[:longest], distractors.get(item.id, ()))
+        for item, tokens in encoded
     ]
 
 

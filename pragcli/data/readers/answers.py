@@ -1,8 +1,8 @@
 """Reads each photo's answer to each issue from CUB's attributes, a table, or VQA 2.0."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +11,9 @@ from pragcli.core.errors import UserError, first_line, format_list
 from pragcli.core.progress import log
 from pragcli.core.records import Answers, Item
 from pragcli.core.text import tidy, words
+from pragcli.data.headers import IMAGE_HEADERS
+from pragcli.data.photo_index import ItemIndex
 from pragcli.data.readers.cub import CubFolder, species_name
-from pragcli.data.readers.folder import IMAGE_HEADERS, ItemIndex
 from pragcli.data.tables import canonical_id, read_table
 
 _GUESSING = 2  # CUB's certainties: not visible, guessing, probably, definitely
@@ -23,10 +24,14 @@ _BINARY = dict.fromkeys(("1", "true", "yes"), "yes") | dict.fromkeys(("0", "fals
 def plain_answer(text: str) -> str:
     """Return an answer in one spelling, so that equal answers compare equal."""
     text = unicodedata.normalize("NFKC", text)
-    with suppress(ValueError):
-        if (number := float(text.replace(",", "."))) in (0, 1):
-            return str(int(number))
-    return " ".join(words(canonical_id(text)))
+    text = text.strip().replace("\N{MINUS SIGN}", "-")
+    if re.fullmatch(r"[+-]?\d{1,15}([.,]\d+)?(e[+-]?\d\d?)?", text, re.IGNORECASE):
+        is_grouped = re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text)  # 1,000 may not be 1
+        return text if is_grouped else f"{float(text.replace(',', '.')) + 0:.15g}"
+    # Signs tell answers apart, as in <5 and >5, or A+ and A-.
+    before, after = re.match(r"([<>≤≥]|-(?=\d))?", text), re.search(r"(?<=\w)[+-]?$|$", text)
+    said = " ".join(words(canonical_id(text)))
+    return said and f"{before[0] if before else ''}{said}{after[0] if after else ''}"
 
 
 def read_cub_attributes(cub: CubFolder, items: Sequence[Item]) -> tuple[Answers, str]:
@@ -61,9 +66,10 @@ def _numbers(path: Path, **options: object) -> np.ndarray:
 def read_answer_table(path: Path, items: Sequence[Item]) -> Answers:
     """Read a table with a column for each issue, or with columns photo, issue and answer."""
     long_form = {"issue": ("issue", "question"), "answer": ("answer", "value")}
-    index, absent = ItemIndex(items), []
+    rows = read_table(path, {"image": IMAGE_HEADERS}, long_form)
+    index, absent = ItemIndex(items, (row.text("image") for row in rows)), []
     answers: Answers = {}
-    for row in read_table(path, {"image": IMAGE_HEADERS}, long_form):
+    for row in rows:
         name = row.required("image")
         if (item := index.find(name, row.place)) is None:
             absent.append(name)
@@ -85,9 +91,11 @@ def read_answer_table(path: Path, items: Sequence[Item]) -> Answers:
 
 
 def _as_yes_or_no(answered: dict[str, frozenset[str]]) -> dict[str, frozenset[str]]:
-    if not all(values <= _BINARY.keys() for values in answered.values()):
+    used = frozenset().union(*answered.values())
+    meanings = {"1": "yes", "-1": "no"} if used == {"1", "-1"} else _BINARY
+    if not used <= meanings.keys():
         return answered
-    return {id_: frozenset(_BINARY[v] for v in values) for id_, values in answered.items()}
+    return {id_: frozenset(meanings[v] for v in values) for id_, values in answered.items()}
 
 
 def read_vqa(questions: Path, annotations: Path) -> Answers:

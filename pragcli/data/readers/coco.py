@@ -12,7 +12,8 @@ from pragcli.core.errors import UserError, format_list
 from pragcli.core.progress import log
 from pragcli.core.records import Item
 from pragcli.core.sequences import grouped
-from pragcli.data.readers.folder import PhotoIndex, list_photos, warn_of_absent
+from pragcli.data.photo_index import PhotoIndex, warn_of_absent
+from pragcli.data.photo_lists import list_photos
 from pragcli.data.readers.splits import split_named
 from pragcli.data.tables import Row, canonical_id
 from pragcli.store.files import read_json
@@ -20,7 +21,7 @@ from pragcli.store.files import read_json
 
 def read_coco(path: Path, folder: Path) -> list[Item]:
     """Return the items whose photos are in `folder`. COCO's own files give them no split."""
-    index, content = PhotoIndex(list_photos(folder)), read_json(path)
+    photos, content = list_photos(folder), read_json(path)
     try:
         read = _annotations if "annotations" in content else _karpathy
         listed = list(read(content, path))
@@ -31,6 +32,7 @@ def read_coco(path: Path, folder: Path) -> list[Item]:
         ) from None
     if repeated := [id_ for id_, same in grouped(listed, lambda i: i.id).items() if len(same) > 1]:
         raise UserError(f"{path} lists more than one image with id {format_list(repeated)}.")
+    index = PhotoIndex(photos, (item.image for item in listed))
     found = [(item, index.find(item.image, str(path))) for item in listed]
     if not any(image for _, image in found):
         raise UserError(

@@ -7,8 +7,10 @@ from pathlib import Path
 from pragcli.core.errors import UserError, format_list
 from pragcli.core.progress import log
 from pragcli.core.text import tidy
-from pragcli.data.readers.folder import IMAGE_HEADERS, PhotoIndex
-from pragcli.data.tables import plain, read_table
+from pragcli.data.columns import plain
+from pragcli.data.headers import IMAGE_HEADERS
+from pragcli.data.photo_index import PhotoIndex
+from pragcli.data.tables import read_table
 
 _PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 # A bar would end the instruction, and a name in angle brackets can be a model's special token.
@@ -63,7 +65,8 @@ class KnownFacts:
         return self._cells.get(id_, {}).get(plain(column), "").translate(_INERT)
 
     def _read(self, table: Path, ids: Sequence[str], wanted: Sequence[str]) -> None:
-        rows, index = read_table(table, {"image": IMAGE_HEADERS}), PhotoIndex(dict.fromkeys(ids))
+        rows = read_table(table, {"image": IMAGE_HEADERS})
+        index = PhotoIndex(dict.fromkeys(ids), (row.text("image") for row in rows))
         headers = {plain(name): name for row in rows for name in row.cells}
         if absent := [name for name in wanted if plain(name) not in headers]:
             raise UserError(

@@ -7,7 +7,8 @@ from pragcli.core.errors import UserError, format_list
 from pragcli.core.progress import log
 from pragcli.core.records import Item
 from pragcli.core.sequences import grouped
-from pragcli.data.readers.folder import IMAGE_HEADERS, PhotoIndex
+from pragcli.data.headers import IMAGE_HEADERS
+from pragcli.data.photo_index import PhotoIndex
 from pragcli.data.readers.splits import split_named
 from pragcli.data.tables import canonical_id, read_table
 
@@ -16,11 +17,12 @@ _GROUP_HEADERS = ("group", "group_id", "cluster", "set")
 
 def read_groups(path: Path, photos: Sequence[Item]) -> tuple[list[Item], dict[str, str]]:
     """Return the listed photos, in the table's splits if it has any, and each one's group."""
-    index, absent = PhotoIndex(photo.image for photo in photos), []
     groups: dict[str, str] = {}
     splits: dict[str, str] = {}
     columns = {"image": IMAGE_HEADERS, "group": _GROUP_HEADERS}
     rows = read_table(path, columns, {"split": ("split",)})
+    names = (row.text("image") for row in rows)
+    index, absent = PhotoIndex((photo.image for photo in photos), names), []
     has_splits = any(row.text("split") for row in rows)
     for row in rows:
         if (image := index.find(row.required("image"), row.place)) is None:

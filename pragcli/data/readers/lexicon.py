@@ -12,11 +12,13 @@ from pragcli.core import limits
 from pragcli.core.errors import UserError, format_list
 from pragcli.core.progress import log
 from pragcli.core.text import tidy
-from pragcli.data.delimited import read_grid
-from pragcli.data.tables import plain
-from pragcli.store.files import read_text
+from pragcli.data.columns import plain
+from pragcli.data.delimited import find_layout, read_grid
+from pragcli.data.numbers import decimal_mark, read_number
+from pragcli.data.workbooks import read_table_text
 
 _WORDS = {"": 0.0, "true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+_TOTALS, _COSTS = ("total", "totals", "sum", "grandtotal"), ("cost", "costs")
 _BYTES_A_CELL = 30
 
 
@@ -45,7 +47,8 @@ def read_lexicon(path: Path) -> Lexicon:
     too_large = UserError(f"{path} is too large: a lexicon has up to {limits.LEXICON:,} cells.")
     if path.is_file() and path.stat().st_size > _BYTES_A_CELL * limits.LEXICON:
         raise too_large
-    grid = read_grid(path, read_text(path), _is_header)
+    text = read_table_text(path, lambda sheet: bool(find_layout(sheet.split("\n"), _is_header)))
+    grid = read_grid(path, text, _is_header)
     if len(grid) < 2:
         raise UserError(
             f"{path} needs one header row of states, then rows of a message and its numbers."
@@ -58,14 +61,11 @@ def read_lexicon(path: Path) -> Lexicon:
         raise too_large
     _refuse_repeats(path, "state", names)
     _refuse_repeats(path, "message", [cells[0] for _, cells in grid[1:]])
-    rows = {tidy(cells[0]): _numbers(f"{path}, line {n}", cells, names) for n, cells in grid[1:]}
+    mark = decimal_mark(cell for _, cells in grid[1:] for cell in cells[1:])
+    rows = {tidy(row[0]): _numbers(f"{path}, line {n}", row, names, mark) for n, row in grid[1:]}
     prior = next((rows.pop(name) for name in list(rows) if plain(name) in ("prior", "priors")), {})
-    for name in [name for name in rows if plain(name) in ("total", "totals", "sum")]:
-        others = [row for other, row in rows.items() if other != name]
-        if all(math.isclose(n, sum(row[s] for row in others)) for s, n in rows[name].items() if n):
-            log.warning("%s: left out the row '%s', which only adds up the others.", path, name)
-            del rows[name]
-    cost = next((name for name in names if plain(name) in ("cost", "costs")), None)
+    _drop_totals(path, rows, prior, names)
+    cost = next((name for name in names if plain(name) in _COSTS), None)
     states = [name for name in names if name != cost]
     truth = np.array([[row[state] for state in states] for row in rows.values()], ndmin=2)
     if unfit := [state for n, state in enumerate(states) if not truth[:, n : n + 1].any()]:
@@ -80,10 +80,33 @@ def read_lexicon(path: Path) -> Lexicon:
     return Lexicon(path, list(rows), states, truth, {s: prior[s] for s in states if prior}, costs)
 
 
+def _drop_totals(
+    path: Path, rows: dict[str, dict[str, float]], prior: dict[str, float], names: list[str]
+) -> None:
+    """Remove a row or column that adds up the others, with or without the prior and the costs."""
+    for name in [name for name in rows if plain(name) in _TOTALS]:
+        others = [row for other, row in rows.items() if other != name]
+        if any(_adds_up(rows[name], each) for each in (others, [*others, prior])):
+            log.warning("%s: left out the row '%s', which only adds up the others.", path, name)
+            del rows[name]
+    columns = {name: {message: row[name] for message, row in rows.items()} for name in names}
+    for name in [name for name in names if plain(name) in _TOTALS]:
+        others = [column for other, column in columns.items() if other != name]
+        states = [columns[n] for n in names if n != name and plain(n) not in _COSTS]
+        if any(_adds_up(columns[name], each) for each in (others, states)):
+            log.warning("%s: left out the column '%s', which only adds up the others.", path, name)
+            names.remove(name)
+
+
+def _adds_up(total: dict[str, float], parts: Sequence[dict[str, float]]) -> bool:
+    filled = (key for key, value in total.items() if value)
+    return all(math.isclose(total[key], sum(part.get(key, 0) for part in parts)) for key in filled)
+
+
 def _is_header(row: list[str], below: list[str]) -> bool:
     """Return whether a row has names after its first cell, with numbers under them."""
     names = _without_padding(row)[1:]
-    numbers = [cell for cell in below[1:] if cell.strip() and _number(cell) is not None]
+    numbers = [cell for cell in below[1:] if cell.strip() and _is_number(cell)]
     return bool(names and numbers) and len(row) >= len(_without_padding(below)) - 1
 
 
@@ -99,13 +122,15 @@ def _refuse_repeats(path: Path, kind: str, names: Sequence[str]) -> None:
         raise UserError(f"{path} has the {kind} {format_list(repeated)} twice.")
 
 
-def _numbers(place: str, cells: list[str], names: list[str]) -> dict[str, float]:
+def _numbers(place: str, cells: list[str], names: list[str], mark: str | None) -> dict[str, float]:
     is_prior = plain(cells[0]) in ("prior", "priors")
     if len(_without_padding(cells)) - 1 > len(names) or len(cells) - 1 < len(names) - is_prior:
         raise UserError(f"{place}: {len(cells) - 1} values, for {len(names)} columns.")
     numbers = {}
     for name, cell in zip(names, [*cells[1:], ""], strict=False):
-        if (number := _number(cell)) is None or not 0 <= number < math.inf:
+        number = _WORDS.get(word := cell.strip().lower())
+        number = read_number(word, mark, place) if number is None else number
+        if number is None or not 0 <= number < math.inf:
             raise UserError(
                 f"{place}: '{cell}' under {name} is not a number of 0 or more. "
                 "The messages go in the first column, under one row of states."
@@ -114,9 +139,6 @@ def _numbers(place: str, cells: list[str], names: list[str]) -> dict[str, float]
     return numbers
 
 
-def _number(cell: str) -> float | None:
-    text = cell.strip().lower().replace(",", ".")  # a comma within a cell is a decimal one
-    try:
-        return _WORDS[text] if text in _WORDS else float(text)
-    except ValueError:
-        return None
+def _is_number(cell: str) -> bool:
+    word = cell.strip().lower()
+    return word in _WORDS or any(read_number(word, mark, "") is not None for mark in ".,")

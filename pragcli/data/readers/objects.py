@@ -11,8 +11,10 @@ from pydantic import BaseModel, ValidationError
 
 from pragcli.core.errors import UserError
 from pragcli.core.text import tidy
-from pragcli.data.readers.folder import IMAGE_HEADERS, CocoPhotoIndex
+from pragcli.data.headers import IMAGE_HEADERS
+from pragcli.data.photo_index import CocoPhotoIndex
 from pragcli.data.tables import canonical_id, read_table
+from pragcli.data.workbooks import is_workbook
 from pragcli.store.files import read_json, read_text
 
 _OBJECT_HEADERS = ("objects", "object", "classes", "class", "labels", "label", "object_1")
@@ -68,7 +70,7 @@ class _Instances(BaseModel):
 
 def read_objects(path: Path) -> ObjectLabels:
     """Read COCO's instances file, or a table of photos and their objects."""
-    text = read_text(path)
+    text = "" if is_workbook(path) else read_text(path)
     is_coco = re.match(r"\s*\{", text) and re.search(r'"annotations"\s*:\s*\[', text)
     labels = _read_instances(path) if is_coco else _read_listed(path)
     if not any(labels.photos.values()):

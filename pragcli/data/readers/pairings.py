@@ -6,7 +6,8 @@ from pathlib import Path
 from pragcli.core import limits
 from pragcli.core.errors import UserError
 from pragcli.core.records import Item
-from pragcli.data.readers.folder import IMAGE_HEADERS, ItemIndex
+from pragcli.data.headers import IMAGE_HEADERS
+from pragcli.data.photo_index import ItemIndex
 from pragcli.data.tables import Row, read_table
 
 _COLUMNS = {
@@ -17,14 +18,17 @@ _COLUMNS = {
 
 def read_pairings(path: Path, items: Sequence[Item]) -> list[list[Item]]:
     """Return the items of each different row, with the target first."""
-    index, found = ItemIndex(items), {}
+    rows, found = read_table(path, _COLUMNS), {}
+    index = ItemIndex(
+        items, (n for r in rows for n in r.numbered("target", *_COLUMNS["distractor"]))
+    )
 
     def named(name: str, row: Row) -> Item:
         if (item := index.find(name, row.place)) is None:
             raise UserError(f"{row.place}: the run has no photo '{name}'.")
         return item
 
-    for row in read_table(path, _COLUMNS):
+    for row in rows:
         if not 0 < len(others := row.numbered("distractor", "distractors")) <= limits.DISTRACTORS:
             raise UserError(f"{row.place}: a target needs 1 to {limits.DISTRACTORS} distractors.")
         trial = [named(name, row) for name in (row.required("target"), *others)]

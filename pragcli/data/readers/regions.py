@@ -2,6 +2,7 @@
 
 import math
 import pickle
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
@@ -12,15 +13,16 @@ from pragcli.core.errors import UserError, first_line, format_list
 from pragcli.core.progress import log
 from pragcli.core.records import Item
 from pragcli.core.sequences import grouped
+from pragcli.data.photo_index import PhotoIndex, warn_of_absent
+from pragcli.data.photo_lists import list_photos
 from pragcli.data.photos import box_fault
 from pragcli.data.readers.coco import coco_index
-from pragcli.data.readers.folder import PhotoIndex, list_photos, warn_of_absent
 from pragcli.data.readers.splits import split_named
 from pragcli.data.tables import Row, canonical_id
 from pragcli.store.files import read_json
 
 _PICKLES = (".p", ".pkl", ".pickle")
-_TEST_PARTS = ("testa", "testb", "testc")
+_TEST_PART = re.compile(r"test[ _-]?[a-d]{1,3}", re.IGNORECASE)  # such as RefCLEF's testAB
 
 
 class Regions(NamedTuple):
@@ -55,7 +57,7 @@ def read_regions(path: Path, instances: Path | None, folder: Path, min_side: flo
         coco = coco_index(content)
         references = [_Reference("", id_, "", []) for id_ in coco.anns]
         return _regions(coco, references, path, folder, min_side)
-    except (KeyError, TypeError, AttributeError, ValueError) as error:
+    except (KeyError, TypeError, AttributeError, ValueError, OverflowError) as error:
         lacking = f": an entry has no {error}" if isinstance(error, KeyError) else ""
         raise UserError(
             f"{path} and its boxes are not RefCOCO, Google Refexp or COCO instances{lacking}."
@@ -141,7 +143,7 @@ def _regions(
 
 
 def _split(reference: _Reference) -> tuple[str, str | None]:
-    if reference.split.lower() in _TEST_PARTS:
+    if _TEST_PART.fullmatch(reference.split):
         return "test", reference.split
     return reference.split and split_named(reference.split, reference.name), None
 

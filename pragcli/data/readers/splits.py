@@ -1,5 +1,6 @@
 """Assigns splits to data sets that have none, and recognises other names for splits."""
 
+import re
 from collections.abc import Container, Mapping, Sequence
 
 from pragcli.core.errors import UserError, one_of
@@ -7,13 +8,21 @@ from pragcli.core.records import SPLITS, Item
 from pragcli.core.sequences import shuffled
 
 _MOST_HELD_OUT = 5000  # a split, as in Karpathy's
-_OTHER_NAMES = {"restval": "train", "training": "train", "dev": "val", "validation": "val"}
+_NAMES = (
+    dict.fromkeys(("train", "training", "restval"), "train")
+    | dict.fromkeys(("val", "valid", "validation", "validate", "dev", "development"), "val")
+    | dict.fromkeys(("test", "testing", "eval", "evaluation"), "test")
+)
+
+
+def known_split(name: str) -> str | None:
+    """Return train, val or test for a name such as `dev` or `val2014`, or None."""
+    return _NAMES.get(re.sub(r"[ _-]?(20\d\d|set)$", "", name.strip().lower()))
 
 
 def split_named(name: str, place: str) -> str:
     """Return train, val or test for a name such as `dev`. An error names `place`."""
-    split = _OTHER_NAMES.get(name.lower(), name.lower())
-    if split not in SPLITS:
+    if (split := known_split(name)) is None:
         raise UserError(f"{place}: the split must be train, val or test, not '{name}'.")
     return split
 

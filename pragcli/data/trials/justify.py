@@ -9,7 +9,9 @@ from pragcli.core.errors import UserError, format_list
 from pragcli.core.progress import log
 from pragcli.core.records import Context, Item, Trial
 from pragcli.core.sequences import grouped, shuffled
-from pragcli.data.tables import Row, canonical_id, plain, read_table
+from pragcli.data.columns import Texts, plain
+from pragcli.data.headers import CAPTION_HEADERS, IMAGE_HEADERS
+from pragcli.data.tables import Row, canonical_id, read_table
 
 PROXIES_A_TRIAL = 3
 
@@ -61,9 +63,11 @@ def read_justifications(path: Path, items: Sequence[Item], species: Iterable[str
     rows = read_table(
         path,
         required={
-            "image": ("image", "image_id", "photo", "file", "filename", "id"),
+            "image": ("image", "image_id", *IMAGE_HEADERS),
             "distractor": ("distractor", "distractor_class", "distractor_species"),
-            "justification": ("justification", "justifications", "references", "caption", "text"),
+            "justification": Texts(
+                ("justification", "justifications", "references", *CAPTION_HEADERS)
+            ),
         },
         optional={"target": ("target", "target_class", "target_species")},
     )
@@ -72,7 +76,7 @@ def read_justifications(path: Path, items: Sequence[Item], species: Iterable[str
     sentences: dict[tuple[str, str], list[str]] = {}
     for row in rows:
         photo, distractor = _resolve(row, photos, names)
-        sentences.setdefault((photo.id, distractor), []).extend(row.texts("justification"))
+        sentences.setdefault((photo.id, distractor), []).extend(row.numbered("justification"))
     if seen := sorted({photos[id_].image for id_, _ in sentences if photos[id_].split == "train"}):
         log.warning(
             "Left out %d photos that the speaker trains on: %s.", len(seen), format_list(seen)

@@ -1,0 +1,126 @@
+"""Reads the header and the rows of a delimited table, which may lack a header or quotes."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import product
+from pathlib import Path
+
+from pragcli.core.errors import UserError
+from pragcli.core.text import words
+from pragcli.data.columns import (
+    Columns,
+    Texts,
+    has_columns,
+    is_id_and_texts,
+    missing_column,
+    numbered_header,
+)
+from pragcli.data.delimited import (
+    SEPARATORS,
+    Grid,
+    Layout,
+    cells_of,
+    find_layout,
+    require_fit,
+    split_rows,
+    top_lines,
+    unguarded,
+)
+from pragcli.data.headers import PHOTO_NAME
+
+Found = Iterator[tuple[str, tuple[str, ...], list[str]]]  # each row's place, header and cells
+
+
+def header_layout(lines: Sequence[str], required: Columns) -> Layout | None:
+    """Return where the first row is that names the required columns, or None."""
+    return find_layout(lines, lambda row, _: has_columns(row, required))
+
+
+def no_header(path: Path, lines: Sequence[str], required: Columns) -> UserError:
+    """Return the error for a table with no usable header, which quotes its likeliest one."""
+    rows = [cells_of(lines[n], mark) for n, mark in product(top_lines(lines), SEPARATORS)]
+
+    def likeness(row: list[str]) -> tuple[int, int]:
+        known = sum(has_columns(row, {name: aliases}) for name, aliases in required.items())
+        return known, min(2, sum(map(bool, row)))
+
+    return missing_column(str(path), max(rows, key=likeness, default=[]), required)
+
+
+def csv_rows(path: Path, text: str, required: Columns) -> Found:
+    """Yield the rows below the header, or all rows if the table plainly has none."""
+    lines, numbers = text.split("\n"), numbered_header(required)
+    if not numbers and (layout := header_layout(lines, required)):
+        (_, header), *rows = _filled(split_rows(path, lines, layout))
+        header = [cell.strip() for cell in header]
+        last = max(place for place, cell in enumerate(header) if cell)
+        if any(
+            isinstance(a, Texts) and has_columns([header[last]], {n: a})
+            for n, a in required.items()
+        ):
+            rows = [
+                (n, _rejoined(cells, last, lines[n - 1], layout.separator)) for n, cells in rows
+            ]
+        require_fit(path, [(0, header), *rows])
+    elif layout := _first_data_row(lines, required, bool(numbers)):
+        rows = _filled(split_rows(path, lines, layout))
+        if not numbers:
+            rows = [(n, _rejoined(cells, 1, lines[n - 1], layout.separator)) for n, cells in rows]
+        width = max(len(cells) for _, cells in rows)
+        header = numbers[:width] if numbers else _implied_header(path, rows, width, required)
+    else:
+        raise no_header(path, lines, required)
+    for line, cells in rows:
+        if (cells := [cell.strip() for cell in cells]) != header:
+            yield f"{path}, line {line}", tuple(header), list(map(unguarded, cells))
+
+
+def _filled(rows: Grid) -> Grid:
+    """Return the rows without empty ones, and without the fence of a table copied from a chat."""
+    return [(number, cells) for number, cells in rows if "".join(cells).strip().strip("`")]
+
+
+def _rejoined(cells: list[str], last: int, line: str, separator: str) -> list[str]:
+    """Return a row in which a last cell that was split at its own commas is whole again."""
+    if separator not in ",;" or not any(cells[last + 1 :]):
+        return cells
+    *before, rest = line.rstrip(f"{separator} ").split(separator, last)
+    is_bare = [cell.strip() for cell in before] == [cell.strip() for cell in cells[:last]]
+    # In a sentence a comma comes before a space or within a number. Between cells it seldom does.
+    divides = re.search(rf'{separator}(?!\s|(?<=\d{separator})\d|"(?:\s|$))', rest)
+    is_quoted = re.match(rf'\s*"[^"]*"\s*{separator}', rest)
+    return [*cells[:last], rest] if is_bare and not (divides or is_quoted) else cells
+
+
+def _first_data_row(lines: Sequence[str], required: Columns, is_numbered: bool) -> Layout | None:
+    """Return where a table with no header begins: at a photo's name or a number, and a text."""
+    if not (is_numbered or is_id_and_texts(required)):
+        return None
+    top = top_lines(lines)
+    for (place, number), separator in product(enumerate(top), "\t|;,"):
+        first, *others = cells_of(lines[number], separator)
+        is_id = not re.search("[\t|;,]", first) and re.fullmatch(
+            rf"\d+|{PHOTO_NAME.pattern}", first.strip(), re.I
+        )
+        if any(others) and (is_id or is_numbered):
+            above = cells_of(lines[top[place - 1]], separator) if place else []
+            return None if sum(map(bool, above)) > 1 else Layout(number, separator)  # or a title
+    return None
+
+
+def _implied_header(path: Path, rows: Grid, width: int, required: Columns) -> list[str]:
+    """Return a header for a column of ids and columns of sentences. Counters are left out."""
+    (id_name, (id_header, *_)), (name, (text_header, *_)) = required.items()
+    header = [id_header]
+    for place in range(1, width):
+        cells = [row[place].strip() for _, row in rows if place < len(row) and row[place].strip()]
+        if all(cell.isdigit() for cell in cells):
+            header.append("")
+        elif width == 2 or any(len(words(cell)) > 1 for cell in cells):
+            header.append(f"{text_header} {place}")
+        else:
+            raise UserError(
+                f"{path} has no header, and its column {place + 1} holds single words such as "
+                f"'{cells[0][:40]}'. Number the columns: --column {id_name}=1 --column {name}=2."
+            )
+    return header
