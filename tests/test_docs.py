@@ -15,6 +15,7 @@ from pragcli.data.kinds import KINDS, PHOTOS
 from pragcli.data.tables import table_text
 from pragcli.experiment import describing_defaults
 from pragcli.models import presets
+from pragcli.models.image_files import ImageFiles
 from pragcli.serving import sockets
 from pragcli.store.files import read_json
 from tests.conftest import Pragcap
@@ -28,7 +29,7 @@ def test_the_tutorials_commands_run(birds, tiny, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("photos").mkdir()
     rows = []
-    for photo in sorted(birds.rglob("*_000[0-3].jpg")):
+    for photo in sorted(birds.rglob("*_000[0-7].jpg")):
         shutil.copy(photo, "photos")
         said = (birds / "text_c10" / photo.parent.name / f"{photo.stem}.txt").read_text()
         rows += [{"image": photo.name, "caption": line} for line in said.splitlines()]
@@ -41,7 +42,8 @@ def test_the_tutorials_commands_run(birds, tiny, tmp_path, monkeypatch):
     monkeypatch.setitem(KINDS, "photos", replace(PHOTOS, listener=str(tiny / "clip")))
     listen = sockets.listen
     monkeypatch.setattr(sockets, "listen", lambda host, _: listen(host, 0))
-    monkeypatch.setattr("pragcli.commands.audit.AUDITING_LISTENER", str(tiny / "clip"))
+    monkeypatch.setattr("pragcli.commands.audit.AUDITING_LISTENER", str(tiny / "siglip"))
+    monkeypatch.setattr(ImageFiles, "kind", KINDS["photos"])
 
     def visit(app, _):
         if "Picture study" in (web := TestClient(app, "http://localhost")).get("/").text:
@@ -52,9 +54,9 @@ def test_the_tutorials_commands_run(birds, tiny, tmp_path, monkeypatch):
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text("utf-8"), re.S)
     pragcap = Pragcap(Path("runs/default"))
     printed = [pragcap(*shlex.split(line)[1:]).stdout for line in "".join(blocks).splitlines()]
-    assert len(Path("alt.csv").read_text("utf-8").splitlines()) == 49
+    assert len(Path("alt.csv").read_text("utf-8").splitlines()) == 97
     assert "distinct" in read_json(pragcap.run / "comparisons.json")["literal"]["rows"]
-    assert len(list(Path("photos").glob("*.xmp"))) == 48
+    assert len(list(Path("photos").glob("*.xmp"))) == 96
     assert (pragcap.run / "report.html").exists() and "95% interval" in printed[-1]
 
 
