@@ -50,6 +50,10 @@ bench: $(INSTALLED)
 check-measures: $(INSTALLED)
 	$(BIN)/python -m tests.benchmarks.measures "$(DATA)" --device $(DEVICE) $(OPTIONS)
 
+# Checks a data set before any long work. With DOWNLOAD=yes, it fetches what it can.
+data-%: $(INSTALLED)
+	$(PRAGCAP) check-data $* --data "$(DATA)" $(if $(DOWNLOAD),--download)
+
 # Each experiment runs into runs/NAME. Run again, it reuses what is finished and resumes the rest.
 reproduce-%: export PRAGCAP_RUN = runs/$(@:reproduce-%=%)
 reproduce-%: export PRAGCAP_DEVICE = $(DEVICE)
@@ -64,9 +68,10 @@ endef
 PREP = --preset $(PRESET) $(if $(ENCODER),--encoder $(ENCODER))
 # Settings are chosen by CIDEr-D among those with this val accuracy. FLOOR=0 is the paper's rule.
 FLOOR ?= 95
+METEOR ?= $(if $(shell command -v java),--meteor)
 CUB_METHODS := literal is semi-blind-is blind-is rs rs-listener rs-random bounded-is
 
-reproduce-cub: $(INSTALLED)
+reproduce-cub: data-cub
 	$(PRAGCAP) prep-cub "$(DATA)/cub" $(PREP)
 	$(PRAGCAP) build-justify $(if $(REFERENCES),--references "$(REFERENCES)")
 	$(PRAGCAP) train --model attend
@@ -74,9 +79,23 @@ reproduce-cub: $(INSTALLED)
 	$(PRAGCAP) train --model listener
 	$(PRAGCAP) sweep-lambda --method is,semi-blind-is,blind-is,rs,rs-listener --at-least accuracy=$(FLOOR)
 	$(PRAGCAP) sweep-lambda --method bounded-is --lambda 0.2,0.35,0.5,0.7,1 --cap 4,8 --cut 0,0.2,0.5 --at-least accuracy=99
-	$(foreach method,$(CUB_METHODS),$(call row,$(method),--method $(method)))
+	$(foreach method,$(CUB_METHODS),$(call row,$(method),--method $(method),$(METEOR)))
 	$(PRAGCAP) compare --baseline literal --metric accuracy,cider_d
 	$(PRAGCAP) status
+
+# The paper's other figures on CUB. They go into a copy of its run, which keeps one set of trials.
+SOME_BIRDS := $(if $(filter small,$(PRESET)),--limit 200)
+
+reproduce-cub-figures: reproduce-cub
+	test -d $(PRAGCAP_RUN) || { rm -rf $(PRAGCAP_RUN).new && cp -R runs/cub $(PRAGCAP_RUN).new && mv $(PRAGCAP_RUN).new $(PRAGCAP_RUN); }
+	$(foreach method,rs rs-listener,$(call row,$(method)-at-0,--trials justify --method $(method) --lambda 0))
+	$(PRAGCAP) compare rs-at-0 rs-listener-at-0 --baseline rs-random --metric accuracy,cider_d
+	$(PRAGCAP) sweep-lambda --trials justify --method rs --lambda 0.3,0.5,0.7 --samples 10,50,100 $(SOME_BIRDS)
+	$(PRAGCAP) sweep-lambda --trials justify --method is,semi-blind-is --lambda 0.5,0.6 $(SOME_BIRDS)
+	$(PRAGCAP) build-justify --name one-by-one --distractors 3 --one-by-one --photos 30
+	$(foreach method,literal is,$(call row,$(method)-one-by-one,--trials one-by-one --method $(method)))
+	$(if $(SPICE),$(foreach method,literal is semi-blind-is blind-is rs,$(call row,$(method)-val,--trials justify --split val --method $(method),--spice)))
+	$(PRAGCAP) report
 
 # Table 2: λ is chosen on the hard val pairs, and SigLIP stands in for the paper's raters.
 PAIRS ?= $(if $(filter paper,$(PRESET)),1000,200)
@@ -84,7 +103,7 @@ FINETUNE := $(if $(filter paper,$(PRESET)),--finetune-encoder)
 
 define table2
 	$(PRAGCAP) train --model show-tell $(FINETUNE)
-	$(call row,speaker,--method literal --trials alone)
+	$(call row,speaker,--method literal --trials alone,$(METEOR))
 	$(PRAGCAP) mine-pairs --split val --size $(PAIRS)
 	$(PRAGCAP) mine-pairs --split test --size $(PAIRS)
 	$(PRAGCAP) sweep-lambda --method is --trials hard --lambda 0.1,0.2,0.3,0.5 --limit $(PAIRS)
@@ -96,37 +115,49 @@ endef
 
 FLICKR8K = "$(DATA)/flickr8k/dataset_flickr8k.json" --images "$(DATA)/flickr8k/images" --no-grid
 
-reproduce-flickr8k: $(INSTALLED)
+reproduce-flickr8k: data-flickr8k
 	$(PRAGCAP) prep-coco $(FLICKR8K) $(PREP)
 	$(table2)
+
+# Figure 9: the same targets against their nearest photo, their tenth nearest and a random one.
+FEWER_PAIRS ?= $(if $(filter paper,$(PRESET)),1000,100)
+
+reproduce-distances: reproduce-flickr8k
+	test -d $(PRAGCAP_RUN) || { rm -rf $(PRAGCAP_RUN).new && cp -R runs/flickr8k $(PRAGCAP_RUN).new && mv $(PRAGCAP_RUN).new $(PRAGCAP_RUN); }
+	$(foreach how,--neighbour=1 --neighbour=10 --random,$(PRAGCAP) mine-pairs --split test --size $(FEWER_PAIRS) $(how) &&) true
+	$(foreach set,neighbour-1 neighbour-10 random,$(foreach method,literal is,$(call row,$(method)-$(set),--method $(method) --trials $(set))))
+	$(PRAGCAP) report
 
 # Karpathy's split if it is there, or else COCO's own val2017 captions under a random split.
 COCO = $(firstword $(wildcard $(DATA)/coco/dataset_coco.json) $(DATA)/coco/annotations/captions_val2017.json)
 
-reproduce-coco: $(INSTALLED)
+reproduce-coco: data-coco
 	$(PRAGCAP) prep-coco "$(COCO)" --images "$(DATA)/coco" --no-grid $(PREP)
 	$(table2)
 
 # The talk's incremental RSA: a speaker trained on the other half of the data is the listener.
-CLUSTERS ?= $(if $(filter paper,$(PRESET)),1000,400)
+# The published clusters share an object. The rows marked hard are of nearest neighbours.
+CLUSTERS ?= $(if $(filter paper,$(PRESET)),100,40)
+CHAR_TRAINING := $(if $(filter small,$(PRESET)),--epochs 14 --batch-size 32)
 
 define incremental
-	$(PRAGCAP) train --model show-tell --unit $(1) --half 1 --name $(1)-speaker
-	$(PRAGCAP) train --model show-tell --unit $(1) --half 2 --name $(1)-judge
-	$(PRAGCAP) sweep-lambda --method rsa --speaker $(1)-speaker --listener $(1)-judge --beam $(2) --alpha 1,2,5,10 --limit 200
-	$(foreach method,literal rsa,$(call row,$(1)-$(method),--method $(method) --speaker $(1)-speaker --beam $(2),--listener $(1)-judge))
-	$(PRAGCAP) compare --baseline $(1)-literal --metric accuracy
+	$(PRAGCAP) train --model show-tell --unit $(1) --half 1 --name $(1)-speaker $(3)
+	$(PRAGCAP) train --model show-tell --unit $(1) --half 2 --name $(1)-judge $(3)
+	$(PRAGCAP) sweep-lambda --trials same-object-10 --method rsa --speaker $(1)-speaker --listener $(1)-judge --beam $(2) --alpha 1,2,5,10 --limit 150
+	$(foreach method,literal rsa,$(call row,$(1)-$(method),--trials same-object-10 --method $(method) --speaker $(1)-speaker --beam $(2),--listener $(1)-judge))
+	$(foreach method,literal rsa,$(call row,$(1)-$(method)-hard,--trials clusters-10 --method $(method) --speaker $(1)-speaker --beam $(2),--listener $(1)-judge))
+	$(foreach set,literal literal-hard,$(PRAGCAP) compare --baseline $(1)-$(set) --metric accuracy &&) true
 endef
 
-reproduce-incremental: $(INSTALLED)
+reproduce-incremental: data-flickr8k
 	$(PRAGCAP) prep-coco $(FLICKR8K) $(PREP)
-	$(PRAGCAP) mine-pairs --split val --cluster 10 --size $(CLUSTERS)
-	$(PRAGCAP) mine-pairs --split test --cluster 10 --size $(CLUSTERS)
-	$(call incremental,char,10)
+	$(foreach split,val test,$(PRAGCAP) mine-pairs --split $(split) --cluster 10 --same-object --size $(CLUSTERS) &&) true
+	$(PRAGCAP) mine-pairs --split test --cluster 10 --size $(CLUSTERS)0
+	$(call incremental,char,10,$(CHAR_TRAINING))
 	$(call incremental,word,1)
 	$(PRAGCAP) status
 
-reproduce-issues: $(INSTALLED)
+reproduce-issues: data-cub
 	$(PRAGCAP) prep-cub "$(DATA)/cub" $(PREP)
 	$(PRAGCAP) build-issues $(if $(wildcard $(DATA)/cub/isic_issues.csv),--table "$(DATA)/cub/isic_issues.csv")
 	$(PRAGCAP) train --model attend
@@ -145,7 +176,7 @@ SMOLVLM := --trials hard $(SMOLVLM_SPEAKER)
 DESCRIBE := --method bounded-is --lambda 0.35 --cap 20 --cut 0.12 --no-repeat 3
 SMOLVLM_PAIRS ?= $(if $(filter paper,$(PRESET)),1000,60)
 
-reproduce-smolvlm: $(INSTALLED)
+reproduce-smolvlm: data-flickr8k
 	$(PRAGCAP) prep-coco $(FLICKR8K) $(PREP)
 	$(PRAGCAP) train --model show-tell
 	$(PRAGCAP) mine-pairs --split test --size $(SMOLVLM_PAIRS)
@@ -165,7 +196,7 @@ LARGER_SPEAKER := --speaker HuggingFaceTB/SmolVLM-500M-Instruct --no-repeat 3 \
 SOME_VAL := $(if $(filter small,$(PRESET)),--limit 24)
 SOME_TEST := $(if $(filter small,$(PRESET)),--limit 120)
 
-reproduce-lookalikes: $(INSTALLED)
+reproduce-lookalikes: data-lookalikes
 	$(PRAGCAP) prep-images "$(LOOKALIKES)/images" --groups "$(LOOKALIKES)/groups.csv" --no-grid --preset small
 	$(call row,literal,$(SMALL_SPEAKER) $(SOME_TEST) --method literal --beam 3,$(TRUTH))
 	$(call row,bounded-is,$(SMALL_SPEAKER) $(SOME_TEST) --method bounded-is --beam 3 --lambda 0.35 --cap 20 --cut 0.12,$(TRUTH))
@@ -186,22 +217,22 @@ OBJECTIVES := likelihood vis-exp mmi mmi-margin
 define objective
 	$(PRAGCAP) train --objective $(1) $(FINE_TUNING) $(if $(findstring mmi,$(1)),--temperature 5)
 	$(call row,$(1),--method literal --speaker $(1))
-	$(call row,$(1)-greedy,--method literal --speaker $(1) --beam 1)
+	$(call row,$(1)-greedy,--method literal --speaker $(1) --beam 1,$(METEOR))
 endef
 
-reproduce-training: $(INSTALLED)
+reproduce-training: data-cub
 	$(PRAGCAP) prep-cub "$(DATA)/cub" $(PREP)
 	$(PRAGCAP) build-justify $(if $(REFERENCES),--references "$(REFERENCES)")
 	$(PRAGCAP) train --model attend
 	$(PRAGCAP) train --model listener
 	$(foreach name,$(OBJECTIVES),$(call objective,$(name)))
 	$(PRAGCAP) sweep-lambda --method is --speaker vis-exp --beam 1 --at-least accuracy=99
-	$(call row,vis-exp-is,--method is --speaker vis-exp --beam 1)
+	$(call row,vis-exp-is,--method is --speaker vis-exp --beam 1,$(METEOR))
 	$(PRAGCAP) compare --baseline likelihood --metric accuracy,cider_d
 	$(PRAGCAP) status
 
 # A pretrained speaker on COCO's own boxes, each against the others of its category.
-reproduce-regions: $(INSTALLED)
+reproduce-regions: data-regions
 	$(PRAGCAP) prep-regions "$(DATA)/coco/annotations/instances_val2017.json" --images "$(DATA)/coco" --split test --min-side 110 $(PREP)
 	$(call row,literal,$(SMOLVLM_SPEAKER) --method literal)
 	$(call row,describe,$(SMOLVLM_SPEAKER) $(DESCRIBE))
@@ -214,7 +245,7 @@ define heard
 
 endef
 
-reproduce-colors: $(INSTALLED)
+reproduce-colors: data-colors
 	$(PRAGCAP) prep-colors "$(firstword $(wildcard $(DATA)/colors/english.csv) $(DATA)/colors/filteredCorpus.csv)" --preset $(PRESET)
 	$(PRAGCAP) train --model listener
 	$(PRAGCAP) train --model color
@@ -222,16 +253,18 @@ reproduce-colors: $(INSTALLED)
 	$(foreach name,l0 l1 l2 blend,$(call heard,$(name)-test,$(name),test))
 	$(PRAGCAP) status
 
-# A row's message has the highest expected Dice; the published rule takes the likeliest.
+# A row's message has the highest expected Dice. The likeliest rows follow the published recipe.
 define learned
 	$(PRAGCAP) train --model learned-$(2) --trials $(1)
 	$(call row,$(1)-$(2),--method consensus --samples 1000 --trials $(1) --speaker $(1)-$(2))
-	$(call row,$(1)-$(2)-likeliest,--method literal --trials $(1) --speaker $(1)-$(2))
+	$(PRAGCAP) train --model published-$(2) --trials $(1)
+	$(call row,$(1)-$(2)-likeliest,--method literal --trials $(1) --speaker $(1)-published-$(2))
 endef
 
-reproduce-tuna: $(INSTALLED)
+reproduce-tuna: data-tuna
 	$(PRAGCAP) prep-tuna "$(DATA)/tuna"
 	$(foreach domain,furniture people,$(foreach model,s0 s1,$(call learned,$(domain),$(model))))
+	$(foreach domain,furniture people,$(PRAGCAP) compare --baseline $(domain)-s0-likeliest --metric dice &&) true
 	$(PRAGCAP) status
 
 # Translations are scored against the literal ones; λ 0.5 is the highest tried that halves the
@@ -240,7 +273,7 @@ TRANSLATE := --trials paraphrases --speaker google-t5/t5-small --prompt "transla
 SUMMARISE := --trials easy --speaker google-t5/t5-small --prompt "summarize:"
 AGAINST_LITERAL = --references $(PRAGCAP_RUN)/translation-literal.jsonl
 
-reproduce-text: $(INSTALLED)
+reproduce-text: data-text
 	$(PRAGCAP) prep-text "$(DATA)/text/paraphrases.jsonl" "$(DATA)/text/news.jsonl" --both-ways
 	$(PRAGCAP) mine-pairs --split val
 	$(PRAGCAP) mine-pairs --split test

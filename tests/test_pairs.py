@@ -3,8 +3,10 @@ import pytest
 import torch
 from scipy.spatial.distance import cdist
 
+from pragcli.core.records import Item
 from pragcli.data.trials import neighbours
 from pragcli.data.trials.pairs import word_overlap
+from pragcli.data.trials.shared_objects import shared_object_trials
 from pragcli.data.workspace import Workspace
 from tests.conftest import TINY_ENCODER
 
@@ -102,3 +104,33 @@ def test_a_users_own_pairs(photo_run, tmp_path):
     assert "line 2: the run has no photo 'other.jpg'" in photo_run.error(
         "mine-pairs", "--table", table
     )
+
+
+def test_clusters_share_an_object_and_no_photo():
+    said = ["A dog in the snow", "A red car", "The man is cold"]
+    items = [Item(id=str(n), split="val", captions=(said[n % 3],) * 2) for n in range(21)]
+    trials = shared_object_trials(items, 3, 100, 0)
+    clusters = {frozenset(int(c.item) for c in trial.candidates) for trial in trials}
+    assert len(trials) == len({trial.target for trial in trials}) == 3 * len(clusters) == 12
+    assert sorted(tuple({n % 3 for n in cluster}) for cluster in clusters) == [
+        (0,),
+        (0,),
+        (2,),
+        (2,),
+    ]
+
+
+def test_each_distractor_species_can_have_its_own_trial(trained):
+    trained("build-justify", "--name", "each", "--distractors", 2, "--one-by-one", "--photos", 5)
+    trained("build-justify", "--name", "all", "--distractors", 2)
+    each, together = (
+        [
+            t
+            for split in ("val", "test")
+            for t in Workspace(trained.run).trial_set(name, split).trials
+        ]
+        for name in ("each", "all")
+    )
+    photos = {trial.target for trial in each}
+    expected = [(t.target, d) for t in together for d in t.distractors if t.target in photos]
+    assert len(photos) == 5 and [trial.candidates for trial in each] == expected

@@ -90,6 +90,38 @@ def test_an_example_teaches_every_fold_but_its_own():
         assert weights.grad.flatten(1).any(dim=1).tolist() == [True, False, True]
 
 
+@pytest.mark.parametrize("model", ["published-s0", "published-s1"])
+def test_the_published_recipe_equals_its_formulas_and_keeps_to_its_folds(model):
+    net, read = (speaker := random_speaker(model)).net, speaker.inputs
+    own, *rivals = (VOCABULARY.encode(entity)[:-1] for entity in [*ENTITIES, ""])
+    messages = [m for size in (1, 2, 3) for m in itertools.combinations(own, size)]
+
+    def score(entity, message):
+        said, unsaid = (
+            net.types[[a for a in own if (a in message) == x]].tolist() for x in (True, False)
+        )
+        pairs = itertools.combinations_with_replacement
+        total = sum(net.pairs[FOLD, a, b] for a in entity for b in message)
+        total += sum(net.together[FOLD][pair] for pair in pairs(said, 2))
+        total += sum(net.absent[FOLD][pair] for pair in pairs(unsaid, 2))
+        total += sum(net.one_absent[FOLD][pair] for pair in itertools.product(said, unsaid))
+        return (total + net.lengths[FOLD, len(message)]).item()
+
+    literal = torch.tensor([[score(e, m) for m in messages] for e in (own, *rivals)]).softmax(dim=1)
+    expected = literal[0] / literal.sum(dim=0) if model == "published-s1" else literal[0]
+    found = by_bayes(
+        speaker, list(map(VOCABULARY.decode, messages)), [[Context("t")]] * len(messages)
+    )
+    torch.testing.assert_close(
+        torch.tensor(found)[:, 0].exp(), expected / expected.sum(), rtol=1e-3, atol=1e-5
+    )
+
+    inputs, tokens = read([Context("t")]), torch.tensor([VOCABULARY.encode("a:1 c:1")])
+    net.training_loss(inputs, tokens, lambda: inputs, 0.01).backward()
+    for weights in net.parameters():
+        assert weights.grad.flatten(1).any(dim=1).tolist() == [True, False, True]
+
+
 def test_dice_worked_out_on_paper():
     scores = set_overlap(["a b", "b a", "c"], [["a c d"], ["a b"], ["d"]])
     assert scores["dice"].rows.tolist() == [0.4, 1, 0] and scores["exact"].rows.tolist() == [

@@ -24,6 +24,7 @@ _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
     "Start here": (start.describe, start.pick, start.demo, start.status),
     "Look after a collection": (collection.review, collection.audit, collection.export),
     "1. Prepare data": (
+        prep.check_data,
         prep.prep_cub,
         prep.prep_coco,
         prep.prep_images,

@@ -34,7 +34,7 @@ def train(
         str | None,
         Option(
             help="attend (the default on photos), show-tell, blind or listener; "
-            "on colours, color; on TUNA, learned-s1 or learned-s0."
+            "on colours, color; on TUNA, learned-s1, learned-s0, published-s1 or published-s0."
         ),
     ] = None,
     name: Annotated[

@@ -11,6 +11,26 @@ from pragcli.cli.output import Facts, print_json, print_line
 WholeSplit = Annotated[str | None, Option(help="Put everything in this split: train, val or test.")]
 
 
+def check_data(
+    name: Annotated[
+        str, Argument(help="cub, flickr8k, coco, regions, lookalikes, colors, tuna or text.")
+    ],
+    data: Annotated[Path, Option(help="The folder of data sets.")] = Path("data"),
+    download: Annotated[
+        bool, Option("--download", help="Fetch what has a public address and checksum.")
+    ] = False,
+    mirror: Annotated[str | None, Option(help="The address of a folder to fetch it from.")] = None,
+) -> None:
+    """Check that an experiment's data is there, or say what to download and where to put it.
+
+    Example: `pragcap check-data cub --download`
+    """
+    from pragcli.commands.check_data import check_data
+
+    check_data(name, data, download, mirror)
+    print_line(f"The data set {name} is in {data}.")
+
+
 def prep_cub(
     context: Context,
     folder: Annotated[Path, Argument(help="CUB_200_2011, or the folder that holds it.")],

@@ -17,6 +17,10 @@ def build_justify(
         Option(help="Human justifications: CSV or JSONL with image, distractor, justification."),
     ] = None,
     distractors: Annotated[int, Option(help="Distractor species a trial, at most.")] = 1,
+    one_by_one: Annotated[
+        bool, Option("--one-by-one", help="Give each of a photo's distractors a trial of its own.")
+    ] = False,
+    photos: Annotated[int | None, Option(help="Use a random sample of this many photos.")] = None,
     name: Name = "justify",
     column: Annotated[
         o.Values, o.column_option("image", "distractor", "justification", "target")
@@ -36,7 +40,14 @@ def build_justify(
     from pragcli.commands.build_justify import build_justify
 
     facts = build_justify(
-        run=run, references=references, distractors=distractors, name=name, seed=seed, force=force
+        run=run,
+        references=references,
+        distractors=distractors,
+        one_by_one=one_by_one,
+        photos=photos,
+        name=name,
+        seed=seed,
+        force=force,
     )
     if json:
         return print_json(facts)
@@ -57,6 +68,9 @@ def mine_pairs(
     cluster: Annotated[
         int | None, Option(help="Instead, make clusters of N: a photo and its nearest.")
     ] = None,
+    same_object: Annotated[
+        bool, Option("--same-object", help="With --cluster: photos whose captions name one object.")
+    ] = False,
     table: Annotated[
         Path | None, Option(help="Instead, read your own: CSV or JSONL with target and distractor.")
     ] = None,
@@ -90,6 +104,7 @@ def mine_pairs(
         neighbour=neighbour,
         random=random,
         cluster=cluster,
+        same_object=same_object,
         table=table,
         models=o.record(ModelOptions, context),
         seed=seed,

@@ -18,6 +18,7 @@ def mine_pairs(
     neighbour: int | None = None,
     random: bool = False,
     cluster: int | None = None,
+    same_object: bool = False,
     table: Path | str | None = None,
     models: ModelOptions | None = None,
     casting: ModelOptions | None = None,
@@ -37,6 +38,7 @@ def mine_pairs(
         neighbour: Pair each item with its nearest neighbour of this rank.
         random: Pair the items at random.
         cluster: Make clusters of this size, each an item and its nearest neighbours.
+        same_object: Whether a cluster is instead of photos whose captions name the same object.
         table: Read the trials from a CSV or JSONL file with the columns target and distractor.
         models: Which speaker captions the items for the hard set, and on which device.
         casting: The older name of `models`.
@@ -54,10 +56,14 @@ def mine_pairs(
     within("--cluster", cluster, 2, limits.DISTRACTORS + 1)
     if sum(map(bool, (neighbour, random, cluster, table))) > 1:
         raise UserError("Choose one of --neighbour, --random, --cluster and --table.")
+    if same_object and not cluster:
+        raise UserError("--same-object needs the size of its clusters, as in --cluster 10.")
     model_options, workspace = models or casting or ModelOptions(), Workspace(run)
     if table:
         return store_own_trials(workspace, Path(table), force)
     miner = PairMiner.for_split(workspace, model_options, split, size, seed, force)
+    if cluster and same_object:
+        return [miner.write(f"same-object-{cluster}", lambda: miner.object_clusters(cluster))]
     if cluster:
         return [miner.write(f"clusters-{cluster}", lambda: miner.clusters(cluster))]
     if random:

@@ -12,6 +12,7 @@ from pragcli.core.sequences import shuffled
 from pragcli.data.readers.pairings import read_pairings
 from pragcli.data.trials import pairs
 from pragcli.data.trials.neighbours import nearest
+from pragcli.data.trials.shared_objects import shared_object_trials
 from pragcli.data.workspace import EACH_ALONE, TrialSet, Workspace, write_trials
 from pragcli.decoding.methods import literal
 from pragcli.experiment.captioning import RunCaptioner
@@ -98,7 +99,7 @@ class PairMiner:
                 raise UserError(
                     f"The {self.photos.split} split has too few different photos for {name}."
                 )
-            if (found := facts.get("pairs", len(trials))) < self.size:
+            if (found := facts.get("pairs") or facts.get("clusters") or len(trials)) < self.size:
                 log.info("%s: the split gives only %d of the %d asked for.", name, found, self.size)
             return write_trials(folder, trials, **facts)
 
@@ -139,6 +140,14 @@ class PairMiner:
             for id_, row in self._nearest(self.ids[: self.size], count - 1).items()
             if len(row) == count - 1
         ], {}
+
+    def object_clusters(self, count: int) -> Mined:
+        """Make clusters of `count` photos whose captions name the same object."""
+        items = [self.workspace.items[id_] for id_ in self.stored]
+        if not any(item.captions for item in items):
+            raise UserError("--same-object needs photos with captions, in English.")
+        trials = shared_object_trials(items, count, self.size, self.seed)
+        return trials, {"clusters": len(trials) // count}
 
     def _captions_of_hard(self) -> Artifact | None:
         """Return the captions from which the stored hard pairs were mined, if those are kept."""

@@ -7,6 +7,7 @@ from pragcli.models.listeners.trained import LISTENER
 from pragcli.models.speakers.attend import ATTEND, BLIND
 from pragcli.models.speakers.color import COLOR_SPEAKER
 from pragcli.models.speakers.learned_rsa import LEARNED_S0, LEARNED_S1
+from pragcli.models.speakers.published_rsa import PUBLISHED_S0, PUBLISHED_S1
 from pragcli.models.speakers.show_tell import SHOW_TELL
 from pragcli.models.specs import ModelSpec, Role
 
@@ -21,6 +22,8 @@ MODELS = (
     COLOR_LISTENER,
     LEARNED_S1,
     LEARNED_S0,
+    PUBLISHED_S1,
+    PUBLISHED_S0,
 )
 
 

@@ -166,6 +166,8 @@ def make_optimizer(task: Task, schedule: Schedule) -> torch.optim.Optimizer:
     ]
     if schedule.optimizer == "rmsprop":
         return torch.optim.RMSprop(groups, alpha=0.9)
+    if schedule.optimizer == "adagrad":
+        return torch.optim.Adagrad(groups)
     return torch.optim.Adam(groups, fused=not slow)  # fusing needs one memory layout
 
 

@@ -1,6 +1,6 @@
 """Each loss here returns its mean over a batch of examples."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -54,10 +54,13 @@ def trial_choice_loss(listener: Any, read: InputReader, batch: Sequence[Example]
 
 
 def cross_validated_loss(
-    speaker: Any, read: InputReader, penalty: float, batch: Sequence[Example]
+    speaker: Any,
+    read: InputReader,
+    targets: Callable[[], Inputs],
+    penalty: float,
+    batch: Sequence[Example],
 ) -> Tensor:
-    """Return the likelihood loss of each fold's weights on the other folds, with an L2 penalty."""
+    """Return the loss of each fold's weights on the other folds, with an L2 penalty."""
     tokens = padded([example.tokens for example in batch], read.device)
-    likelihoods = speaker.training_likelihoods(read([example.context for example in batch]), tokens)
-    squares = sum(weights.square().sum() for weights in speaker.parameters())
-    return penalty * squares / speaker.config.folds - likelihoods.mean()
+    inputs = read([example.context for example in batch])
+    return speaker.training_loss(inputs, tokens, targets, penalty)

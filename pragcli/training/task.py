@@ -1,7 +1,7 @@
 """Build the network, examples, losses and validation that a training plan calls for."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -108,7 +108,8 @@ def _distractors(plan: TrainingPlan) -> dict[str, tuple[Context, ...]]:
 
 def _loss(plan: TrainingPlan, net: Any, read: InputReader) -> Loss:
     if plan.spec.cross_validated:
-        return partial(losses.cross_validated_loss, net, read, plan.spec.l2_penalty)
+        targets = cache(lambda: read([item.context for item in plan.items]))
+        return partial(losses.cross_validated_loss, net, read, targets, plan.spec.l2_penalty)
     if plan.spec.is_listener:
         return partial(losses.trial_choice_loss if plan.trials else losses.choice_loss, net, read)
     speaker_losses = PragmaticLosses(net, read, plan.lam, plan.options.temperature)

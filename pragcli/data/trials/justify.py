@@ -40,6 +40,23 @@ def family_trials(
     ]
 
 
+def of_some_photos(trials: Sequence[Trial], count: int | None, seed: int) -> list[Trial]:
+    """Return the trials of a random sample of the photos, or all if `count` is None."""
+    kept = set(shuffled(dict.fromkeys(trial.target.item for trial in trials), seed)[:count])
+    return [trial for trial in trials if trial.target.item in kept]
+
+
+def one_by_one(trials: Sequence[Trial], items: dict[str, Item]) -> list[Trial]:
+    """Return a trial for each distractor of each trial, as in the paper's figure 5."""
+    return [
+        _trial(items[trial.target.item], [str(other.label)]).model_copy(
+            update={"references": trial.references}
+        )
+        for trial in trials
+        for other in trial.distractors
+    ]
+
+
 def with_proxy_references(
     trials: Sequence[Trial], items: dict[str, Item], listen: Listen
 ) -> list[Trial]:

@@ -5,6 +5,7 @@ never saw its fold. A message is a bit mask over the entity's attributes. To be 
 other, it emits them in order, each with the probability of the messages that continue so.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -23,7 +24,7 @@ from pragcli.models.presets import SMALL_SCHEDULE, in_every_preset
 from pragcli.models.speakers.recurrent import DecoderState, EncoderOutput, RecurrentNet
 from pragcli.models.specs import ModelSpec
 
-_IMPOSSIBLE = -1e4
+IMPOSSIBLE = -1e4
 _FLOOR = -30.0  # nats, for an attribute that the entity lacks: log-probabilities must be finite
 
 
@@ -48,42 +49,60 @@ class LearnedRsaNet(RecurrentNet):
 
         Each entity is described with the θ of its entry in `folds`.
         """
+        scores, form, invalid = self._scores(features, folds)
+        literal = scores.masked_fill(invalid[:, None], IMPOSSIBLE).log_softmax(dim=-1)
+        if not self.pragmatic:
+            return literal[:, 0]
+        listener = literal.log_softmax(dim=1)[:, 0]
+        # The features of a message's form cancel in the listener, so they return as its cost.
+        return (listener + form).masked_fill(invalid, IMPOSSIBLE).log_softmax(dim=-1)
+
+    def training_loss(
+        self, inputs: Inputs, tokens: Tensor, targets: Callable[[], Inputs], penalty: float
+    ) -> Tensor:
+        """Return each fold's loss on the other folds. `targets` gives all that there are."""
+        squares = sum(weights.square().sum() for weights in self.parameters())
+        likelihoods = self.training_likelihoods(inputs, tokens)
+        return penalty * squares / self.config.folds - likelihoods.mean()
+
+    def _scores(self, features: Tensor, folds: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Return θ·φ for each candidate and message, its part for form, and what can't be said."""
         # A blank entity is added, or an attribute that all share would be of no use to mention.
         candidates = functional.pad(features[:, 1:], (0, 0, 0, 1), value=PAD)
         entities = candidates if self.pragmatic else candidates[:, :1]
-        own, fold = entities[:, 0], folds[:, None, None]
-        bits = _bits(own.shape[1], own.device)
+        own = entities[:, 0]
+        bits = bit_masks(own.shape[1], own.device)
         attributes = functional.one_hot(entities, len(self.types)).sum(dim=2).float()
         attributes[..., PAD] = 0
         weights = attributes @ self.pairs[folds].gather(
             2, own[:, None].expand(-1, len(self.types), -1)
         )
-        types = self.types[own]
-        together = self.together[fold, types[:, :, None], types[:, None]].triu()
-        form = ((bits @ together) * bits).sum(dim=-1) + self.lengths[folds][:, bits.sum(1).long()]
+        form = self._form(own, folds, bits)
         invalid = ((own == PAD).float() @ bits.T > 0) | (bits.sum(dim=1) == 0)
-        scores = (weights @ bits.T + form[:, None]).masked_fill(invalid[:, None], _IMPOSSIBLE)
-        literal = scores.log_softmax(dim=-1)
-        if not self.pragmatic:
-            return literal[:, 0]
-        listener = literal.log_softmax(dim=1)[:, 0]
-        # The features of a message's form cancel in the listener, so they return as its cost.
-        return (listener + form).masked_fill(invalid, _IMPOSSIBLE).log_softmax(dim=-1)
+        return weights @ bits.T + form[:, None], form, invalid
+
+    def _form(self, own: Tensor, folds: Tensor, bits: Tensor) -> Tensor:
+        """Return the weight of each message's types of attribute and of its length."""
+        types = self.types[own]
+        together = self.together[folds[:, None, None], types[:, :, None], types[:, None]].triu()
+        return ((bits @ together) * bits).sum(dim=-1) + self.lengths[folds][:, bits.sum(1).long()]
+
+    def _examples(self, inputs: Inputs, tokens: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the examples' features, the folds that learn from each, and its message's mask."""
+        features, count = self._features(inputs), self.config.folds
+        others = (features[:, 0, :1] + torch.arange(1, count, device=tokens.device)) % count
+        own = features[:, 1]
+        mentioned = (own[..., None] == tokens[:, None]).any(dim=-1) & (own != PAD)
+        places = torch.arange(own.shape[1], device=own.device)
+        return features, others, (mentioned * 2**places).sum(dim=1)
 
     def training_likelihoods(self, inputs: Inputs, tokens: Tensor) -> Tensor:
         """Return each message's log-probability under the other folds' θ, [contexts, folds - 1].
 
         An attribute that a person mentioned but the target lacks is left out of the message.
         """
-        features, count = self._features(inputs), self.config.folds
-        others = (features[:, 0, :1] + torch.arange(1, count, device=tokens.device)) % count
-        mentioned = (features[:, 1, :, None] == tokens[:, None]).any(dim=-1) & (
-            features[:, 1] != PAD
-        )
-        masks = (mentioned * 2 ** torch.arange(mentioned.shape[1], device=mentioned.device)).sum(
-            dim=1
-        )
-        table = self.messages(features.repeat_interleave(count - 1, dim=0), others.flatten())
+        features, others, masks = self._examples(inputs, tokens)
+        table = self.messages(features.repeat_interleave(others.shape[1], dim=0), others.flatten())
         chosen = table.unflatten(0, others.shape)[torch.arange(len(masks)), :, masks]
         return chosen * (masks > 0)[:, None]
 
@@ -127,7 +146,7 @@ class LearnedRsaNet(RecurrentNet):
         return inputs.features.long()[inputs.items]
 
 
-def _bits(count: int, device: torch.device) -> Tensor:
+def bit_masks(count: int, device: torch.device) -> Tensor:
     """Return every bit mask of `count` bits, [2 ** count, count]."""
     masks = torch.arange(2**count, device=device)[:, None]
     return (masks >> torch.arange(count, device=device) & 1).float()

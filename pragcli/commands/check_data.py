@@ -1,0 +1,22 @@
+"""The `check-data` command."""
+
+from pathlib import Path
+
+from pragcli.core.errors import UserError, one_of
+from pragcli.data.sources import DATA_SETS, fetch, missing_parts
+
+
+def check_data(name: str, data: Path, download: bool = False, mirror: str | None = None) -> None:
+    """Raise `UserError` with what to download and where to put it, unless a data set is there."""
+    name = one_of("The data set", name, DATA_SETS)
+    for part in missing_parts(name, data) if download else ():
+        if part.md5:
+            file = part.source.rpartition("/")[2]
+            fetch(part, data, f"{mirror.rstrip('/')}/{file}" if mirror else part.source)
+    if missing := missing_parts(name, data):
+        lines = [
+            f"- {part.title}: {data / part.places[0]}. Get it from {part.source}."
+            + f" `pragcap check-data {name} --data '{data}' --download` does that." * bool(part.md5)
+            for part in missing
+        ]
+        raise UserError("\n".join([f"The data set {name} is not complete. It lacks:", *lines]))
