@@ -9,7 +9,7 @@ BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 PRAGCAP := $(BIN)/pragcap
 
-.PHONY: install demo test test-lowest lint docs bench check-measures
+.PHONY: install demo test test-lowest lint docs bench gpu-check check-measures
 
 install: $(INSTALLED)
 
@@ -45,6 +45,10 @@ bench: $(INSTALLED)
 	$(BIN)/python -m tests.benchmarks.describing --data "$(DATA)" --device $(DEVICE) $(if $(GGUF),--gguf $(GGUF))
 	$(BIN)/python -m tests.benchmarks.growth
 	$(BIN)/python -m tests.benchmarks.collection
+
+# Runs every model and method on the device, against the CPU. It needs no data or network.
+gpu-check: $(INSTALLED)
+	$(BIN)/python -m tests.benchmarks.gpu_check --device $(if $(filter file,$(origin DEVICE)),cuda,$(DEVICE))
 
 # Tests the measures against people's judgements. OPTIONS="--photos 100" takes a sample.
 check-measures: $(INSTALLED)

@@ -12,6 +12,7 @@ from PIL import Image
 import pragcli
 from pragcli.collection.saving import Saver
 from pragcli.collection.table import CaptionTable
+from pragcli.core.workers import ShardFinished
 from pragcli.data.editing import EditableTable
 from pragcli.experiment.describing import Describer
 from pragcli.models import presets
@@ -360,3 +361,15 @@ def test_wording(options, expected):
 def test_a_sentence_is_never_cut_to_fit(caplog):
     [found] = describe(["photos/red.png", "photos/blue.png"], None, max_words=2)
     assert found.caption == "A red flag" and found.warning and "pass the limit" in caplog.text
+
+
+def test_shards_share_a_folder_and_write_what_one_process_would(described):
+    shutil.copy("photos/red.png", "photos/red-copy.png")
+    expected = describe(out="whole.csv")
+    described.clear()
+    for shard in ("2/3", "0/3"):
+        with pytest.raises(ShardFinished, match="of 4 photos are done"):
+            describe(shard=shard)
+    assert not TABLE.exists()
+    assert describe(shard="1/3") == expected and len(described) == 3
+    assert TABLE.read_bytes() == Path("whole.csv").read_bytes()

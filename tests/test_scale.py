@@ -122,18 +122,22 @@ def test_a_decoding_step_never_reads_from_the_device(method):
     assert frontier.tokens.shape == (2, 3, 4)
 
 
-def test_a_batch_that_does_not_fit_is_halved_unless_the_user_chose_it(monkeypatch):
+@pytest.mark.parametrize(
+    "error",
+    [torch.OutOfMemoryError("CUDA out of memory"), RuntimeError("MPS backend out of memory")],
+)
+def test_a_batch_that_does_not_fit_is_halved_unless_the_user_chose_it(monkeypatch, error):
     speaker, grid = TableSpeaker(), [Settings("literal", beam=2)]
     expected, start = decode(DecodingModels(speaker), GAMES, grid), speaker.start
 
     def cramped(contexts):
         if len(contexts) > 2:
-            raise torch.OutOfMemoryError("CUDA out of memory")
+            raise error
         return start(contexts)
 
     monkeypatch.setattr(speaker, "start", cramped)
     assert decode(DecodingModels(speaker), GAMES, grid) == expected
-    with pytest.raises(torch.OutOfMemoryError):
+    with pytest.raises(type(error)):
         decode(DecodingModels(speaker), GAMES, grid, batch_size=3)
 
 

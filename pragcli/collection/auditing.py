@@ -13,8 +13,9 @@ from pragcli.core.text import words
 from pragcli.metrics.claims import split_claims
 from pragcli.models.image_files import ImageFiles
 
-# A claim under this probability is called unsupported. docs/collections.md gives its error rates.
-UNSUPPORTED = 1e-4
+# The rules that split a caption can garble a claim, so the whole caption must be doubtful too.
+# docs/collections.md gives the error rates of these probabilities.
+_DOUBTFUL_CLAIM, _DOUBTFUL_CAPTION = 1e-4, 1e-3
 _CAPTIONS_AT_ONCE = 1024
 _OTHERS_NAMED = 5
 _SEVERITY = {"missing": 8, "unsupported": 4, "fits another": 2, "repeated": 1}
@@ -57,14 +58,14 @@ def audit_captions(
     """Return a finding for each photo's caption, the worst first."""
     captioned = {id_ for id_, _ in captions}
     findings = [Finding(id_, "", ["missing"]) for id_ in source.ids if id_ not in captioned]
-    for (id_, caption), (rank, best), (claim, support), (repeats, others) in zip(
+    for (id_, caption), (rank, best), (claim, support, is_unsupported), (repeats, others) in zip(
         captions,
         _ranks(source, captions, listener),
         _weakest_claims(captions, verifier),
         _repeats(source, captions),
         strict=True,
     ):
-        faults = ["unsupported"] * (support is not None and support < UNSUPPORTED)
+        faults = ["unsupported"] * is_unsupported
         faults += ["fits another"] * (rank > 1) + ["repeated"] * (repeats > 0)
         better = best if rank > 1 else None
         findings.append(
@@ -94,17 +95,21 @@ def _ranks(
 
 def _weakest_claims(
     captions: Sequence[tuple[str, str]], verifier: Any | None
-) -> Iterator[tuple[str | None, float | None]]:
+) -> Iterator[tuple[str | None, float | None, bool]]:
+    """Yield each caption's weakest claim, its probability, and whether that is a fault."""
     if verifier is None:
-        yield from [(None, None)] * len(captions)
+        yield from [(None, None, False)] * len(captions)
         return
     for batch in batched(captions, _CAPTIONS_AT_ONCE):
         claims = [split_claims(text) or [text] for _, text in batch]
         photos = [Context(id_) for (id_, _), each in zip(batch, claims, strict=True) for _ in each]
         answers = iter(verifier.support([claim for each in claims for claim in each], photos))
-        for each in claims:
-            support, claim = min(zip(islice(answers, len(each)), each, strict=True))
-            yield claim, float(f"{support:.3g}")
+        weakest = [min(zip(islice(answers, len(each)), each, strict=True)) for each in claims]
+        doubted = [pair for pair, (p, _) in zip(batch, weakest, strict=True) if p < _DOUBTFUL_CLAIM]
+        texts, photos = [text for _, text in doubted], [Context(id_) for id_, _ in doubted]
+        whole = dict(zip(doubted, verifier.support(texts, photos) if doubted else (), strict=True))
+        for pair, (support, claim) in zip(batch, weakest, strict=True):
+            yield claim, float(f"{support:.3g}"), whole.get(pair, 1) < _DOUBTFUL_CAPTION
 
 
 def _repeats(

@@ -1,9 +1,10 @@
 """Brings a table of captions up to date with its photos, and keeps what the user has changed."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from filelock import Timeout
@@ -20,15 +21,18 @@ from pragcli.collection.table import (
     is_reviewed,
     rows_by_image,
 )
+from pragcli.collection.unsaved import Unsaved
 from pragcli.core.errors import UserError, format_list
 from pragcli.core.progress import log
 from pragcli.core.records import Trial
+from pragcli.core.sequences import distinct
 from pragcli.core.text import tidy
+from pragcli.core.workers import ALONE, ShardFinished, WorkerGroup
 from pragcli.experiment.describing import Describer
 from pragcli.experiment.description import Description
 from pragcli.experiment.guides import record_guides
 from pragcli.store.files import fingerprint
-from pragcli.store.journal import append_to_journal, read_journal
+from pragcli.store.user_cache import trim_cache
 
 REDO = ("unedited", "nothing")
 _FORCE = "To replace the whole table, pass --force."
@@ -39,7 +43,12 @@ OnEach = Callable[[Description], None]
 
 
 def update_table(
-    table: CaptionTable, describer: Describer, force: bool, redo: str | None, on_each: OnEach
+    table: CaptionTable,
+    describer: Describer,
+    force: bool,
+    redo: str | None,
+    on_each: OnEach,
+    workers: WorkerGroup = ALONE,
 ) -> list[Description]:
     """Describe the photos that need it, and return every photo's description as it now stands."""
     if table.path.exists() and not force:
@@ -49,9 +58,16 @@ def update_table(
             raise UserError(
                 f"{table.path} exists, and can't be added to. {error} {_FORCE}"
             ) from None
+    update = partial(_Update, table, describer, force, on_each, workers)
+    if workers.size > 1:
+        with table.lock(f"share-{workers.rank}-of-{workers.size}"):
+            update().describe_share(redo)
+        workers.wait()
+        if not workers.is_main:
+            raise ShardFinished
     try:
-        with table.lock("describe", timeout=0):
-            return _Update(table, describer, force, on_each).run(redo)
+        with table.lock("describe", timeout=0 if workers.size == 1 else -1):
+            return update().run(redo)
     except Timeout:
         raise UserError(f"Another `pragcap describe` is writing {table.path}.") from None
 
@@ -60,7 +76,12 @@ class _Update:
     """Holds one run's view of the rows. An `id_` is a photo's path, and a `name` is its row's."""
 
     def __init__(
-        self, table: CaptionTable, describer: Describer, force: bool, on_each: OnEach
+        self,
+        table: CaptionTable,
+        describer: Describer,
+        force: bool,
+        on_each: OnEach,
+        workers: WorkerGroup,
     ) -> None:
         self._table, self._describer, self._on_each = table, describer, on_each
         self._pixels = {id_: describer.source.fingerprints[id_] for id_ in describer.targets}
@@ -74,27 +95,31 @@ class _Update:
             self._captions = {name: stored.text(row, "caption") for name, row in rows.items()}
             self._reviewed = {name for name, row in rows.items() if is_reviewed(stored, row)}
         self._names: dict[str, str] = {}
-        # Finished descriptions wait here until the table has them, so a kill loses none.
-        self._journal = table.notes / "unsaved.jsonl"
-        if force:
-            self._journal.unlink(missing_ok=True)
+        self._unsaved, self._workers = Unsaved(table.notes, workers), workers
+        if force and workers.size == 1:  # or it would take away the other shards' work
+            self._unsaved.clear()
         self._counts: Counter[str] = Counter()
 
     def run(self, redo: str | None) -> list[Description]:
-        self._match()
-        self._check_recipes(redo)
-        self._history.folder = self._table.relative(self._describer.source.folder or ".")
-        wanted = [id_ for id_ in self._pixels if self._needs_describing(id_)]
-        self._recall_answers(set(wanted))
+        trials = self._trials_due(redo)
+        if self._workers.size > 1:
+            unsaved = self._unsaved.read()
+            done = [unsaved[key] for key in map(self._key, trials) if key in unsaved]
+            if len(done) < len(trials):
+                raise ShardFinished(
+                    f"{len(done)} of {len(trials)} photos are done; the last shard saves them."
+                )
+            for row in done:
+                self._on_each(Description.of_row(row))
         try:
-            self._describe(self._describer.trials(wanted))
+            self._describe(trials)
             self._resolve_ambiguity()
         except BaseException:
             with suppress(UserError, OSError):
                 self._saver.save()
             raise
         self._saver.save()
-        self._journal.unlink(missing_ok=True)
+        self._unsaved.clear()
         counts = ", ".join(f"{count} {what}" for what, count in self._counts.items())
         log.info("%s: %s.", self._table.path, counts or "every photo has its caption already")
         descriptions = list(map(self._description, self._pixels))
@@ -103,6 +128,25 @@ class _Update:
             captions = [(one.image, one.caption) for one in ours]
             record_guides(self._table.path, self._describer.guides, captions)
         return descriptions
+
+    def describe_share(self, redo: str | None) -> None:
+        """Describe this process's photos, and leave the table as it is."""
+        original, unsaved = self._describer.source.original, self._unsaved.read()
+        # Duplicates share a caption, so they go to one process.
+        places = dict(
+            zip(self._pixels, distinct([original[i] for i in self._pixels])[1], strict=True)
+        )
+        mine = (trial for trial in self._trials_due(redo) if self._workers.owns(places[trial.id]))
+        for _ in self._new_descriptions([t for t in mine if self._key(t) not in unsaved]):
+            trim_cache()
+
+    def _trials_due(self, redo: str | None) -> list[Trial]:
+        self._match()
+        self._check_recipes(redo)
+        self._history.folder = self._table.relative(self._describer.source.folder or ".")
+        wanted = [id_ for id_ in self._pixels if self._needs_describing(id_)]
+        self._recall_answers(set(wanted))
+        return self._describer.trials(wanted)
 
     def _match(self) -> None:
         """Give every photo its row's name, follow renamed photos, and report missing ones."""
@@ -212,22 +256,28 @@ class _Update:
                 self._describer.answers[id_] = frozenset([answer])
 
     def _describe(self, trials: Sequence[Trial]) -> None:
-        keys = {trial.id: self._key(trial) for trial in trials}
-        unsaved = {k: row for batch in read_journal(self._journal) for k, row in batch.items()}
-        self._add(Description.of_row(unsaved[key]) for key in keys.values() if key in unsaved)
-        known = (
-            replace(Description.of_row(entry.description), image=id_)
-            for id_, name in self._names.items()
-            if id_ not in keys and self._describer.source.duplicates(id_)
-            if (entry := self._entries[name]).description and entry.recipe == self._describer.recipe
-        )
-        rest = [trial for trial in trials if keys[trial.id] not in unsaved]
-        for batch in self._describer.describe(rest, known):
-            append_to_journal(self._journal, {keys[one.image]: one.row() for one in batch})
+        keys, unsaved = list(map(self._key, trials)), self._unsaved.read()
+        self._add(Description.of_row(unsaved[key]) for key in keys if key in unsaved)
+        rest = [trial for trial, key in zip(trials, keys, strict=True) if key not in unsaved]
+        for batch in self._new_descriptions(rest):
             self._add(batch)
             self._saver.save_if_due()
             for description in batch:
                 self._on_each(description)
+
+    def _new_descriptions(self, trials: Sequence[Trial]) -> Iterator[list[Description]]:
+        """Yield a batch at a time, once it is on disk."""
+        keys = {trial.id: self._key(trial) for trial in trials}
+        known = (
+            replace(Description.of_row(entry.description), image=id_)
+            for id_, name in self._names.items()
+            if id_ not in keys and self._describer.source.duplicates(id_)
+            if (entry := self._entries.get(name)) and entry.description
+            if (entry.recipe, entry.pixels) == (self._describer.recipe, self._pixels[id_])
+        )
+        for batch in self._describer.describe(trials, known):
+            self._unsaved.add({keys[one.image]: one.row() for one in batch})
+            yield batch
 
     def _add(self, descriptions: Iterable[Description]) -> None:
         for description in descriptions:

@@ -11,6 +11,7 @@ from pragcli.collection.updating import REDO, update_table
 from pragcli.core import limits
 from pragcli.core.errors import UserError, one_of, within
 from pragcli.core.progress import log
+from pragcli.core.workers import WorkerGroup
 from pragcli.data.readers.facts import KnownFacts
 from pragcli.data.workspace import Workspace
 from pragcli.decoding.settings import MethodLike, Settings, find_method, gather_settings
@@ -51,6 +52,7 @@ def describe(
     device: str = "cpu",
     mixed_precision: bool = False,
     batch_size: int | None = None,
+    shard: str | None = None,
     out: Path | str | None = None,
     force: bool = False,
     redo: str | None = None,
@@ -89,6 +91,7 @@ def describe(
         device: `cpu`, `cuda`, `cuda:N`, `mps` or `auto`.
         mixed_precision: Whether to compute in bfloat16 where that is safe.
         batch_size: How many photos are described at once.
+        shard: `I/N` to describe only share I of N. The last shard to end writes `out`.
         out: A `.csv` or `.jsonl` table that is written as the work goes on. If it exists, only new
             and changed photos are described, and the user's edits stay.
         force: Whether to replace that table, edits and all.
@@ -145,6 +148,8 @@ def describe(
         raise UserError("--export writes the captions of whole photos, and not of a --box.")
     wording = Wording(max_words, max_characters, prefix, drop_opening, _listed(never))
     table = None if out is None else CaptionTable(Path(out))
+    if (workers := WorkerGroup.join(shard)).size > 1 and table is None:
+        raise UserError("Processes that share the work need a table to fill. Name it with --out.")
     with scratch_folder() as scratch, options.precision():
         source = ImageFiles(paths, boxes, scratch, device)
         models = options.models(Workspace(run), source)
@@ -161,7 +166,7 @@ def describe(
         if table is None:
             descriptions = describer.describe_all(on_each)
         else:
-            descriptions = update_table(table, describer, force, redo, on_each)
+            descriptions = update_table(table, describer, force, redo, on_each, workers)
     if long := sum(wording.is_too_long(one.caption) for one in descriptions):
         log.warning("%d captions pass the limit, as yours or with no shorter whole sentence.", long)
     if formats:

@@ -34,6 +34,8 @@ def resolve_device(name: str) -> torch.device:
         raise UserError(f"--device {name}: PyTorch finds no such GPU here. Use --device cpu.")
     elif device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise UserError(f"--device {name}: the last GPU is cuda:{torch.cuda.device_count() - 1}.")
+    elif device.type == "cuda" and device.index is not None:
+        torch.cuda.set_device(device)  # or every worker would also take memory on the first GPU
     return device
 
 
@@ -103,12 +105,28 @@ def to_device(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
     return tensor.to(device)
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    """Return whether a GPU's memory is full, for which Apple's raise a plain `RuntimeError`."""
+    return isinstance(error, torch.OutOfMemoryError) or "MPS backend out of memory" in str(error)
+
+
+def reading_threads(device: torch.device) -> int:
+    """Return how many threads should decode photos for a device."""
+    if device.type == "cpu":
+        return torch.get_num_threads()
+    # torchrun gives torch one thread, which could not keep a GPU busy.
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(1, (cores or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
+
+
 def retry_on_oom(work: Callable[[int], T], chosen: int | None, usual: int) -> T:
     """Call `work` with the batch size `chosen`, or else halve `usual` until it fits the GPU."""
     while chosen is None and usual > 1:
         try:
             return work(usual)
-        except torch.OutOfMemoryError:
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
             usual //= 2
             log.info("The GPU's memory is full; trying batches of %d.", usual)
     return work(chosen or 1)

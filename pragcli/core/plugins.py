@@ -101,7 +101,8 @@ def blamed(author: Any) -> Iterator[None]:
         raise UserError(f"{error.filename}, line {error.lineno}: {error.msg}.") from error
     except (Exception, SystemExit) as error:
         # A full GPU is mended by a smaller batch, further up.
-        if isinstance(error, UserError | MemoryError) or "OutOfMemory" in type(error).__name__:
+        is_full = "OutOfMemory" in type(error).__name__ or "backend out of memory" in str(error)
+        if isinstance(error, UserError | MemoryError) or is_full:
             raise
         own_file = getattr(_code_of(author), "co_filename", str(author))
         frames = [

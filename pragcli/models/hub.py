@@ -10,6 +10,7 @@ from weakref import WeakValueDictionary
 
 import torch
 
+from pragcli.core.devices import is_out_of_memory
 from pragcli.core.errors import UserError, first_line, format_list
 from pragcli.core.progress import log
 from pragcli.models.packed_linear import pack_for_cpu
@@ -87,11 +88,11 @@ class HubModel:
             return getattr(transformers, kind).from_pretrained(
                 self.name, trust_remote_code=self.trust_remote_code, **options
             )
-        except torch.OutOfMemoryError:
-            raise
         except ImportError as error:  # each way of quantising has a package of its own
             raise UserError(f"{self.name} needs another package: {first_line(error)}") from None
         except Exception as error:
+            if is_out_of_memory(error):
+                raise
             if "trust_remote_code" in str(error):
                 raise UserError(
                     f"{self.name} runs its own code. To allow that, pass --trust-remote-code."
@@ -134,8 +135,9 @@ class HubModel:
                     output_loading_info=True,
                     ignore_mismatched_sizes=True,  # so that the report names them
                 )
-            except torch.OutOfMemoryError:
-                continue
+            except RuntimeError as error:
+                if not is_out_of_memory(error):
+                    raise
         raise UserError(
             f"{self.name} does not fit in the memory of {device}. Try --dtype bfloat16 or a "
             "quantised checkpoint. With --device cuda, and no number, it may use every GPU."

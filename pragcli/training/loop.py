@@ -19,7 +19,7 @@ from pragcli.core.sequences import seed_from
 from pragcli.core.workers import ALONE, WorkerGroup
 from pragcli.store.files import write_bytes
 from pragcli.training.examples import Example, epoch_batches
-from pragcli.training.parallel import Loss, shared_backward
+from pragcli.training.parallel import Loss, SharedModel
 
 LAST = "last.pt"
 _SECONDS_BETWEEN_SAVES = 60
@@ -79,6 +79,7 @@ def fit(
     optimizer = make_optimizer(task, schedule)
     position = _resume(folder / LAST, task.model, optimizer)
     workers.wait()
+    shared = SharedModel(task.model, workers) if workers.connected and task.divisible else None
     saved_at = time.monotonic()
     for epoch in range(len(position.history), schedule.epochs):
         task.model.train()
@@ -93,7 +94,7 @@ def fit(
             rate = schedule.learning_rate * schedule.factor(
                 epoch + position.batches_done / len(batches)
             )
-            loss = take_step(task, task.losses[epoch], batch, optimizer, rate, workers)
+            loss = take_step(task, task.losses[epoch], batch, optimizer, rate, shared)
             position.loss_sum, position.batches_done = (
                 position.loss_sum + loss,
                 position.batches_done + 1,
@@ -117,7 +118,7 @@ def take_step(
     batch: Sequence[Example],
     optimizer: torch.optim.Optimizer,
     rate: float,
-    workers: WorkerGroup = ALONE,
+    shared: SharedModel | None = None,
 ) -> Tensor:
     """Update the weights once. Return the loss as a tensor, since reading it waits for a GPU."""
 
@@ -128,8 +129,8 @@ def take_step(
     for group in optimizer.param_groups:
         group["lr"] = rate * group["share"]
     optimizer.zero_grad()
-    if workers.connected and task.divisible:
-        value = shared_backward(task.model, forward, batch, workers)
+    if shared is not None:
+        value = shared.backward(forward, batch)
     else:
         (value := forward(batch)).backward()
     nn.utils.clip_grad_norm_(task.model.parameters(), _MAX_GRADIENT_NORM)

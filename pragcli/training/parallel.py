@@ -5,6 +5,7 @@ from contextlib import ExitStack
 
 import torch
 from torch import Tensor, distributed, nn
+from torch.nn.parallel import DistributedDataParallel
 
 from pragcli.core.text import PAD
 from pragcli.core.workers import WorkerGroup
@@ -13,34 +14,43 @@ from pragcli.training.examples import Example
 Loss = Callable[[Sequence[Example]], Tensor]
 
 
-def shared_backward(
-    model: nn.Module, loss: Loss, batch: Sequence[Example], workers: WorkerGroup
-) -> Tensor:
-    """Leave the whole batch's gradient in every worker's model, and return the batch's loss."""
-    longest = max(len(example.tokens) for example in batch)
-    shard = [
-        example._replace(tokens=[*example.tokens, *[PAD] * (longest - len(example.tokens))])
-        for example in batch[workers.rank :: workers.size]
-    ]
-    parameters = list(model.parameters())
-    value = parameters[0].new_zeros(())
-    if shard:
-        with ExitStack() as hooks:
-            for dropout in (m for m in model.modules() if isinstance(m, nn.Dropout) and m.p):
-                _drop_as_in_the_whole_batch(dropout, len(batch), workers, hooks)
-            value = loss(shard) * (len(shard) / len(batch))
-        value.backward()
+class SharedModel:
+    """Computes a batch's gradient with the other workers, which overlaps the backward pass."""
 
-    gradients = [torch.zeros_like(p) if p.grad is None else p.grad for p in parameters]
-    used = value.new_tensor([p.grad is not None for p in parameters])
-    joined = torch.cat([value.detach()[None], used, *(g.flatten() for g in gradients)])
-    distributed.all_reduce(joined)
-    value, used, *sums = joined.split([1, len(used), *(p.numel() for p in parameters)])
-    for parameter, gradient, summed, is_used in zip(
-        parameters, gradients, sums, used.tolist(), strict=True
-    ):
-        parameter.grad = gradient.copy_(summed.view(parameter.shape)) if is_used else None
-    return value[0]
+    def __init__(self, model: nn.Module, workers: WorkerGroup) -> None:
+        self._model, self._workers = model, workers
+        # Some weights rest, as an encoder's do in the first epochs.
+        self._parallel = DistributedDataParallel(
+            _LossOf(model), broadcast_buffers=False, find_unused_parameters=True
+        )
+
+    def backward(self, loss: Loss, batch: Sequence[Example]) -> Tensor:
+        """Leave the whole batch's gradient in every worker's model, and return the batch's loss."""
+        workers, longest = self._workers, max(len(example.tokens) for example in batch)
+        shard = [
+            example._replace(tokens=[*example.tokens, *[PAD] * (longest - len(example.tokens))])
+            for example in batch[workers.rank :: workers.size]
+        ]
+        with ExitStack() as hooks:
+            for dropout in self._model.modules() if shard else ():
+                if isinstance(dropout, nn.Dropout) and dropout.p:
+                    _drop_as_in_the_whole_batch(dropout, len(batch), workers, hooks)
+            # A worker with no share must still take part, so it adds an example with no weight.
+            value = self._parallel(lambda: loss(shard or batch[:1])) * (len(shard) / len(batch))
+        (value * workers.size).backward()  # since the workers' gradients are averaged
+        distributed.all_reduce(total := value.detach().clone())
+        return total
+
+
+class _LossOf(nn.Module):
+    """Makes a loss a forward pass, since losses call a model's methods in ways of their own."""
+
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, loss: Callable[[], Tensor]) -> Tensor:
+        return loss()
 
 
 def _drop_as_in_the_whole_batch(

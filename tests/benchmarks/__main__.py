@@ -2,7 +2,6 @@
 
 from typing import Annotated
 
-import torch
 import typer
 
 from pragcli.core.allocator import reuse_freed_memory
@@ -26,15 +25,8 @@ def main(
     repeats: int = 3,
 ):
     reuse_freed_memory()
-    bench = Bench(resolve_device(device), repeats)
-    rate, threads = bench.best_rate / 1e9, torch.get_num_threads()
-    print(f"{device}, {threads} threads, torch {torch.__version__}, {rate:.0f} GFLOP/s at best")
-    print("| work | seconds | compared with | seconds | ratio | at most | |")
-    print("| --- " * 7 + "|")
-    for benchmark in BENCHMARKS:
-        if not only or benchmark.__name__ in only:
-            for row in benchmark(bench):
-                print(row, flush=True)
+    chosen = [each for each in BENCHMARKS if not only or each.__name__ in only]
+    Bench(resolve_device(device), repeats).print_table(chosen)
 
 
 typer.run(main)

@@ -27,6 +27,19 @@ class Row:
 class Bench:
     device: torch.device
     repeats: int
+    preset: str = "paper"  # the size of the trained speaker
+
+    def print_table(self, benchmarks):
+        rate, threads = self.best_rate / 1e9, torch.get_num_threads()
+        name = (
+            torch.cuda.get_device_name(self.device) if self.device.type == "cuda" else self.device
+        )
+        print(f"{name}, {threads} threads, torch {torch.__version__}, {rate:.0f} GFLOP/s at best\n")
+        print("| work | seconds | compared with | seconds | ratio | at most | |")
+        print("| --- " * 7 + "|")
+        for benchmark in benchmarks:
+            for row in benchmark(self):
+                print(row, flush=True)
 
     def race(self, *rivals):
         """Each rival's median seconds and last result. They take turns, so drift hits all alike."""

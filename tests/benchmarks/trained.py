@@ -20,9 +20,10 @@ PLACES, CHANNELS, WORDS, LENGTH, BEAM, TRIALS = 196, 512, 2000, 15, 10, 32
 CLASSES = tuple(map(str, range(200)))
 
 
-def speaker_and_trials(device):
+def speaker_and_trials(bench):
     torch.manual_seed(0)
-    sizes = ATTEND.sizes_for("paper", "word") | {"symbols": tuple(map(str, range(WORDS)))}
+    device, sizes = bench.device, ATTEND.sizes_for(bench.preset, "word")
+    sizes |= {"symbols": tuple(map(str, range(WORDS)))}
     config = ModelConfig(model="attend", classes=CLASSES, reads="grid", channels=CHANNELS, **sizes)
     grids, net = torch.randn(128, PLACES, CHANNELS).half(), AttendNet(config).to(device).eval()
     net.output.bias.data[2] = -50  # no caption ends early, so the work is known
@@ -48,7 +49,7 @@ def texts(decoded):
 
 
 def search(bench):
-    speaker, trials = speaker_and_trials(bench.device)
+    speaker, trials = speaker_and_trials(bench)
     run = partial(
         decode,
         DecodingModels(speaker),
@@ -59,13 +60,13 @@ def search(bench):
     assert texts(results[0]) == texts(results[1])
     photo, token, row = operations(speaker.net.config)
     needed = TRIALS * (photo + (1 + BEAM * (LENGTH - 1)) * (token + 2 * row))
-    work = f"`is`, paper size, beam {BEAM}, {TRIALS} trials"
+    work = f"`is`, {bench.preset} size, beam {BEAM}, {TRIALS} trials"
     yield Row(work, batched, "one trial at a time", alone, 1 / 2.5)
     yield Row("the same", batched, "its matrix products", needed / bench.best_rate, 1 / 0.7)
 
 
 def reranking(bench):
-    speaker, trials = speaker_and_trials(bench.device)
+    speaker, trials = speaker_and_trials(bench)
     run = partial(decode, DecodingModels(speaker), trials[:4])
     grid = [Settings("rs", lam=tenths / 10, max_length=LENGTH) for tenths in range(11)]
     seconds, results = bench.race(partial(run, grid), lambda: [run([one])[0] for one in grid])
@@ -74,7 +75,7 @@ def reranking(bench):
 
 
 def training(bench):
-    speaker, _ = speaker_and_trials(bench.device)
+    speaker, _ = speaker_and_trials(bench)
     net, loss = speaker.net.train(), partial(likelihood_loss, speaker.net, speaker.inputs)
     task = loop.Task(net, [], [loss], None, "", lambda: None)
     optimizer = loop.make_optimizer(task, loop.Schedule(**ATTEND.schedule_for("paper")))
@@ -87,5 +88,5 @@ def training(bench):
         [seconds], _ = bench.race(step)
         # Backward takes two products for each forward one, but features need no gradient.
         limit = size * (2 * photo + 3 * LENGTH * (token + row)) / bench.best_rate
-        work = f"a training step, paper size, batch {size}"
+        work = f"a training step, {bench.preset} size, batch {size}"
         yield Row(work, seconds, "its matrix products", limit, 1 / 0.6)

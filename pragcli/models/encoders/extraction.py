@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pragcli.core.devices import precision, retry_on_oom, to_device
+from pragcli.core.devices import precision, reading_threads, retry_on_oom, to_device
 from pragcli.core.progress import log
 from pragcli.core.records import Item
 from pragcli.core.sequences import batched, distinct
@@ -77,7 +77,7 @@ class Extractor:
 
     def _batches(self, items: Sequence[Item], size: int) -> Iterator[dict[str, Tensor]]:
         """Yield the pixels of the readable photos by id, a batch at a time."""
-        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        with ThreadPoolExecutor(reading_threads(self.encoder.mean.device)) as pool:
             decoded: Iterator[Tensor | None] = pool.map(self._pixels, items)
             if self.encoder.mean.is_cpu:  # the same cores decode and encode, best in turn
                 decoded = iter(list(decoded))

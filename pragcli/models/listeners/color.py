@@ -13,6 +13,7 @@ from pragcli.data.kinds import COLORS
 from pragcli.models.checkpoints import ModelConfig
 from pragcli.models.fourier import FEATURES, rgb_features
 from pragcli.models.inputs import Inputs
+from pragcli.models.lstm import Lstm
 from pragcli.models.presets import COLOR_SCHEDULE, in_every_preset
 from pragcli.models.specs import ModelSpec
 
@@ -24,7 +25,7 @@ class ColorListenerNet(nn.Module):
         super().__init__()
         self.config = config
         self.words = nn.Embedding(len(config.symbols), config.embedding, padding_idx=PAD)
-        self.lstm = nn.LSTM(config.embedding, config.hidden, batch_first=True, bidirectional=True)
+        self.lstm = Lstm(config.embedding, config.hidden, batch_first=True, bidirectional=True)
         self.dropout = nn.Dropout(config.dropout)
         self.mean = nn.Linear(2 * config.hidden, FEATURES)
         self.spread = nn.Linear(2 * config.hidden, FEATURES**2)

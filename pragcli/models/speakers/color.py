@@ -1,11 +1,12 @@
 """The literal colour speaker (Monroe et al. 2017) reads the distractors, then the target."""
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from pragcli.data.kinds import COLORS
 from pragcli.models.checkpoints import ModelConfig
 from pragcli.models.fourier import FEATURES, hsv_features
+from pragcli.models.lstm import Lstm
 from pragcli.models.presets import COLOR_SCHEDULE, in_every_preset
 from pragcli.models.speakers.show_tell import FEATURE_SCALE, ShowTellNet
 from pragcli.models.specs import ModelSpec
@@ -16,7 +17,7 @@ class ColorSpeakerNet(ShowTellNet):
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__(config.model_copy(update={"channels": config.hidden}))
-        self.colors = nn.LSTM(FEATURES, config.hidden, batch_first=True)
+        self.colors = Lstm(FEATURES, config.hidden, batch_first=True)
 
     def item_vectors(self, features: Tensor) -> Tensor:
         if self.training:  # the distractors' order means nothing

@@ -13,6 +13,7 @@ from torch.nn import functional
 from pragcli.data.kinds import PHOTOS, REGIONS
 from pragcli.models.checkpoints import ModelConfig
 from pragcli.models.inputs import Inputs
+from pragcli.models.lstm import Lstm
 from pragcli.models.presets import CHAR_SIZES, PAPER_SCHEDULE, SMALL_SCHEDULE
 from pragcli.models.speakers.recurrent import DecoderState, EncoderOutput, RecurrentNet, lstm_update
 from pragcli.models.specs import ModelSpec
@@ -30,7 +31,7 @@ class ShowTellNet(RecurrentNet):
         self.encoder: nn.Module | None = None  # set only if the encoder is fine-tuned
         self.photo = nn.Linear(config.channels, config.embedding)
         self.words = nn.Embedding(len(config.symbols), config.embedding)
-        self.lstm: Any = nn.LSTM(config.embedding, config.hidden, batch_first=True)
+        self.lstm: Any = Lstm(config.embedding, config.hidden, batch_first=True)
         self.dropout = nn.Dropout(config.dropout)
         self.output = nn.Linear(config.hidden, len(config.symbols))
         if config.reminded:
