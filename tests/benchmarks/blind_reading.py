@@ -15,6 +15,7 @@ from tabulate import tabulate
 
 from pragcli.core.sequences import batched, shuffled
 from pragcli.data.workspace import Workspace
+from pragcli.metrics.uncertainty import Measure
 from pragcli.store.files import read_json, read_jsonl, write_json
 
 app = typer.Typer()
@@ -65,6 +66,8 @@ def write(run: Path, out: Path, captions: list[Path], split: str = "test", seed:
                 authors = [name for name, said in systems.items() if said[trial.id] == text]
                 key[f"mark-{part} {label}"] = ["mark", trial.id, authors, None]
     write_json(out / "key.json", key)
+    clusters = workspace.clusters(trials).of_trials
+    write_json(out / "clusters.json", dict(zip((t.id for t in trials), clusters, strict=True)))
 
 
 @app.command()
@@ -78,6 +81,8 @@ def tally(out: Path, baseline: str = "literal"):
                 read[system][trial][task] = letter if right is None else letter == right
     assert not key, f"No answer for {json.dumps(list(key)[:5])}"
 
+    cluster_of = read_json(out / "clusters.json")
+
     def columns(system):
         found = [read[system][trial] for trial in sorted(read[system])]
         picked, marks = (np.array([one[task] for one in found]) for task in ("picked", "mark"))
@@ -86,7 +91,9 @@ def tally(out: Path, baseline: str = "literal"):
     rows = []
     for system in sorted(read):
         values = [*columns(system), columns(system)[-1] - columns(baseline)[-1]]
-        shown = [f"{v.mean():.0f} ±{v.std(ddof=1) / len(v) ** 0.5:.0f}" for v in values]
+        shared = [cluster_of[trial] for trial in sorted(read[system])]
+        measures = (Measure.mean_of(each, scale=1).clustered(shared) for each in values)
+        shown = [f"{measure.value():.0f} ±{measure.sem():.0f}" for measure in measures]
         rows.append([system, len(values[0]), *shown])
     headers = ["", "photos", "picked", "false", "garbled", "true and picked", f"over {baseline}"]
     print(tabulate(rows, headers, "github"))

@@ -143,12 +143,19 @@ def sugarcrepe_table(options):
     rows = []
     for name, scores in scored:
         known = [
-            (pair.text("kind"), both.tolist())
+            (pair.text("kind"), both.tolist(), pair.text("image"))
             for pair, both in zip(pairs, scores.reshape(-1, 2), strict=True)
             if not np.isnan(both).any()
         ]
-        parts = [[both for k, both in known if kind in (k, "all")] for kind in (*kinds, "all")]
-        cells = [with_error("accuracy", accuracy(p).summary() if p else None) for p in parts]
+        cells = []
+        for kind in (*kinds, "all"):
+            part = [(both, photo) for k, both, photo in known if kind in (k, "all")]
+            measure = (
+                accuracy([both for both, _ in part]).clustered([photo for _, photo in part])
+                if part
+                else None
+            )
+            cells.append(with_error("accuracy", measure and measure.summary()))
         rows.append([name, len(known), *cells])
     about = (
         f"SugarCrepe: how often the true caption scores better, in {len(pairs):,} pairs on "
