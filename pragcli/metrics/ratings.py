@@ -67,7 +67,8 @@ def paired_difference(ours: Ratings, theirs: Ratings) -> dict[str, float]:
         smoothed = [((sum(r.values) + 1) / (n := len(r.values) + 2), n) for r in (ours, theirs)]
         variance = sum(p * (1 - p) / n for p, n in smoothed)
     levels = {"value": round(100 * value, 4), "baseline": round(100 * baseline, 4)}
-    return levels | t_test(100 * (value - baseline), 100 * math.sqrt(variance), freedom)
+    test = t_test(100 * (value - baseline), 100 * math.sqrt(variance), freedom)
+    return levels | test | {"low": max(-100, test["low"]), "high": min(100, test["high"])}
 
 
 def answers_needed(points: float) -> int:

@@ -1,5 +1,6 @@
 """Defines a study's questions, and chooses which one a rater gets next."""
 
+import secrets
 from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -77,19 +78,17 @@ class Assigner:
             if (condition := self._condition(number))
         }
         first = min(ranks.values(), default=None)
-        return self._drawn(rater, [number for number, rank in ranks.items() if rank == first])
+        equals = [number for number, rank in ranks.items() if rank == first]
+        return equals[seed_from(rater, mine.total()) % len(equals)] if equals else None
 
     def any_for(self, rater: str) -> int | None:
         """Return a random question that the rater has not met, for practice or a check."""
-        return self._drawn(rater, self._unseen(rater))
+        numbers = self._unseen(rater)
+        return secrets.choice(numbers) if numbers else None
 
     def _unseen(self, rater: str) -> list[int]:
         seen = {self._pairs[number] for number in self._given.get(rater, ())}
         return [n for n, p in enumerate(self._pairs) if p not in seen and n not in self._withdrawn]
-
-    def _drawn(self, rater: str, numbers: Sequence[int]) -> int | None:
-        seed = seed_from(rater, len(self._given.get(rater, ())))
-        return numbers[seed % len(numbers)] if numbers else None
 
     def _condition(self, number: int) -> tuple[str, str]:
         return self._questions[number].trials, self._questions[number].method

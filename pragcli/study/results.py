@@ -24,6 +24,8 @@ def _study_rows(run: Run) -> Iterator[tuple[str, Facts]]:
 
         with suppress(UserError):  # it has no answers yet, or none that can be tallied
             plan, scores = read_json(answers.with_name(PLAN)), tally(answers, run)
+            if scores.get("with_excluded", {}).get("n") == scores["n"]:
+                continue  # every rater is excluded
             for captions, source in plan["sources"].items():
                 found, arm = run.find(captions), f"{source['arm']} on {source['trials']}"
                 is_current = found and found.manifest.stamp == plan["needs"][captions]
