@@ -59,6 +59,7 @@ data-%: $(INSTALLED)
 	$(PRAGCAP) check-data $* --data "$(DATA)" $(if $(DOWNLOAD),--download)
 
 # Each experiment runs into runs/NAME. Run again, it reuses what is finished and resumes the rest.
+# A slice of the data can be too small for `compare`, so make goes on if that fails.
 reproduce-%: export PRAGCAP_RUN = runs/$(@:reproduce-%=%)
 reproduce-%: export PRAGCAP_DEVICE = $(DEVICE)
 
@@ -84,7 +85,7 @@ reproduce-cub: data-cub
 	$(PRAGCAP) sweep-lambda --method is,semi-blind-is,blind-is,rs,rs-listener --at-least accuracy=$(FLOOR)
 	$(PRAGCAP) sweep-lambda --method bounded-is --lambda 0.2,0.35,0.5,0.7,1 --cap 4,8 --cut 0,0.2,0.5 --at-least accuracy=99
 	$(foreach method,$(CUB_METHODS),$(call row,$(method),--method $(method),$(METEOR)))
-	$(PRAGCAP) compare --baseline literal --metric accuracy,cider_d
+	-$(PRAGCAP) compare --baseline literal --metric accuracy,cider_d
 	$(PRAGCAP) status
 
 # The paper's other figures on CUB. They go into a copy of its run, which keeps one set of trials.
@@ -93,7 +94,7 @@ SOME_BIRDS := $(if $(filter small,$(PRESET)),--limit 200)
 reproduce-cub-figures: reproduce-cub
 	test -d $(PRAGCAP_RUN) || { rm -rf $(PRAGCAP_RUN).new && cp -R runs/cub $(PRAGCAP_RUN).new && mv $(PRAGCAP_RUN).new $(PRAGCAP_RUN); }
 	$(foreach method,rs rs-listener,$(call row,$(method)-at-0,--trials justify --method $(method) --lambda 0))
-	$(PRAGCAP) compare rs-at-0 rs-listener-at-0 --baseline rs-random --metric accuracy,cider_d
+	-$(PRAGCAP) compare rs-at-0 rs-listener-at-0 --baseline rs-random --metric accuracy,cider_d
 	$(PRAGCAP) sweep-lambda --trials justify --method rs --lambda 0.3,0.5,0.7 --samples 10,50,100 $(SOME_BIRDS)
 	$(PRAGCAP) sweep-lambda --trials justify --method is,semi-blind-is --lambda 0.5,0.6 $(SOME_BIRDS)
 	$(PRAGCAP) build-justify --name one-by-one --distractors 3 --one-by-one --photos 30
@@ -112,8 +113,8 @@ define table2
 	$(PRAGCAP) mine-pairs --split test --size $(PAIRS)
 	$(PRAGCAP) sweep-lambda --method is --trials hard --lambda 0.1,0.2,0.3,0.5 --limit $(PAIRS)
 	$(foreach set,easy hard,$(foreach method,literal is,$(call row,$(method)-$(set),--method $(method) --trials $(set))))
-	$(PRAGCAP) compare --baseline literal-easy --metric accuracy,cider_d
-	$(PRAGCAP) compare --baseline literal-hard --metric accuracy,cider_d
+	-$(PRAGCAP) compare --baseline literal-easy --metric accuracy,cider_d
+	-$(PRAGCAP) compare --baseline literal-hard --metric accuracy,cider_d
 	$(PRAGCAP) status
 endef
 
@@ -150,7 +151,7 @@ define incremental
 	$(PRAGCAP) sweep-lambda --trials same-object-10 --method rsa --speaker $(1)-speaker --listener $(1)-judge --beam $(2) --alpha 1,2,5,10 --limit 150
 	$(foreach method,literal rsa,$(call row,$(1)-$(method),--trials same-object-10 --method $(method) --speaker $(1)-speaker --beam $(2),--listener $(1)-judge))
 	$(foreach method,literal rsa,$(call row,$(1)-$(method)-hard,--trials clusters-10 --method $(method) --speaker $(1)-speaker --beam $(2),--listener $(1)-judge))
-	$(foreach set,literal literal-hard,$(PRAGCAP) compare --baseline $(1)-$(set) --metric accuracy &&) true
+	-$(foreach set,literal literal-hard,$(PRAGCAP) compare --baseline $(1)-$(set) --metric accuracy &&) true
 endef
 
 reproduce-incremental: data-flickr8k
@@ -171,7 +172,7 @@ reproduce-issues: data-cub
 	$(call row,rsa,--method rsa)
 	$(call row,issue,--method issue --beta 0)
 	$(call row,issue-entropy,--method issue --beta 0.4)
-	$(PRAGCAP) compare --baseline literal --metric issue_f1
+	-$(PRAGCAP) compare --baseline literal --metric issue_f1
 	$(PRAGCAP) status
 
 # A pretrained speaker on the hardest Flickr8k pairs. The last row is `describe --method bounded-is`.
@@ -187,7 +188,7 @@ reproduce-smolvlm: data-flickr8k
 	$(call row,literal,$(SMOLVLM) --method literal)
 	$(call row,is,$(SMOLVLM) --method is --lambda 0.3)
 	$(call row,describe,$(SMOLVLM) $(DESCRIBE))
-	$(PRAGCAP) compare --baseline literal --metric accuracy
+	-$(PRAGCAP) compare --baseline literal --metric accuracy
 	$(PRAGCAP) status
 
 # Each of PhotoBook's photos among three of its group. SigLIP 2 judges, and guides no row.
@@ -211,7 +212,7 @@ reproduce-lookalikes: data-lookalikes
 	$(call row,prompted,$(SMALL_SPEAKER) $(SOME_TEST) --method prompted --beam 3,$(TRUTH))
 	$(call row,picl,$(SMALL_SPEAKER) $(SOME_TEST) --method picl,$(TRUTH))
 	$(call row,cfg,$(SMALL_SPEAKER) $(SOME_TEST) --method cfg,$(TRUTH))
-	$(PRAGCAP) compare --baseline literal --metric accuracy,chair_s,support
+	-$(PRAGCAP) compare --baseline literal --metric accuracy,chair_s,support
 	$(PRAGCAP) status
 
 # Every row starts from one speaker and takes the same number of further steps.
@@ -232,7 +233,7 @@ reproduce-training: data-cub
 	$(foreach name,$(OBJECTIVES),$(call objective,$(name)))
 	$(PRAGCAP) sweep-lambda --method is --speaker vis-exp --beam 1 --at-least accuracy=99
 	$(call row,vis-exp-is,--method is --speaker vis-exp --beam 1,$(METEOR))
-	$(PRAGCAP) compare --baseline likelihood --metric accuracy,cider_d
+	-$(PRAGCAP) compare --baseline likelihood --metric accuracy,cider_d
 	$(PRAGCAP) status
 
 # A pretrained speaker on COCO's own boxes, each against the others of its category.
@@ -240,7 +241,7 @@ reproduce-regions: data-regions
 	$(PRAGCAP) prep-regions "$(DATA)/coco/annotations/instances_val2017.json" --images "$(DATA)/coco" --split test --min-side 110 $(PREP)
 	$(call row,literal,$(SMOLVLM_SPEAKER) --method literal)
 	$(call row,describe,$(SMOLVLM_SPEAKER) $(DESCRIBE))
-	$(PRAGCAP) compare --baseline literal --metric accuracy
+	-$(PRAGCAP) compare --baseline literal --metric accuracy
 	$(PRAGCAP) status
 
 # Listeners on people's own messages: $(call heard,NAME,listener,split)
@@ -268,7 +269,7 @@ endef
 reproduce-tuna: data-tuna
 	$(PRAGCAP) prep-tuna "$(DATA)/tuna"
 	$(foreach domain,furniture people,$(foreach model,s0 s1,$(call learned,$(domain),$(model))))
-	$(foreach domain,furniture people,$(PRAGCAP) compare --baseline $(domain)-s0-likeliest --metric dice &&) true
+	-$(foreach domain,furniture people,$(PRAGCAP) compare --baseline $(domain)-s0-likeliest --metric dice &&) true
 	$(PRAGCAP) status
 
 # Translations are scored against the literal ones; λ 0.5 is the highest tried that halves the

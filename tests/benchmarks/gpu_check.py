@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+import transformers
 import typer
 
 from pragcli.core.devices import dtype_name, native_dtypes, resolve_device
@@ -26,6 +27,7 @@ from tests.conftest import TINY_ENCODER, Pragcap
 from tests.test_colors import write_corpus
 from tests.test_scale import torchrun
 from tests.test_tuna import write_trials
+from tests.tiny_captioners import FAMILIES, save
 from tests.tiny_models import save_all
 
 # The most by which a figure may differ from the CPU's in float32, as a share of it.
@@ -141,6 +143,8 @@ def check_games(check, folder):
 
 def check_pretrained(check, folder):
     tiny, types = save_all(folder / "models"), check.pretrained_types
+    for family in FAMILIES:
+        save(family, tiny / family)
     photos, texts = Pragcap(folder / "photos"), Pragcap(folder / "texts")
     photos("prep-images", folder / "birds/CUB_200_2011/images", *TINY_ENCODER, "--no-grid")
     photos("mine-pairs", "--split", "test", "--size", 4)
@@ -149,14 +153,14 @@ def check_pretrained(check, folder):
     texts("prep-text", folder / "pairs.jsonl", "--split", "test", "--both-ways")
     short = ("--max-length", 6)
     for run, names in (
-        (photos, ("blip", "vision_encoder_decoder", "llava")),
+        (photos, ("blip", "vision_encoder_decoder", *FAMILIES)),
         (texts, ("t5", "bart")),
     ):
         for name in names:
             check.decoding(run, f"is with {name}", types, "--speaker", tiny / name, *short)
     for method in PRETRAINED_METHODS:
         run, speaker, guide = (
-            (texts, "t5", "bart") if method == "cyclic" else (photos, "llava", "siglip")
+            (texts, "t5", "bart") if method == "cyclic" else (photos, "smolvlm", "siglip")
         )
         options = ("--method", method, "--speaker", tiny / speaker, *short)
         is_guided = BUILT_IN[method].needs != "pretrained"
@@ -174,6 +178,7 @@ def check_pretrained(check, folder):
 
 
 def main(device: str = "cuda"):
+    transformers.logging.disable_progress_bar()
     check = Check(device)
     print("| work | type | differs from the CPU by | |\n| --- | --- | --- | --- |")
     with tempfile.TemporaryDirectory() as scratch:
