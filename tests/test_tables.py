@@ -1,9 +1,10 @@
 import csv
 import io
 import json
+import re
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from pragcli.core.errors import UserError
@@ -66,6 +67,7 @@ def test_what_is_ambiguous_is_named(tmp_path, text, message):
     separator=st.sampled_from(",;\t"),
 )
 def test_whatever_a_spreadsheet_writes_reads_back(tmp_path_factory, captions, separator):
+    assume(not any(re.search(r"\n.*\t", text) for text in captions))  # that would be another row
     rows, text = [(str(n), caption) for n, caption in enumerate(captions)], io.StringIO()
     csv.writer(text, delimiter=separator).writerows([("id", "caption"), *rows])
     found = read(tmp_path_factory.getbasetemp() / "table.csv", text.getvalue())

@@ -4,11 +4,12 @@ import csv
 import io
 import json
 import os
+import re
 
 import numpy as np
 import openpyxl
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
@@ -21,7 +22,7 @@ from pragcli.data.photos import open_photo
 from pragcli.data.readers.answers import read_answer_table
 from pragcli.data.readers.folder import read_folder
 from pragcli.data.readers.lexicon import read_lexicon
-from pragcli.data.readers.results import read_references
+from pragcli.data.readers.results import read_references, read_results
 from pragcli.metrics import java
 from pragcli.metrics.tokens import nltk_tokenize
 from pragcli.store.files import write_json, write_jsonl
@@ -138,8 +139,47 @@ def write(path, shape, rows):
     ),
 )
 def test_a_table_in_any_shape_reads_back(tmp_path_factory, rows, shape):
+    assume(not any(re.search(r"\n.*\t", text) for _, text in rows))  # that would be another row
     path, expected = write(tmp_path_factory.getbasetemp() / "shape.txt", shape, rows)
     assert read_references(path)[0] == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"images": [{"id": 1, "file_name": "2.jpg"}, {"id": 2, "file_name": "1.jpg"}],'
+        '"annotations": [{"image_id": 1, "caption": "b"}, {"image_id": 2, "caption": "a"}]}',
+        '{"1": {"image": "2.jpg", "caption": "b"}, "2": {"image": "1.jpg", "caption": "a"}}',
+        "id,image_name,caption\n1,2.jpg,b\n2,1.jpg,a",
+        '[{"image": 1, "caption": "a", "caption 2": NaN}, {"image": 2, "caption": "b"}]',
+    ],
+)
+def test_a_rows_number_is_not_taken_for_its_photo(tmp_path, text):
+    assert captions(photos(tmp_path, "1.jpg", "2.jpg"), text) == {"1.jpg": ["a"], "2.jpg": ["b"]}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1,2.jpg,a dog",
+        "1.jpg, a dog, train\n2.jpg, a cat, test",
+        "id,text\n1,a dog, 0.9\n2,a cat, 1",
+    ],
+)
+def test_other_columns_never_join_a_caption(tmp_path, text):
+    with pytest.raises(UserError, match=r"--column|more cells"):
+        captions(photos(tmp_path, "1.jpg", "2.jpg"), text)
+
+
+def test_results_and_references_are_not_mixed_up(tmp_path):
+    (path := tmp_path / "a.csv").write_text(
+        """id,caption,reference\n1,model,['a b' "c's"]\n2,x,"In\n1990, so"\n"""
+    )
+    assert read_references(path)[0] == {"1": ["a b", "c's"], "2": ["In 1990, so"]}
+    assert read_results(path)["1"].caption == "model"
+    path.write_text("id,ground_truth,blip2\n1,human,model")
+    with pytest.raises(UserError, match="--column caption="):
+        read_results(path)
 
 
 def test_half_an_emoji_is_read(tmp_path):
@@ -151,6 +191,8 @@ def test_a_caption_never_goes_to_another_folders_photo(tmp_path, caplog):
     folder = photos(tmp_path / "set", "cats/0.jpg", "cats/1.jpg")
     table = "image,caption\ncats/1.jpg,a cat\nplanes/0.jpg,a plane\n"
     assert captions(folder, table) == {"cats/1.jpg": ["a cat"]} and "planes/0.jpg" in caplog.text
+    with pytest.raises(UserError, match="not there"):
+        captions(folder, "image,caption\ncats/9.jpg,a cat\ndogs/1.jpg,a dog")
     assert captions(folder / "cats", table) == {"1.jpg": ["a cat"]}
     assert captions(folder, "image,caption\nC:\\old\\0.jpg,a cat\n") == {"cats/0.jpg": ["a cat"]}
     with pytest.raises(UserError, match="could each be"):

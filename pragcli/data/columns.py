@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from pragcli.core.errors import UserError, format_list
 from pragcli.core.progress import log
@@ -55,6 +56,7 @@ def naming_columns(names: Mapping[str, str | int] | None) -> Iterator[None]:
             raise UserError(f"--column {name}={unused[0]} fits no table that was read.")
 
 
+@lru_cache(maxsize=2**12)
 def plain(name: str) -> str:
     """Return a name in lower case, without spaces or punctuation."""
     return re.sub(r"[\W_]+", "", tidy(name).casefold())
@@ -62,7 +64,7 @@ def plain(name: str) -> str:
 
 def has_columns(header: Sequence[str], required: Columns) -> bool:
     """Return whether a row names all the required columns."""
-    keys = list(map(plain, header))
+    keys = list(dict.fromkeys(map(plain, set(header))))
     return all(
         _chosen(name, keys, required)
         or any(_places(alias, keys, required[name]) for alias in _usual(name, required))
@@ -81,7 +83,7 @@ def numbered_header(required: Columns) -> list[str] | None:
     numbers = [header.strip() for headers in typed for header in headers]
     if not (all(typed) and all(re.fullmatch(r"[1-9][0-9]{0,2}", number) for number in numbers)):
         return None
-    return [str(number) for number in range(1, 1000)]
+    return [str(number) for number in range(1, max(map(int, numbers)) + 1)]
 
 
 def our_names(place: str, header: Sequence[str], columns: Columns) -> list[str]:
@@ -97,7 +99,8 @@ def our_names(place: str, header: Sequence[str], columns: Columns) -> list[str]:
         if len(first) > 1 and not isinstance(aliases, Texts):
             raise UserError(f"{place}: two columns are called '{header[first[0]]}'.")
         for number, key in enumerate(keys):  # no other column may pass for this one
-            passes = key.rstrip("0123456789") == name if chosen[name] else names[number] == name
+            is_alike = key.rstrip("0123456789") in (name, f"{name}s")
+            passes = is_alike if chosen[name] else names[number] == name
             if first and passes and number not in taken:
                 names[number] = f"unread {header[number]}" if chosen[name] else f"_{name}"
         for count, number in enumerate(first, 1):

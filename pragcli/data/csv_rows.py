@@ -58,16 +58,19 @@ def csv_rows(path: Path, text: str, required: Columns) -> Found:
             isinstance(a, Texts) and has_columns([header[last]], {n: a})
             for n, a in required.items()
         ):
-            rows = [
-                (n, _rejoined(cells, last, lines[n - 1], layout.separator)) for n, cells in rows
-            ]
+            rows = _with_whole_sentences(rows, last, lines, layout.separator)
         require_fit(path, [(0, header), *rows])
     elif layout := _first_data_row(lines, required, bool(numbers)):
         rows = _filled(split_rows(path, lines, layout))
-        if not numbers:
-            rows = [(n, _rejoined(cells, 1, lines[n - 1], layout.separator)) for n, cells in rows]
+        last = len(numbers) - 1 if numbers else 1
+        if not numbers or min(len(cells) for _, cells in rows) == len(numbers):
+            rows = _with_whole_sentences(rows, last, lines, layout.separator)
         width = max(len(cells) for _, cells in rows)
-        header = numbers[:width] if numbers else _implied_header(path, rows, width, required)
+        header = (
+            [str(n + 1) for n in range(width)]
+            if numbers
+            else _implied_header(path, rows, width, required)
+        )
     else:
         raise no_header(path, lines, required)
     for line, cells in rows:
@@ -78,6 +81,14 @@ def csv_rows(path: Path, text: str, required: Columns) -> Found:
 def _filled(rows: Grid) -> Grid:
     """Return the rows without empty ones, and without the fence of a table copied from a chat."""
     return [(number, cells) for number, cells in rows if "".join(cells).strip().strip("`")]
+
+
+def _with_whole_sentences(rows: Grid, last: int, lines: Sequence[str], separator: str) -> Grid:
+    """Rejoin the last column, unless every row ends in a word or number that is a column too."""
+    ends = [cells[-1].split() if cells[last + 1 :] else [] for _, cells in rows]
+    if len(rows) > 1 and all(len(end) == 1 for end in ends):
+        return rows
+    return [(n, _rejoined(cells, last, lines[n - 1], separator)) for n, cells in rows]
 
 
 def _rejoined(cells: list[str], last: int, line: str, separator: str) -> list[str]:
@@ -108,6 +119,11 @@ def _first_data_row(lines: Sequence[str], required: Columns, is_numbered: bool) 
     return None
 
 
+def _is_sentence(cell: str) -> bool:
+    is_one_token = cell.isascii() and " " not in cell
+    return len(words(cell)) > 1 and not (is_one_token or PHOTO_NAME.fullmatch(cell))
+
+
 def _implied_header(path: Path, rows: Grid, width: int, required: Columns) -> list[str]:
     """Return a header for a column of ids and columns of sentences. Counters are left out."""
     (id_name, (id_header, *_)), (name, (text_header, *_)) = required.items()
@@ -116,7 +132,7 @@ def _implied_header(path: Path, rows: Grid, width: int, required: Columns) -> li
         cells = [row[place].strip() for _, row in rows if place < len(row) and row[place].strip()]
         if all(cell.isdigit() for cell in cells):
             header.append("")
-        elif width == 2 or any(len(words(cell)) > 1 for cell in cells):
+        elif any(map(_is_sentence, cells)) or (width == 2 and not PHOTO_NAME.fullmatch(cells[0])):
             header.append(f"{text_header} {place}")
         else:
             raise UserError(

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pragcli.core.errors import UserError
+from pragcli.data.headers import PHOTO_NAME
 
 SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 30  # lines
@@ -66,14 +67,16 @@ def _swallows_rows(lines: Sequence[str], separator: str) -> bool:
     """Return whether the further lines of a quoted cell begin as its own row does."""
     if len(lines := list(filter(None, lines))) < 2:
         return False
-    # Ids of one table have the same shape, such as digits, a dot and letters.
-    first, *others = (re.sub(r"\w+", _shape, line.partition(separator)[0]) for line in lines)
-    is_id = bool(re.search(r"[0.]", first)) and " " not in first.strip()
-    return is_id and all(separator in line for line in lines) and {*others} == {first}
-
-
-def _shape(word: re.Match[str]) -> str:
-    return "0" if word[0].isdigit() else "a"
+    ids, found, rests = zip(*(line.partition(separator) for line in lines), strict=True)
+    if not all(found) or not all(id_.strip('" ') for id_ in ids):
+        return False
+    if all(PHOTO_NAME.fullmatch(id_.strip()) for id_ in ids):
+        return True
+    if separator == "\t":  # a cell seldom holds a tab
+        return len({line.count("\t") for line in lines}) == 1 and all(r.strip('"') for r in rests)
+    # A line of prose can begin with a number too, but then has a space after its comma.
+    is_spaced_alike = len({rest.startswith(" ") for rest in rests}) == 1
+    return is_spaced_alike and all(id_.strip().isdigit() for id_ in ids)
 
 
 def _with_stray_quotes(place: str, line: str, separator: str) -> list[str]:

@@ -20,7 +20,7 @@ _MORE_FILES = (
     *("picture", "photo_name", "source_file"),
 )
 FILE_HEADERS = (*_FILES, *_MORE_FILES)
-IMAGE_HEADERS = (*_FILES, "image_id", "id", *_MORE_FILES, "img_id", "photo_id", "key", "name")
+IMAGE_HEADERS = (*_FILES, *_MORE_FILES, "image_id", "id", "img_id", "photo_id", "key", "name")
 CAPTION_HEADERS = Texts(
     (
         *("caption", "captions", "text", "description", "alt_text", "alt", "comment", "sentence"),

@@ -57,14 +57,34 @@ def _listed(path: Path, whole: dict[str, Any], key: str | None, required: Column
         return _by_rows(path, whole) if isinstance(ids, list | dict) else whole
     for name in _LISTS:
         if isinstance(whole.get(name), list):
-            return whole[name]
-    if has_columns(list(whole), {first: required[first]}):
+            return _with_file_names(whole[name], whole.get("images"))
+    if _has_id(whole, required):
         return whole  # one record, which lacks another column
     if all(isinstance(value, dict) for value in whole.values()):
-        return [fields | {id_header: id_} for id_, fields in whole.items()]
+        # A data frame's keys are only its rows' numbers.
+        return [
+            fields if id_.isdigit() and _has_id(fields, required) else fields | {id_header: id_}
+            for id_, fields in whole.items()
+        ]
     if not is_id_and_texts(required):
         return whole
     return [{id_header: id_, rest[0][1][0]: value} for id_, value in whole.items()]
+
+
+def _has_id(fields: dict[str, Any], required: Columns) -> bool:
+    return has_columns(list(fields), dict([*required.items()][:1]))
+
+
+def _with_file_names(records: list[Any], images: Any) -> list[Any]:
+    """Give COCO's annotations their photos' names, which their ids need not resemble."""
+    listed = (each for each in images if isinstance(each, dict)) if isinstance(images, list) else ()
+    names = {str(each.get("id")): each["file_name"] for each in listed if "file_name" in each}
+    return [
+        {"file_name": names[id_]} | each
+        if isinstance(each, dict) and (id_ := str(each.get("image_id", ""))) in names
+        else each
+        for each in records
+    ]
 
 
 def _by_rows(path: Path, columns: dict[str, Any]) -> list[dict[str, Any]]:

@@ -45,15 +45,15 @@ class PhotoIndex:
         keys = [*_tails(_path(name)), canonical_id(name).casefold()]
         return next((self._found[key] for key in keys if key in self._found), [])
 
-    def _of_other_folders(self, names: Iterable[str]) -> set[tuple[str, str]]:
+    def _of_other_folders(self, names: Collection[str]) -> set[tuple[str, str]]:
         """Return the pairs of a name and a photo that share their last part, but not a folder."""
         pairs = [(n, i) for n in names if _path(n).parent.name for i in self._matches(n)]
         clashes = {pair: clash for pair in pairs if (clash := self._clash(*pair))}
-        named = {_path(image).parent for name, image in pairs if (name, image) not in clashes}
+        named = {folder for name in names for folder in _path(name).parent.parts}
         others = {
             (name, image)
             for (name, image), folders in clashes.items()
-            if _path(image).parent in named or len({*map(known_split, folders)} - {None}) == 2
+            if folders[1] in named or len({*map(known_split, folders)} - {None}) == 2
         }
         for image, claims in grouped(clashes.keys() - others, lambda pair: pair[1]).items():
             if len({clashes[claim] for claim in claims}) > 1:

@@ -22,6 +22,8 @@ from pragcli.data.json_records import json_records, looks_like_json
 from pragcli.data.workbooks import read_table_text
 from pragcli.store.files import json_lines
 
+_QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
+_LIST = re.compile(rf"\[(?:(?:{_QUOTED.pattern}),? ?)*\]")
 _SENTENCE_FIELDS = ("raw", "caption", "text", "sentence")
 
 
@@ -47,7 +49,7 @@ class Row:
         value = self.cells.get(column)
         if isinstance(value, list | dict):
             raise UserError(f"{self.place}: '{column}' must be one value, not a list or object.")
-        text = "" if value is None else tidy(str(value))
+        text = "" if value is None or value != value else tidy(str(value))  # NaN is an empty cell
         if len(text) > self.longest:
             raise UserError(f"{self.place}: '{column}' is longer than {self.longest:,} characters.")
         return text
@@ -61,10 +63,10 @@ class Row:
     def texts(self, column: str) -> list[str]:
         """Return the non-empty texts of a cell that holds one text or a list of them."""
         value = self.cells.get(column)
-        # A data frame writes a list into CSV as Python would.
-        if isinstance(value, str) and re.fullmatch(r"\[(['\"].*['\"])?\]", self.text(column)):
-            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                value = ast.literal_eval(value)
+        # A data frame writes a list into CSV as Python would, and an array without its commas.
+        if isinstance(value, str) and _LIST.fullmatch(self.text(column)):
+            with suppress(ValueError, SyntaxError):
+                value = [ast.literal_eval(each) for each in _QUOTED.findall(value)]
         values = value if isinstance(value, list) else [value]
         cells = (Row(self.place, {column: _sentence(one)}, self.longest) for one in values)
         return [text for cell in cells if (text := cell.text(column))]

@@ -20,6 +20,10 @@ _METADATA = ("metadata.jsonl", "metadata.csv")  # as in a Hugging Face imagefold
 _SIDECARS = (".txt", ".TXT", ".caption")
 
 
+class _OfOtherPhotos(UserError):
+    """Reports a table that names none of the folder's photos."""
+
+
 def read_folder(folder: Path, captions: Path | None) -> list[Item]:
     """Return an item for each photo. Only a table or an imagefolder gives them splits."""
     images = list_photos(folder)
@@ -35,13 +39,17 @@ def read_folder(folder: Path, captions: Path | None) -> list[Item]:
             if splits.setdefault(image, split) != split:
                 raise UserError(f"{row.place}: {image} is in both {splits[image]} and {split}.")
     if not splits and texts and (captions is None or captions.name.lower() in _METADATA):
-        tops = {image: known_split(image.partition("/")[0]) or "" for image in images}
-        splits = tops if all(tops.values()) else {}
+        splits = {image: own for image in images if (own := _split_of_folder(image))}
+        splits = splits if texts.keys() <= splits.keys() else {}
     unlisted = "train" if splits else ""
     return [
         Item(id=i, split=splits.get(i, unlisted), image=i, captions=tuple(texts.get(i, ())))
         for i in images
     ]
+
+
+def _split_of_folder(image: str) -> str | None:
+    return next(filter(None, map(known_split, PurePosixPath(image).parent.parts)), None)
 
 
 def _texts(rows: Sequence[tuple[str, Row]]) -> dict[str, list[str]]:
@@ -77,7 +85,7 @@ def _table_rows(table: Path, folder: Path, images: Sequence[str]) -> list[tuple[
     photos = {name: photo(name, places[name]) for name in names}
     absent = [name for name, image in photos.items() if image is None]
     if len(absent) == len(photos):
-        raise UserError(
+        raise _OfOtherPhotos(
             f"No caption of {table} is for a photo in {folder}; its photos are not there: "
             f"{format_list(absent)}."
         )
@@ -94,8 +102,8 @@ def _metadata_rows(folder: Path, images: Sequence[str]) -> Iterator[tuple[str, R
         for table in [file for name in _METADATA if (file := folder / parent / name).is_file()][:1]:
             try:
                 yield from _table_rows(table, folder, below[parent])
-            except MissingColumn as error:  # it may hold only labels
-                log.warning("Left out %s", error)
+            except (MissingColumn, _OfOtherPhotos) as error:  # it may be about other things
+                log.warning("Going on without a table. %s", error)
 
 
 def _sidecar_texts(folder: Path, images: Sequence[str]) -> dict[str, list[str]]:

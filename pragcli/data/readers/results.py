@@ -18,9 +18,13 @@ _PREDICTIONS = (
     *("prediction", "predictions", "pred", "predicted_caption", "generated_caption"),
     *("generated_text", "generated", "hypothesis", "candidate", "output"),
 )
-_REFERENCES = ("reference", "references", "ref", "refs", "ground_truth", "gt", "gts")
-_RESULT = Texts((*CAPTION_HEADERS[:2], *_PREDICTIONS, *CAPTION_HEADERS[2:-1], "answer"))
-_REFERENCE = Texts((*CAPTION_HEADERS[:2], *_REFERENCES, *CAPTION_HEADERS[2:-1]))
+_RESULT = Texts((*CAPTION_HEADERS[:3], *_PREDICTIONS, *CAPTION_HEADERS[3:-1], "answer"))
+_REFERENCE = Texts(
+    (
+        *("reference", "references", *CAPTION_HEADERS[:3]),
+        *("ref", "refs", "ground_truth", "gt", "gts", *CAPTION_HEADERS[3:-1]),
+    )
+)
 _OTHER_IDS = {name: (name,) for name in ("file_name", "imgid")}
 
 PROXY_MARK = "proxy references"  # the description in an exported annotation file
@@ -45,6 +49,8 @@ def read_results(path: Path) -> dict[str, Result]:
             rows = read_table(path, {"id": _ID, "caption": _REFERENCE}, extras, "annotations")
         except MissingColumn:
             raise error from None
+        if len(rows[0].cells) > 2:  # one of the others may hold the model's captions
+            raise
     by_id = grouped(rows, lambda row: canonical_id(row.required("id")))
     several = (i for i, (row, *more) in by_id.items() if more or len(row.numbered("caption")) > 1)
     if repeated := list(several):
