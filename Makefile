@@ -105,6 +105,8 @@ reproduce-cub-figures: reproduce-cub
 # Table 2: λ is chosen on the hard val pairs, and SigLIP stands in for the paper's raters.
 PAIRS ?= $(if $(filter paper,$(PRESET)),1000,200)
 FINETUNE := $(if $(filter paper,$(PRESET)),--finetune-encoder)
+# On a CPU, reading every reference for RefCLIPScore would take longer than all the rest.
+NO_CLIP_SCORE := $(if $(filter small,$(PRESET)),--clip-model none)
 
 define table2
 	$(PRAGCAP) train --model show-tell $(FINETUNE)
@@ -112,7 +114,7 @@ define table2
 	$(PRAGCAP) mine-pairs --split val --size $(PAIRS)
 	$(PRAGCAP) mine-pairs --split test --size $(PAIRS)
 	$(PRAGCAP) sweep-lambda --method is --trials hard --lambda 0.1,0.2,0.3,0.5 --limit $(PAIRS)
-	$(foreach set,easy hard,$(foreach method,literal is,$(call row,$(method)-$(set),--method $(method) --trials $(set))))
+	$(foreach set,easy hard,$(foreach method,literal is,$(call row,$(method)-$(set),--method $(method) --trials $(set),$(NO_CLIP_SCORE))))
 	-$(PRAGCAP) compare --baseline literal-easy --metric accuracy,cider_d
 	-$(PRAGCAP) compare --baseline literal-hard --metric accuracy,cider_d
 	$(PRAGCAP) status
@@ -130,7 +132,7 @@ FEWER_PAIRS ?= $(if $(filter paper,$(PRESET)),1000,100)
 reproduce-distances: reproduce-flickr8k
 	test -d $(PRAGCAP_RUN) || { rm -rf $(PRAGCAP_RUN).new && cp -R runs/flickr8k $(PRAGCAP_RUN).new && mv $(PRAGCAP_RUN).new $(PRAGCAP_RUN); }
 	$(foreach how,--neighbour=1 --neighbour=10 --random,$(PRAGCAP) mine-pairs --split test --size $(FEWER_PAIRS) $(how) &&) true
-	$(foreach set,neighbour-1 neighbour-10 random,$(foreach method,literal is,$(call row,$(method)-$(set),--method $(method) --trials $(set))))
+	$(foreach set,neighbour-1 neighbour-10 random,$(foreach method,literal is,$(call row,$(method)-$(set),--method $(method) --trials $(set),$(NO_CLIP_SCORE))))
 	$(PRAGCAP) report
 
 # Karpathy's split if it is there, or else COCO's own val2017 captions under a random split.
