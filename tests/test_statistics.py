@@ -147,3 +147,10 @@ def test_runs_of_several_seeds_are_a_paired_t_test(pragcap, tmp_path):
     other = seeded_run(tmp_path / "other", 9, {"literal": 1, "is": 2}, listener="b")
     assert "more than their seed" in pragcap.error("compare", "--run", runs[0], "--run", other)
     assert "over seeds" in json.dumps(list(read_json(runs[0] / "comparisons.json")))
+
+
+def test_a_chain_of_pairs_still_has_an_error():
+    pairs = [(str(n + a), str(n + b)) for n in range(30) for a, b in ((0, 1), (1, 0))]
+    trials = [Trial(id=a + b, target=Context(a), distractors=(Context(b),)) for a, b in pairs]
+    clusters = cluster_trials(trials, str, "photo")
+    assert (clusters.count, clusters.unit) == (31, "target-photo") and clusters.warning

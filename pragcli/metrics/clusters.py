@@ -64,6 +64,9 @@ def cluster_trials(trials: Sequence[Trial], source_of: Callable[[str], str], nou
     linked, by_target = _components(map(shared, trials)), _components(map(own, trials))
     if max(linked) == len(trials) - 1:
         return Clusters(linked, "trial")
+    if effective_count(np.array(by_target)) < _FEW_EFFECTIVE:  # pairs can form one long chain
+        targets = distinct([source_of(trial.target.item) for trial in trials])[1]
+        by_target = targets if max(targets) + 1 >= _FEW else by_target
     if linked != by_target and effective_count(np.array(linked)) < _FEW_EFFECTIVE:
         return Clusters(by_target, f"target-{noun}", ignores_distractors=True)
     of_classes = any(trial.contrasts_classes for trial in trials)
