@@ -40,7 +40,7 @@ class BadPhoto(UserError):
 def open_photo(path: Path, box: Box | None = None) -> Image.Image:
     """Return the photo upright and in RGB, cropped to the part of `box` that lies inside it."""
     try:
-        if path.is_fifo():
+        if Path(path).is_fifo():
             raise ValueError("it is a pipe")
         with Image.open(path) as stored:
             if stored.width * stored.height > limits.PHOTO_PIXELS:
