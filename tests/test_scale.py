@@ -157,6 +157,7 @@ def test_mixed_precision_stays_close_and_is_kept_apart(trained, tiny, bird_photo
     assert scores[0] != scores[1]
     assert scores[0] == pytest.approx(scores[1], abs=0.3)
     trained("train", "--name", "mixed", "--epochs", 1, "--limit", 2, "--mixed-precision")
+    trained("train", "--model", "show-tell", "--epochs", 1, "--limit", 2, "--mixed-precision")
     trained("describe", *bird_photos[:2], "--speaker", tiny / "llava", "--mixed-precision")
 
 

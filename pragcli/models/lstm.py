@@ -8,10 +8,10 @@ from torch.nn.utils.rnn import PackedSequence
 
 
 class Lstm(nn.LSTM):
-    """On CUDA it stays in float32, as autocast would take float16, whose gradients underflow."""
+    """It stays in float32. Under autocast, cuDNN takes float16, and some CPUs have no kernel."""
 
     def forward(self, inputs: Tensor | PackedSequence, state: Any = None) -> Any:
-        if not torch.is_autocast_enabled("cuda"):
+        if not torch.is_autocast_enabled(device := self.all_weights[0][0].device.type):
             return super().forward(inputs, state)
-        with torch.autocast("cuda", enabled=False):
+        with torch.autocast(device, enabled=False):
             return super().forward(inputs.float(), state and tuple(part.float() for part in state))
