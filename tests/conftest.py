@@ -2,10 +2,12 @@ import json
 import os
 import re
 import shutil
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
+import torch
 from typer.testing import CliRunner
 
 from pragcli.cli import app
@@ -183,3 +185,10 @@ def page(browser):
 @pytest.fixture(autouse=True)
 def describe_with_a_tiny_listener(tiny, monkeypatch):
     monkeypatch.setattr(ImageFiles, "kind", replace(PHOTOS, listener=str(tiny / "siglip")))
+
+
+@pytest.fixture
+def meta(monkeypatch):
+    """A device whose tensors have no values, so that any read by the host raises."""
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # which it lacks
+    return torch.device("meta")

@@ -23,8 +23,6 @@ from pragcli.models.checkpoints import load_checkpoint
 from pragcli.models.inputs import InputReader
 from pragcli.models.speakers.attend import AttendNet
 from pragcli.models.speakers.recurrent import RecurrentSpeaker
-from pragcli.models.speakers.recurrent_linear import RecurrentLinear
-from pragcli.models.speakers.relevance import relevance
 from pragcli.store.files import read_jsonl
 from pragcli.training import loop
 from tests.conftest import TINY_ENCODER
@@ -105,9 +103,8 @@ def test_shards_in_any_order_give_the_same_features_and_sweep(pragcap, trained, 
 
 
 @pytest.mark.parametrize("method", ["is", "bounded-is", "rsa", "issue", "rs"])
-def test_a_decoding_step_never_reads_from_the_device(method):
-    """Tensors on the meta device have no values, so any read by the host raises."""
-    meta, real = torch.device("meta"), random_speaker(AttendNet, "grid", ("x", "y"))
+def test_a_decoding_step_never_reads_from_the_device(method, meta):
+    real = random_speaker(AttendNet, "grid", ("x", "y"))
     speaker = RecurrentSpeaker(real.net.to(meta), InputReader(real.inputs.read, ("x", "y"), meta))
     frontier = Frontier.start([(speaker, [[Context(item, "x") for item in "012"]] * 2)])
     filters = LogitFilters(speaker, frontier, max_length=4, cut=0.1, no_repeat=2)
@@ -153,47 +150,15 @@ def test_mixed_precision_stays_close_and_is_kept_apart(trained, tiny, bird_photo
     options = ("decode", "--method", "literal", "--limit", 4, "--beam", 1)
     full, mixed = trained.lines(*options), trained.lines(*options, "--mixed-precision")
     assert full[0]["source"] != mixed[0]["source"]
-    scores = [[line["score"] for line in lines] for lines in (full, mixed)]
+    # A near tie between two words may fall the other way.
+    alike = [(a, b) for a, b in zip(full, mixed, strict=True) if a["caption"] == b["caption"]]
+    assert len(alike) >= 3
+    scores = [[line["score"] for line in lines] for lines in zip(*alike, strict=True)]
     assert scores[0] != scores[1]
     assert scores[0] == pytest.approx(scores[1], abs=0.3)
     trained("train", "--name", "mixed", "--epochs", 1, "--limit", 2, "--mixed-precision")
     trained("train", "--model", "show-tell", "--epochs", 1, "--limit", 2, "--mixed-precision")
     trained("describe", *bird_photos[:2], "--speaker", tiny / "llava", "--mixed-precision")
-
-
-def test_the_deferred_weight_gradient_equals_autograds():
-    generator = torch.Generator().manual_seed(0)
-    weight, summands = (
-        torch.randn(*s, generator=generator).requires_grad_() for s in ((3, 3), (2, 4, 3))
-    )
-
-    def gradients(linear, steps):
-        hidden = torch.ones(2, 1, 3)
-        for step in steps.split(1, dim=1):
-            hidden = (linear(hidden) + step).tanh()
-        return torch.autograd.grad(hidden.square().sum(), (weight, summands))
-
-    deferred = RecurrentLinear(weight)
-    expected = gradients(lambda hidden: hidden @ weight.T, summands)
-    torch.testing.assert_close(gradients(deferred, deferred.summands(summands)), expected)
-
-
-@pytest.mark.parametrize("cached", [1, 24, 72, 1000])
-def test_the_gradient_of_blocked_attention_equals_finite_differences(monkeypatch, cached):
-    monkeypatch.setattr("pragcli.models.speakers.relevance._CACHED_NUMBERS", cached)
-    torch.manual_seed(0)
-    shapes = ((3, 4, 3), (3, 3, 3), (3,))
-    inputs = [torch.randn(shape, dtype=torch.double, requires_grad=True) for shape in shapes]
-    assert torch.autograd.gradcheck(relevance, inputs)
-
-
-def test_blocked_attention_is_the_published_formula(monkeypatch):
-    monkeypatch.setattr("pragcli.models.speakers.relevance._CACHED_NUMBERS", 1)
-    attention = random_speaker(AttendNet, "grid", ()).net.attention
-    fixed, hidden = attention.prepare(torch.randn(3, 5, 6)), torch.randn(3, 2, 10)
-    mixed = attention.keys(fixed["grid"])[:, None] + attention.query(hidden)[:, :, None]
-    expected = attention.relevance(mixed.tanh()).squeeze(-1).softmax(-1)
-    torch.testing.assert_close(attention.weights(fixed, hidden), expected)
 
 
 @needs_cuda

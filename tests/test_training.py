@@ -14,7 +14,6 @@ from pragcli.models.speakers.recurrent import RecurrentSpeaker
 from pragcli.models.speakers.show_tell import ShowTellNet
 from pragcli.store.files import read_jsonl
 from pragcli.training import loop
-from pragcli.training.losses import sentence_likelihoods
 
 CPU = torch.device("cpu")
 
@@ -51,7 +50,7 @@ def test_a_searched_score_equals_a_full_pass(net, reads, classes):
     )
     for trial, caption in zip(trials, captions, strict=True):
         tokens = padded([caption.tokens] * 3, CPU)
-        e, *d = sentence_likelihoods(speaker.net, speaker.inputs(trial.candidates), tokens).tolist()
+        e, *d = speaker.net.likelihoods(speaker.inputs(trial.candidates), tokens).tolist()
         expected = e - 0.8 * math.log(sum(map(math.exp, d)) / 2)
         assert caption.score == pytest.approx(expected, abs=1e-4)
 
@@ -59,8 +58,8 @@ def test_a_searched_score_equals_a_full_pass(net, reads, classes):
 def test_padding_does_not_count():
     speaker = random_speaker(AttendNet, "grid", ())
     inputs = speaker.inputs([Context("0"), Context("0")])
-    even = sentence_likelihoods(speaker.net, inputs, padded([[4, END], [5, END]], CPU))
-    ragged = sentence_likelihoods(speaker.net, inputs, padded([[4, END], [5, 6, 7, END]], CPU))
+    even = speaker.net.likelihoods(inputs, padded([[4, END], [5, END]], CPU))
+    ragged = speaker.net.likelihoods(inputs, padded([[4, END], [5, 6, 7, END]], CPU))
     assert ragged[0].item() == pytest.approx(even[0].item())
 
 

@@ -21,6 +21,11 @@ class Inputs:
     items: Tensor  # [contexts] each context's row of `features`
     labels: Tensor | None  # [contexts]
 
+    def select(self, contexts: Tensor) -> "Inputs":
+        """Return the inputs of some contexts, in the order given."""
+        labels = None if self.labels is None else self.labels[contexts]
+        return Inputs(self.features, self.items[contexts], labels)
+
 
 @dataclass(frozen=True)
 class InputReader:

@@ -20,6 +20,7 @@ from pragcli.core.workers import ALONE, WorkerGroup
 from pragcli.store.files import write_bytes
 from pragcli.training.examples import Example, epoch_batches
 from pragcli.training.parallel import Loss, SharedModel
+from pragcli.training.rmsprop import FusedRMSprop
 
 LAST = "last.pt"
 _SECONDS_BETWEEN_SAVES = 60
@@ -165,11 +166,12 @@ def make_optimizer(task: Task, schedule: Schedule) -> torch.optim.Optimizer:
         {"params": [p for p in task.model.parameters() if p not in slow], "share": 1},
         {"params": list(slow), "share": _PRETRAINED_RATE},
     ]
+    fused = not slow  # fusing needs one memory layout, and an encoder has another
     if schedule.optimizer == "rmsprop":
-        return torch.optim.RMSprop(groups, alpha=0.9)
+        return (FusedRMSprop if fused else torch.optim.RMSprop)(groups, alpha=0.9)
     if schedule.optimizer == "adagrad":
         return torch.optim.Adagrad(groups)
-    return torch.optim.Adam(groups, fused=not slow)  # fusing needs one memory layout
+    return torch.optim.Adam(groups, fused=fused)
 
 
 def _save(

@@ -4,29 +4,20 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from pragcli.core.sequences import distinct
-from pragcli.core.text import PAD, START
 from pragcli.models.inputs import InputReader, Inputs, padded
+from pragcli.models.speakers.recurrent import RecurrentNet
 from pragcli.training.examples import Example
 
 
-def sentence_likelihoods(speaker: nn.Module, inputs: Inputs, tokens: Tensor) -> Tensor:
-    """Return log p(sentence | context) for padded sentences [contexts, length]."""
-    logits = speaker(inputs, functional.pad(tokens[:, :-1], (1, 0), value=START))
-    token_losses = functional.cross_entropy(
-        logits.flatten(0, 1), tokens.flatten(), ignore_index=PAD, reduction="none"
-    )
-    return -token_losses.view_as(tokens).sum(dim=1)
-
-
-def likelihood_loss(speaker: nn.Module, read: InputReader, batch: Sequence[Example]) -> Tensor:
+def likelihood_loss(speaker: RecurrentNet, read: InputReader, batch: Sequence[Example]) -> Tensor:
     """Return the negative log-likelihood of the captions."""
     tokens = padded([example.tokens for example in batch], read.device)
     inputs = read([example.context for example in batch])
-    return -sentence_likelihoods(speaker, inputs, tokens).mean()
+    return -speaker.likelihoods(inputs, tokens).mean()
 
 
 def choice_loss(listener: Any, read: InputReader, batch: Sequence[Example]) -> Tensor:

@@ -10,15 +10,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from pragcli.core.records import Context
 from pragcli.core.sequences import seed_from
 from pragcli.core.text import END
 from pragcli.models.inputs import InputReader, padded
+from pragcli.models.speakers.recurrent import RecurrentNet
 from pragcli.training.examples import Example
-from pragcli.training.losses import sentence_likelihoods
 
 MARGIN = 1.0  # nats
 _SAMPLES = 2
@@ -50,7 +50,7 @@ def policy_gradient(likelihoods: Tensor, rewards: Tensor) -> Tensor:
 class PragmaticLosses:
     """The pragmatic losses of one speaker, each mixed with the likelihood by `lam`."""
 
-    speaker: nn.Module
+    speaker: RecurrentNet
     read: InputReader
     lam: float
     temperature: float = 1.0  # above 1, MMI asks for more evidence than the true odds give
@@ -105,4 +105,4 @@ class PragmaticLosses:
         self, contexts: Sequence[Context], sentences: Sequence[Sequence[int]]
     ) -> Tensor:
         tokens = padded(sentences, self.read.device)
-        return sentence_likelihoods(self.speaker, self.read(contexts), tokens)
+        return self.speaker.likelihoods(self.read(contexts), tokens)

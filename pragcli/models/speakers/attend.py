@@ -9,43 +9,23 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pragcli.core.text import START
+from pragcli.core.text import PAD
 from pragcli.data.kinds import PHOTOS
 from pragcli.models.checkpoints import ModelConfig
 from pragcli.models.inputs import Inputs
 from pragcli.models.presets import CHAR_SIZES, PAPER_SCHEDULE, SMALL_SCHEDULE
-from pragcli.models.speakers.recurrent import DecoderState, EncoderOutput, RecurrentNet, lstm_update
-from pragcli.models.speakers.recurrent_linear import RecurrentLinear
-from pragcli.models.speakers.relevance import relevance
+from pragcli.models.speakers.attention import Attention, exponentials
+from pragcli.models.speakers.fused_lstm import fused_lstm
+from pragcli.models.speakers.output_layer import target_log_probs
+from pragcli.models.speakers.recurrent import (
+    DecoderState,
+    EncoderOutput,
+    RecurrentNet,
+    lstm_update,
+    previous_tokens,
+    rows_of,
+)
 from pragcli.models.specs import ModelSpec
-
-
-class Attention(nn.Module):
-    """Gated additive attention over the places of a photo's feature grid."""
-
-    def __init__(self, config: ModelConfig) -> None:
-        super().__init__()
-        self.width = config.bottleneck or config.channels
-        self.narrow = nn.Linear(config.channels, self.width) if config.bottleneck else nn.Identity()
-        self.keys = nn.Linear(self.width, config.attention)
-        self.query = nn.Linear(config.hidden, config.attention, bias=False)
-        self.relevance = nn.Linear(config.attention, 1, bias=False)
-        self.gate = nn.Linear(config.hidden, 1)
-
-    def prepare(self, features: Tensor) -> EncoderOutput:
-        """Return the grid and its keys, which are computed once for all the steps."""
-        # Encoders differ a hundredfold in scale; this lets one learning rate suit them all.
-        grid = self.narrow(functional.layer_norm(features, features.shape[1:]))
-        return {"grid": grid, "keys": 2 * self.keys(grid)}
-
-    def weights(self, encoded: EncoderOutput, hidden: Tensor) -> Tensor:
-        """Return each row's attention over its context's grid, [contexts, rows, places]."""
-        # tanh(x) is 2 sigmoid(2x) - 1; softmax ignores the 1, and a CPU's sigmoid is far faster.
-        scores = relevance(encoded["keys"], 2 * self.query(hidden), 2 * self.relevance.weight[0])
-        return scores.softmax(dim=-1)
-
-    def forward(self, encoded: EncoderOutput, hidden: Tensor) -> Tensor:
-        return self.gate(hidden).sigmoid() * (self.weights(encoded, hidden) @ encoded["grid"])
 
 
 class AttendNet(RecurrentNet):
@@ -72,6 +52,55 @@ class AttendNet(RecurrentNet):
             nn.init.normal_(table.weight, std=0.3)
 
     def begin(self, inputs: Inputs) -> tuple[EncoderOutput, DecoderState]:
+        encoded, state = self._encode(inputs)
+        if self.attention is not None:
+            encoded["key_exponentials"] = exponentials(encoded.pop("keys"))
+        return encoded, state
+
+    def step(
+        self, encoded: EncoderOutput, state: DecoderState, parents: Tensor, tokens: Tensor
+    ) -> tuple[Tensor, DecoderState]:
+        # Rows with the same parent differ only in their token, so they share the largest product.
+        hidden, cell = state
+        attended = [self.attention(encoded, hidden)] if self.attention is not None else []
+        read = torch.cat([hidden, *attended], dim=-1)
+        places = torch.arange(hidden.shape[:2].numel(), device=read.device).view(hidden.shape[:2])
+        cell, places, *attended = rows_of((cell, places, *attended), parents)
+        gates = _once_each(lambda rows: self.state_gates(read.flatten(0, 1)[rows]), places)
+        gates += self._token_gates(tokens)
+        hidden, cell = lstm_update(gates.add_(encoded.get("gates", 0)), cell)
+        mixed = self._mixed(tokens, torch.cat([hidden, *attended], dim=-1), encoded.get("output"))
+        return self.output(self.dropout(mixed)), (hidden, cell)
+
+    def likelihoods(self, inputs: Inputs, sentences: Tensor) -> Tensor:
+        """Return what the base class would, but skip padding and fuse the loop over steps."""
+        order, batch_sizes, rows, steps = _packed(sentences)
+        encoded, state = self._encode(inputs.select(order))
+        of_class = {name: encoded[name][:, 0] for name in ("gates", "output") if name in encoded}
+        of_class = {name: tensor.index_select(0, rows) for name, tensor in of_class.items()}
+        places = order[rows], steps
+        tokens = previous_tokens(sentences)[places]
+        gates = self._token_gates(tokens).add_(of_class.get("gates", 0))
+        joined = fused_lstm(
+            gates, batch_sizes, state, self.state_gates.weight, self.attention, encoded
+        )
+        # The mask has a row for each sentence, which is how workers share a batch's dropout.
+        mask = self.dropout(joined.new_ones(*sentences.shape, self.config.embedding))[places]
+        mixed = mask * self._mixed(tokens, joined, of_class.get("output"))
+        log_probs = target_log_probs(self.output, mixed, sentences[places])
+        by_sentence = log_probs.new_zeros(sentences.shape).index_put(places, log_probs)
+        return by_sentence.masked_fill(sentences == PAD, 0).sum(dim=1)
+
+    def attention_maps(self, inputs: Inputs, tokens: Tensor) -> Tensor:
+        """Return the attention weights before each token, [contexts, length, places]."""
+        assert self.attention is not None
+        (encoded, state), weights = self.begin(inputs), []
+        for previous in previous_tokens(tokens).split(1, dim=1):
+            weights.append(self.attention.weights(encoded, state[0]))
+            _, state = self.step(encoded, state, torch.zeros_like(previous), previous)
+        return torch.cat(weights, dim=1)
+
+    def _encode(self, inputs: Inputs) -> tuple[EncoderOutput, DecoderState]:
         encoded: EncoderOutput = {}
         summary = []
         if self.attention is not None:
@@ -86,60 +115,35 @@ class AttendNet(RecurrentNet):
             summary.append(label)
         return encoded, self.initial(torch.cat(summary, dim=-1)).tanh().chunk(2, dim=-1)
 
-    def step(
-        self, encoded: EncoderOutput, state: DecoderState, tokens: Tensor
-    ) -> tuple[Tensor, DecoderState]:
-        words = self.words(tokens)
-        if tokens.is_cpu:  # rows share few words, but finding them would make a GPU's host wait
-            distinct_tokens, places = tokens.unique(return_inverse=True)
-            gates = functional.embedding(places, self.word_gates(self.words(distinct_tokens)))
-        else:
-            gates = self.word_gates(words)
-        joined, state = self._recur(
-            encoded, state, self._add_class_gates(encoded, gates), self.state_gates
-        )
-        return self._logits(encoded, words, joined), state
+    def _token_gates(self, tokens: Tensor) -> Tensor:
+        return _once_each(lambda distinct: self.word_gates(self.words(distinct)), tokens)
 
-    def forward(self, inputs: Inputs, tokens: Tensor) -> Tensor:
-        encoded, state = self.begin(inputs)
-        words, steps = self.words(tokens), []
-        state_gates = RecurrentLinear(self.state_gates.weight)
-        for gates in state_gates.summands(
-            self._add_class_gates(encoded, self.word_gates(words))
-        ).split(1, dim=1):
-            joined, state = self._recur(encoded, state, gates, state_gates)
-            steps.append(joined)
-        return self._logits(encoded, words, torch.cat(steps, dim=1))
+    def _mixed(self, tokens: Tensor, joined: Tensor, of_class: Tensor | None) -> Tensor:
+        """Return the output layer's input, from the hidden state and the attended features."""
+        mixed = self.words(tokens) + self.state_output(joined)
+        return mixed if of_class is None else mixed + of_class
 
-    def attention_maps(self, inputs: Inputs, tokens: Tensor) -> Tensor:
-        """Return the attention weights before each token, [contexts, length, places]."""
-        assert self.attention is not None
-        (encoded, state), weights = self.begin(inputs), []
-        for previous in functional.pad(tokens[:, :-1], (1, 0), value=START).split(1, dim=1):
-            weights.append(self.attention.weights(encoded, state[0]))
-            _, state = self.step(encoded, state, previous)
-        return torch.cat(weights, dim=1)
 
-    def _add_class_gates(self, encoded: EncoderOutput, gates: Tensor) -> Tensor:
-        return gates.add_(encoded["gates"]) if self.config.classes else gates
+def _once_each(vectors_of: Callable[[Tensor], Tensor], indices: Tensor) -> Tensor:
+    """Return `vectors_of(indices)`, which a CPU computes once for each distinct index."""
+    if not indices.is_cpu:  # finding them would make a GPU's host wait
+        return vectors_of(indices)
+    distinct, places = indices.unique(return_inverse=True)
+    return functional.embedding(places, vectors_of(distinct))
 
-    def _recur(
-        self,
-        encoded: EncoderOutput,
-        state: DecoderState,
-        gates: Tensor,
-        state_gates: Callable[[Tensor], Tensor],
-    ) -> tuple[Tensor, DecoderState]:
-        """Return the new hidden state joined to the attended features, and the new state."""
-        hidden, cell = state
-        attended = [self.attention(encoded, hidden)] if self.attention is not None else []
-        gates = state_gates(torch.cat([hidden, *attended], dim=-1)).add_(gates)
-        hidden, cell = lstm_update(gates, cell)
-        return torch.cat([hidden, *attended], dim=-1), (hidden, cell)
 
-    def _logits(self, encoded: EncoderOutput, words: Tensor, joined: Tensor) -> Tensor:
-        mixed = words + self.state_output(joined) + encoded.get("output", 0)
-        return self.output(self.dropout(mixed))
+def _packed(sentences: Tensor) -> tuple[Tensor, list[int], Tensor, Tensor]:
+    """Return the sentences' order by length, each step's batch size, and each token's row and step.
+
+    A GPU keeps the padding, since reading the lengths would make its host wait.
+    """
+    count, length = sentences.shape
+    rows, steps = (torch.arange(size, device=sentences.device) for size in (count, length))
+    if not sentences.is_cpu:
+        return rows, [count] * length, rows.repeat(length), steps.repeat_interleave(count)
+    lengths, order = (sentences != PAD).sum(dim=1).clamp(min=1).sort(descending=True, stable=True)
+    steps, rows = (steps[:, None] < lengths).nonzero().unbind(dim=1)
+    return order, steps.bincount().tolist(), rows, steps
 
 
 ATTEND = ModelSpec(

@@ -118,11 +118,11 @@ class LearnedRsaNet(RecurrentNet):
         return encoded, (features.new_zeros(len(features), 1),)
 
     def step(
-        self, encoded: EncoderOutput, state: DecoderState, tokens: Tensor
+        self, encoded: EncoderOutput, state: DecoderState, parents: Tensor, tokens: Tensor
     ) -> tuple[Tensor, DecoderState]:
         own = encoded["own"][:, None].expand(*tokens.shape, -1)
         bits = 2 ** torch.arange(own.shape[-1], device=own.device)
-        mentioned = state[0] | ((own == tokens[..., None]) * bits).sum(dim=-1)
+        mentioned = state[0].gather(1, parents) | ((own == tokens[..., None]) * bits).sum(dim=-1)
         so_far = encoded["prefixes"].gather(1, mentioned)[..., None]
         longer = (
             encoded["prefixes"].gather(1, (mentioned[..., None] | bits).flatten(1)).view_as(own)
@@ -133,13 +133,6 @@ class LearnedRsaNet(RecurrentNet):
         )
         logits[..., END] = encoded["table"].gather(1, mentioned) - so_far[..., 0]
         return logits.clamp(min=_FLOOR), (mentioned,)
-
-    def forward(self, inputs: Inputs, tokens: Tensor) -> Tensor:
-        (encoded, state), logits = self.begin(inputs), []
-        for token in tokens.split(1, dim=1):
-            step_logits, state = self.step(encoded, state, token)
-            logits.append(step_logits)
-        return torch.cat(logits, dim=1)
 
     @staticmethod
     def _features(inputs: Any) -> Tensor:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from pragcli.core.records import Context
 from pragcli.core.text import END, PAD, START, UNKNOWN
@@ -29,19 +30,47 @@ class RecurrentNet(nn.Module, ABC):
 
     @abstractmethod
     def step(
-        self, encoded: EncoderOutput, state: DecoderState, tokens: Tensor
+        self, encoded: EncoderOutput, state: DecoderState, parents: Tensor, tokens: Tensor
     ) -> tuple[Tensor, DecoderState]:
-        """Read one token a row, [contexts, rows], and return the next logits and state."""
+        """Return the logits and state of new rows, each the row `parents` followed by a token."""
 
-    @abstractmethod
     def forward(self, inputs: Inputs, tokens: Tensor) -> Tensor:
         """Read whole sentences, [contexts, length], and return the logits after each token."""
+        (encoded, state), logits = self.begin(inputs), []
+        for token in tokens.split(1, dim=1):
+            step_logits, state = self.step(encoded, state, torch.zeros_like(token), token)
+            logits.append(step_logits)
+        return torch.cat(logits, dim=1)
+
+    def likelihoods(self, inputs: Inputs, sentences: Tensor) -> Tensor:
+        """Return log p(sentence | context) for padded sentences [contexts, length]."""
+        logits = self(inputs, previous_tokens(sentences))
+        losses = functional.cross_entropy(
+            logits.flatten(0, 1), sentences.flatten(), ignore_index=PAD, reduction="none"
+        )
+        return -losses.view_as(sentences).sum(dim=1)
+
+
+def previous_tokens(sentences: Tensor) -> Tensor:
+    """Return the token that a network reads before each one of the sentences."""
+    return functional.pad(sentences[:, :-1], (1, 0), value=START)
+
+
+def rows_of(state: DecoderState, rows: Tensor) -> DecoderState:
+    """Return the state of the given rows of each context, [contexts, new rows]."""
+    places = rows + state[0].shape[1] * torch.arange(len(rows), device=rows.device)[:, None]
+    return tuple(
+        tensor.flatten(0, 1).index_select(0, places.flatten()).unflatten(0, rows.shape)
+        for tensor in state
+    )
 
 
 def lstm_update(gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
     """Return the new hidden and cell states, from gates in the order of `nn.LSTM`."""
     input_gate, forget_gate, candidate, output_gate = gates.chunk(4, dim=-1)
-    cell = torch.addcmul(forget_gate.sigmoid() * cell, input_gate.sigmoid(), candidate.tanh())
+    cell = torch.addcmul(
+        forget_gate.sigmoid() * cell, input_gate.sigmoid(), candidate.contiguous().tanh()
+    )
     return output_gate.sigmoid() * cell.tanh(), cell
 
 
@@ -56,10 +85,15 @@ class RecurrentState:
 
     @classmethod
     def after(
-        cls, net: RecurrentNet, encoded: EncoderOutput, state: DecoderState, tokens: Tensor
+        cls,
+        net: RecurrentNet,
+        encoded: EncoderOutput,
+        state: DecoderState,
+        parents: Tensor,
+        tokens: Tensor,
     ) -> "RecurrentState":
         """Return the state after the network has read one more token in each row."""
-        logits, state = net.step(encoded, state, tokens)
+        logits, state = net.step(encoded, state, parents, tokens)
         return cls(net, encoded, state, logits.float().log_softmax(dim=-1))
 
     def select(self, contexts: Tensor) -> "RecurrentState":
@@ -68,9 +102,7 @@ class RecurrentState:
         return RecurrentState(self.net, encoded, state, self.log_probs[contexts])
 
     def advance(self, parents: Tensor, tokens: Tensor) -> "RecurrentState":
-        contexts = torch.arange(len(parents), device=parents.device)[:, None]
-        state = tuple(tensor[contexts, parents] for tensor in self.state)
-        return self.after(self.net, self.encoded, state, tokens)
+        return self.after(self.net, self.encoded, self.state, parents, tokens)
 
 
 @dataclass(frozen=True)
@@ -93,7 +125,8 @@ class RecurrentSpeaker:
 
     def start(self, contexts: Sequence[Context]) -> RecurrentState:
         first = torch.full((len(contexts), 1), START, device=self.inputs.device)
-        return RecurrentState.after(self.net, *self.net.begin(self.inputs(contexts)), first)
+        encoded, state = self.net.begin(self.inputs(contexts))
+        return RecurrentState.after(self.net, encoded, state, torch.zeros_like(first), first)
 
     def text(self, tokens: Sequence[int]) -> str:
         return self.net.config.vocabulary.decode(tokens)

@@ -15,7 +15,13 @@ from pragcli.models.checkpoints import ModelConfig
 from pragcli.models.inputs import Inputs
 from pragcli.models.lstm import Lstm
 from pragcli.models.presets import CHAR_SIZES, PAPER_SCHEDULE, SMALL_SCHEDULE
-from pragcli.models.speakers.recurrent import DecoderState, EncoderOutput, RecurrentNet, lstm_update
+from pragcli.models.speakers.recurrent import (
+    DecoderState,
+    EncoderOutput,
+    RecurrentNet,
+    lstm_update,
+    rows_of,
+)
 from pragcli.models.specs import ModelSpec
 
 FEATURE_SCALE = 0.2  # at full scale, the features swamp the words and saturate the gates
@@ -67,9 +73,9 @@ class ShowTellNet(RecurrentNet):
         return {"input": photo, "output": self.photo_output(features)}, state
 
     def step(
-        self, encoded: EncoderOutput, state: DecoderState, tokens: Tensor
+        self, encoded: EncoderOutput, state: DecoderState, parents: Tensor, tokens: Tensor
     ) -> tuple[Tensor, DecoderState]:
-        lstm, (hidden, cell) = self.lstm, state
+        lstm, (hidden, cell) = self.lstm, rows_of(state, parents)
         gates = functional.linear(self._embed(encoded, tokens), lstm.weight_ih_l0, lstm.bias_ih_l0)
         gates += functional.linear(hidden, lstm.weight_hh_l0, lstm.bias_hh_l0)
         hidden, cell = lstm_update(gates, cell)
