@@ -373,3 +373,13 @@ def test_shards_share_a_folder_and_write_what_one_process_would(described):
     assert not TABLE.exists()
     assert describe(shard="1/3") == expected and len(described) == 3
     assert TABLE.read_bytes() == Path("whole.csv").read_bytes()
+
+
+def test_shards_warn_of_a_missing_photo_once(caplog):
+    describe()
+    Path("photos/blue.png").rename("blue.png")
+    draw(Path("photos/white.png"), "white", "red")
+    with pytest.raises(ShardFinished):
+        describe(shard="0/3")
+    describe(shard="2/3")
+    assert caplog.text.count("1 photos are missing") == 1

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import torch
 
-from pragcli.core.errors import UserError, one_of
+from pragcli.core.errors import UserError, is_out_of_memory, one_of
 from pragcli.core.progress import log
 
 T = TypeVar("T")
@@ -103,11 +103,6 @@ def to_device(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
     if device.type == "cuda":
         return tensor.pin_memory().to(device, non_blocking=True)
     return tensor.to(device)
-
-
-def is_out_of_memory(error: BaseException) -> bool:
-    """Return whether a GPU's memory is full, for which Apple's raise a plain `RuntimeError`."""
-    return isinstance(error, torch.OutOfMemoryError) or "MPS backend out of memory" in str(error)
 
 
 def reading_threads(device: torch.device) -> int:

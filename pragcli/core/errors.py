@@ -19,6 +19,12 @@ class UserError(Exception):
     """
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    """Return whether a GPU's memory is full, for which Apple's raise a plain `RuntimeError`."""
+    # By name, so that torch need not be imported.
+    return type(error).__name__ == "OutOfMemoryError" or "MPS backend out of memory" in str(error)
+
+
 def format_list(names: Iterable[object], most: int = 5) -> str:
     """List the first few names, and count the rest."""
     listed = [str(name) for name in names]

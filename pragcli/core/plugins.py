@@ -20,7 +20,7 @@ from types import ModuleType
 from typing import Any
 
 from pragcli.core.code_fingerprints import object_fingerprint, source_files, sources_fingerprint
-from pragcli.core.errors import UserError, first_line, format_list
+from pragcli.core.errors import UserError, first_line, format_list, is_out_of_memory
 
 _REFERENCE = re.compile(r"(?P<source>.+\.py|[^\W\d][\w.]*):(?P<name>[^\W\d][\w.]*)", re.I)
 _PACKAGE = str(Path(__file__).parents[1])
@@ -101,8 +101,7 @@ def blamed(author: Any) -> Iterator[None]:
         raise UserError(f"{error.filename}, line {error.lineno}: {error.msg}.") from error
     except (Exception, SystemExit) as error:
         # A full GPU is mended by a smaller batch, further up.
-        is_full = "OutOfMemory" in type(error).__name__ or "backend out of memory" in str(error)
-        if isinstance(error, UserError | MemoryError) or is_full:
+        if isinstance(error, UserError | MemoryError) or is_out_of_memory(error):
             raise
         own_file = getattr(_code_of(author), "co_filename", str(author))
         frames = [

@@ -9,9 +9,9 @@ from functools import cached_property
 import regex
 
 # Scripts written without spaces count a character as a word.
-_LETTERS = r"[\w--[\p{Han}\p{Hiragana}\p{Katakana}]]+"
-_WORD = regex.compile(rf"{_LETTERS}(?:['-]{_LETTERS})*|\w", regex.VERSION1)
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
+_LETTERS = rf"[\w--[{_UNSPACED}]]+"
+_WORD = regex.compile(rf"{_LETTERS}(?:['-]{_LETTERS})*|\w", regex.VERSION1)
 _SHOWN_WORD = regex.compile(rf"(?:[{_UNSPACED}]|[^\s{_UNSPACED}]+)\s*")
 _CONTROL = regex.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 

@@ -10,8 +10,7 @@ from weakref import WeakValueDictionary
 
 import torch
 
-from pragcli.core.devices import is_out_of_memory
-from pragcli.core.errors import UserError, first_line, format_list
+from pragcli.core.errors import UserError, first_line, format_list, is_out_of_memory
 from pragcli.core.progress import log
 from pragcli.models.packed_linear import pack_for_cpu
 from pragcli.store.files import read_json
