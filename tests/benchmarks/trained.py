@@ -1,16 +1,18 @@
 """The paper-size attention speaker, with random weights and features."""
 
+from dataclasses import replace
 from functools import partial
 
 import torch
 
+from pragcli.core.devices import native_dtypes, precision
 from pragcli.core.records import Context, Trial
 from pragcli.decoding.decoder import DecodingModels, decode
 from pragcli.decoding.settings import Settings
 from pragcli.models.checkpoints import ModelConfig
-from pragcli.models.inputs import InputReader
+from pragcli.models.inputs import InputReader, padded
 from pragcli.models.speakers.attend import ATTEND, AttendNet
-from pragcli.models.speakers.recurrent import RecurrentSpeaker
+from pragcli.models.speakers.recurrent import RecurrentNet, RecurrentSpeaker
 from pragcli.training import loop
 from pragcli.training.examples import Example
 from pragcli.training.losses import likelihood_loss
@@ -63,6 +65,12 @@ def search(bench):
     work = f"`is`, {bench.preset} size, beam {BEAM}, {TRIALS} trials"
     yield Row(work, batched, "one trial at a time", alone, 1 / 2.5)
     yield Row("the same", batched, "its matrix products", needed / bench.best_rate, 1 / 0.7)
+    if torch.bfloat16 in native_dtypes(bench.device):
+        seconds, results = bench.race(precision(bench.device, mixed=True)(run), run)
+        # Random weights leave near ties, so the captions may differ while their scores agree.
+        mixed, full = ([caption.score for caption in captions] for [captions] in results)
+        assert abs(sum(mixed) / sum(full) - 1) < 0.02
+        yield Row("the same in bfloat16", seconds[0], "float32", seconds[1], 0.5)
 
 
 def reranking(bench):
@@ -80,13 +88,28 @@ def training(bench):
     task = loop.Task(net, [], [loss], None, "", lambda: None)
     optimizer = loop.make_optimizer(task, loop.Schedule(**ATTEND.schedule_for("paper")))
     photo, token, row = operations(net.config)
-    for size in (32, 128):
+
+    def step(batch, mixed=False):
+        torch.manual_seed(0)  # with this dropout and a rate of 0, every step has the same loss
+        return loop.take_step(replace(task, mixed_precision=mixed), loss, batch, optimizer, 0.0)
+
+    for size, share in ((32, 0.45), (128, 0.6)):
         sentences = torch.randint(4, WORDS, (size, LENGTH)).tolist()
         batch = [Example(Context(str(n), str(n)), tokens) for n, tokens in enumerate(sentences)]
-        step = partial(loop.take_step, task, loss, batch, optimizer, 1e-5)
-        step()
-        [seconds], _ = bench.race(step)
+        inputs, tokens = speaker.inputs([e.context for e in batch]), padded(sentences, bench.device)
+        with torch.no_grad():
+            net.eval()
+            plain = RecurrentNet.likelihoods(net, inputs, tokens)
+            torch.testing.assert_close(net.likelihoods(inputs, tokens), plain, rtol=1e-4, atol=0)
+            net.train()
+        for _ in range(2):  # the process is still taking memory from the system
+            step(batch)
+        [seconds], _ = bench.race(partial(step, batch))
         # Backward takes two products for each forward one, but features need no gradient.
         limit = size * (2 * photo + 3 * LENGTH * (token + row)) / bench.best_rate
         work = f"a training step, {bench.preset} size, batch {size}"
-        yield Row(work, seconds, "its matrix products", limit, 1 / 0.6)
+        yield Row(work, seconds, "its matrix products", limit, 1 / share)
+        if torch.bfloat16 in native_dtypes(bench.device):
+            seconds, losses = bench.race(partial(step, batch, mixed=True), partial(step, batch))
+            torch.testing.assert_close(*losses, rtol=0.01, atol=0)
+            yield Row("the same in bfloat16", seconds[0], "float32", seconds[1], 0.5)

@@ -75,9 +75,13 @@ def sigmoid_blocks(keys: Tensor, queries: Tensor) -> Iterator[tuple[slice, slice
     cached_rows = max(1, _CACHED_NUMBERS * torch.get_num_threads() // keys[0].numel())
     rows_per_block = cached_rows if keys.is_cpu else count * width
     contexts_per_block, ones = max(1, rows_per_block // width), keys.new_ones(keys.shape[-1])
+    memory = keys.new_empty(0)  # one for all the blocks, unless autograd must keep each
     for first in range(0, count, contexts_per_block):
         contexts = slice(first, first + contexts_per_block)
         for row in range(0, width, rows_per_block):
             rows = slice(row, row + rows_per_block)
-            block = ones.addcmul(keys[contexts, None], queries[contexts, rows, None])
+            out = None if torch.is_grad_enabled() else memory.resize_(0)
+            block = torch.addcmul(
+                ones, keys[contexts, None], queries[contexts, rows, None], out=out
+            )
             yield contexts, rows, block.reciprocal_()

@@ -79,7 +79,7 @@ class _Lstm(torch.autograd.Function):
             gates = gates.addmm(read.to(weight.dtype), weight.T).to(read.dtype)
             input_gate, forget_gate, candidate, output_gate = gates.chunk(4, dim=1)
             cell = (forget_gate.sigmoid_() * previous_cell).addcmul_(
-                input_gate.sigmoid_(), candidate := candidate.contiguous().tanh_()
+                input_gate.sigmoid_(), candidate.tanh_()
             )
             written[:, :size] = hidden = output_gate.sigmoid_() * (squashed := cell.tanh())
             ctx.steps.append(

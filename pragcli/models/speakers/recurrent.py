@@ -68,9 +68,7 @@ def rows_of(state: DecoderState, rows: Tensor) -> DecoderState:
 def lstm_update(gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
     """Return the new hidden and cell states, from gates in the order of `nn.LSTM`."""
     input_gate, forget_gate, candidate, output_gate = gates.chunk(4, dim=-1)
-    cell = torch.addcmul(
-        forget_gate.sigmoid() * cell, input_gate.sigmoid(), candidate.contiguous().tanh()
-    )
+    cell = torch.addcmul(forget_gate.sigmoid() * cell, input_gate.sigmoid(), candidate.tanh())
     return output_gate.sigmoid() * cell.tanh(), cell
 
 
