@@ -10,6 +10,7 @@ from pragcli.data.workspace import Workspace
 from pragcli.decoding.rollouts import by_bayes, draw
 from pragcli.models.inputs import InputReader
 from pragcli.models.loading import Models
+from pragcli.models.speakers.recurrent import RecurrentNet
 from pragcli.training.examples import Example
 from pragcli.training.pragmatic import PragmaticLosses, policy_gradient
 from tests.tables import BANNED, END, SIZE, START, WORDS, TableSpeaker
@@ -21,6 +22,8 @@ RED = 4
 
 class Unigrams(nn.Module):
     """Says `RED` with probability 1/2, 1/4 and 1/8 in its three contexts, and else the end."""
+
+    likelihoods = RecurrentNet.likelihoods
 
     def forward(self, inputs, tokens):
         red = torch.tensor([1 / 2, 1 / 4, 1 / 8])[inputs.labels]

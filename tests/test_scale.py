@@ -1,6 +1,7 @@
 """Several processes, and what the GPU path needs that can be shown without one."""
 
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -83,6 +84,17 @@ def test_two_workers_resume_one_and_train_as_it_would(trained, monkeypatch):
     assert losses[1] == pytest.approx(losses[0], rel=1e-5)
     weights = [torch.load(model / "last.pt", weights_only=True)["model"] for model in (one, two)]
     torch.testing.assert_close(*weights, atol=1e-4, rtol=0)
+
+
+def test_two_workers_describe_a_folder_as_one_would(photo_run, bird_photos, tmp_path):
+    (folder := tmp_path / "photos").mkdir()
+    for photo in bird_photos[:5]:
+        shutil.copy(photo, folder)
+    options = ("describe", folder, "--speaker", "show-tell", "--method", "is", "--json", "--out")
+    expected = photo_run(*options, tmp_path / "one.csv").stdout
+    assert len(expected.splitlines()) == 5
+    assert torchrun(photo_run, *options, tmp_path / "two.csv")[0] == expected
+    assert (tmp_path / "two.csv").read_bytes() == (tmp_path / "one.csv").read_bytes()
 
 
 def test_shards_in_any_order_give_the_same_features_and_sweep(pragcap, trained, birds, monkeypatch):
