@@ -76,19 +76,18 @@ FLOOR ?= 95
 METEOR ?= $(if $(shell command -v java),--meteor)
 CUB_METHODS := literal is semi-blind-is blind-is rs rs-listener rs-random bounded-is
 
-# At the small size, fewer epochs and one cut do as well on val. BRIEF= takes the preset's own.
-BRIEF ?= $(filter small,$(PRESET))
-BRIEF_GRID := --lambda 0.2,0.35,0.5,0.7 --cut 0.2
-FULL_GRID := --lambda 0.2,0.35,0.5,0.7,1 --cut 0,0.2,0.5
+# At the small size, the other cuts and λ 1 were never chosen on val.
+SMALL_GRID := --lambda 0.2,0.35,0.5,0.7 --cut 0.2
+BOUNDED_GRID := $(if $(filter small,$(PRESET)),$(SMALL_GRID),--lambda 0.2,0.35,0.5,0.7,1 --cut 0,0.2,0.5)
 
 reproduce-cub: data-cub
 	$(PRAGCAP) prep-cub "$(DATA)/cub" $(PREP)
 	$(PRAGCAP) build-justify $(if $(REFERENCES),--references "$(REFERENCES)")
-	$(PRAGCAP) train --model attend $(if $(BRIEF),--epochs 3 --batch-size 64)
-	$(PRAGCAP) train --model blind $(if $(BRIEF),--epochs 2 --batch-size 64)
+	$(PRAGCAP) train --model attend
+	$(PRAGCAP) train --model blind
 	$(PRAGCAP) train --model listener
 	$(PRAGCAP) sweep-lambda --method is,semi-blind-is,blind-is,rs,rs-listener --at-least accuracy=$(FLOOR)
-	$(PRAGCAP) sweep-lambda --method bounded-is --cap 4,8 $(if $(BRIEF),$(BRIEF_GRID),$(FULL_GRID)) --at-least accuracy=99
+	$(PRAGCAP) sweep-lambda --method bounded-is --cap 4,8 $(BOUNDED_GRID) --at-least accuracy=99
 	$(foreach method,$(CUB_METHODS),$(call row,$(method),--method $(method),$(METEOR)))
 	-$(PRAGCAP) compare --baseline literal --metric accuracy,cider_d
 	$(PRAGCAP) status
