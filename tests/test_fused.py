@@ -31,9 +31,12 @@ def likelihoods_and_gradients(likelihoods, net, inputs, mixed=False):
     return found, *torch.autograd.grad(loss, list(net.parameters()))
 
 
-@pytest.mark.parametrize("cached", [1, 40, 1000])
+@pytest.mark.parametrize(("cached", "largest_key"), [(1, 30), (40, 30), (40, 0), (1000, 30)])
 @pytest.mark.parametrize("variant", VARIANTS)
-def test_the_fused_lstm_has_the_values_and_gradients_of_single_steps(monkeypatch, variant, cached):
+def test_the_fused_lstm_has_the_values_and_gradients_of_single_steps(
+    monkeypatch, variant, cached, largest_key
+):
+    monkeypatch.setattr(attention, "_LARGEST_KEY", largest_key)
     monkeypatch.setattr(attention, "_CACHED_NUMBERS", cached)
     net, read = network(*variant)
     inputs = read(CONTEXTS)
@@ -64,13 +67,14 @@ def test_the_fused_lstm_never_reads_from_the_device(meta):
 
 
 @pytest.mark.parametrize("cached", [1, 24, 72, 1000])
-@pytest.mark.parametrize("scale", [1, 10, 500])
-def test_blocked_attention_is_the_published_formula(monkeypatch, cached, scale):
+@pytest.mark.parametrize("scales", [(1, 1), (10, 10), (10, 500), (500, 1), (500, 500)])
+def test_blocked_attention_is_the_published_formula(monkeypatch, cached, scales):
     monkeypatch.setattr(attention, "_CACHED_NUMBERS", cached)
     torch.manual_seed(0)
-    keys, queries, weight = scale * torch.randn(3, 4, 3), 8 * torch.randn(3, 3, 3), torch.randn(3)
+    keys, queries = scales[0] * torch.randn(3, 4, 3), scales[1] * torch.randn(3, 3, 3)
+    weight = torch.randn(3)
     expected = ((keys[:, None] + queries[:, :, None]).tanh() @ weight).softmax(dim=-1)
-    found = attention.attention_weights(*map(attention.exponentials, (keys, queries)), weight)
+    found = attention.attention_weights(attention.prepared_keys(keys), queries, weight)
     torch.testing.assert_close(found, expected)
 
 

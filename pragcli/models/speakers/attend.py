@@ -14,7 +14,7 @@ from pragcli.data.kinds import PHOTOS
 from pragcli.models.checkpoints import ModelConfig
 from pragcli.models.inputs import Inputs
 from pragcli.models.presets import CHAR_SIZES, PAPER_SCHEDULE, SMALL_SCHEDULE
-from pragcli.models.speakers.attention import Attention, exponentials
+from pragcli.models.speakers.attention import Attention, prepared_keys
 from pragcli.models.speakers.fused_lstm import fused_lstm
 from pragcli.models.speakers.output_layer import target_log_probs
 from pragcli.models.speakers.recurrent import (
@@ -54,7 +54,7 @@ class AttendNet(RecurrentNet):
     def begin(self, inputs: Inputs) -> tuple[EncoderOutput, DecoderState]:
         encoded, state = self._encode(inputs)
         if self.attention is not None:
-            encoded["key_exponentials"] = exponentials(encoded.pop("keys"))
+            encoded |= prepared_keys(encoded.pop("keys"))
         return encoded, state
 
     def step(

@@ -3,8 +3,9 @@
 A place's score is Σ weight x tanh(key + query), over all units. Three steps make that cheap:
 
 - tanh(x) is 2 sigmoid(2x) - 1, and softmax ignores the 1.
-- sigmoid(k + q) is 1 / (1 + exp(-k) exp(-q)), so each key and query needs one exponential only.
-- On a CPU, the sigmoids are computed in blocks that stay in the cache.
+- sigmoid(k + q) is 1 / (1 + exp(-k) exp(-q)), so a CPU needs one exponential for each key and
+  query, and none for their pairs.
+- A CPU computes the sigmoids in blocks that stay in its cache.
 """
 
 from collections.abc import Iterator
@@ -18,7 +19,8 @@ from pragcli.models.checkpoints import ModelConfig
 from pragcli.models.speakers.recurrent import EncoderOutput
 
 _CACHED_NUMBERS = 2**17  # for each thread
-_LARGEST_EXPONENT = 80  # float32 overflows at 88, and a sigmoid is flat long before
+# Past 44, exp(2x) overflows. A query is clamped to 40, and tanh(40 - 30) is already 1.
+_LARGEST_KEY, _LARGEST_QUERY = 30, 40
 
 
 class Attention(nn.Module):
@@ -41,10 +43,9 @@ class Attention(nn.Module):
 
     def weights(self, encoded: EncoderOutput, hidden: Tensor) -> Tensor:
         """Return each row's attention over its context's grid, [contexts, rows, places]."""
-        keys = encoded["key_exponentials"]
-        queries = exponentials(self.query(hidden).to(keys.dtype))
-        with precision(keys.device, mixed=False):
-            return attention_weights(keys, queries, self.relevance.weight[0])
+        queries, weight = self.query(hidden), self.relevance.weight[0]
+        with precision(weight.device, mixed=False):
+            return attention_weights(encoded, queries.to(weight.dtype), weight)
 
     def forward(self, encoded: EncoderOutput, hidden: Tensor) -> Tensor:
         weights = self.weights(encoded, hidden) * self.gate(hidden).sigmoid()
@@ -52,26 +53,31 @@ class Attention(nn.Module):
             return weights @ encoded["grid"]
 
 
-def exponentials(vectors: Tensor) -> Tensor:
-    """Return exp(-2x), which is the form in which keys and queries are combined."""
-    return (-2 * vectors).clamp_(-_LARGEST_EXPONENT, _LARGEST_EXPONENT).exp_()
+def prepared_keys(keys: Tensor) -> EncoderOutput:
+    """Return keys [contexts, places, units] in the fastest form that is exact."""
+    if keys.is_cpu and max(keys.amax(), -keys.amin()) <= _LARGEST_KEY:
+        return {"key_exponentials": (-2 * keys).exp_()}
+    return {"doubled_keys": 2 * keys}
 
 
-def attention_weights(keys: Tensor, queries: Tensor, weight: Tensor) -> Tensor:
+def attention_weights(keys: EncoderOutput, queries: Tensor, weight: Tensor) -> Tensor:
     """Return softmax(Σ weight x tanh(key + query)) as [contexts, rows, places].
 
-    It takes the `exponentials` of keys [contexts, places, units] and queries [contexts, rows,
-    units].
+    It takes `prepared_keys`, and queries [contexts, rows, units] for the first contexts.
     """
-    scores = keys.new_empty(*queries.shape[:2], keys.shape[1])
-    for contexts, rows, block in sigmoid_blocks(keys, queries):
-        scores[contexts, rows] = block @ weight
-    return (2 * scores).softmax(dim=-1)
+    scores = [block @ weight for _, block in sigmoid_blocks(keys, queries)]
+    by_row = torch.cat([each.flatten(0, 1) for each in scores])
+    return (2 * by_row).softmax(dim=-1).unflatten(0, queries.shape[:2])
 
 
-def sigmoid_blocks(keys: Tensor, queries: Tensor) -> Iterator[tuple[slice, slice, Tensor]]:
-    """Yield sigmoid(2 key + 2 query) for a few contexts and rows at a time, or on a GPU for all."""
+def sigmoid_blocks(prepared: EncoderOutput, queries: Tensor) -> Iterator[tuple[slice, Tensor]]:
+    """Yield some contexts with sigmoid(2 key + 2 query) for some of their rows, in order."""
     count, width = queries.shape[:2]
+    if factored := "key_exponentials" in prepared:
+        keys = prepared["key_exponentials"][:count]
+        queries = (-2 * queries.clamp(-_LARGEST_QUERY, _LARGEST_QUERY)).exp_()
+    else:
+        keys, queries = prepared["doubled_keys"][:count], 2 * queries
     cached_rows = max(1, _CACHED_NUMBERS * torch.get_num_threads() // keys[0].numel())
     rows_per_block = cached_rows if keys.is_cpu else count * width
     contexts_per_block, ones = max(1, rows_per_block // width), keys.new_ones(keys.shape[-1])
@@ -79,9 +85,9 @@ def sigmoid_blocks(keys: Tensor, queries: Tensor) -> Iterator[tuple[slice, slice
     for first in range(0, count, contexts_per_block):
         contexts = slice(first, first + contexts_per_block)
         for row in range(0, width, rows_per_block):
-            rows = slice(row, row + rows_per_block)
+            pair = keys[contexts, None], queries[contexts, row : row + rows_per_block, None]
             out = None if torch.is_grad_enabled() else memory.resize_(0)
-            block = torch.addcmul(
-                ones, keys[contexts, None], queries[contexts, rows, None], out=out
-            )
-            yield contexts, rows, block.reciprocal_()
+            if factored:
+                yield contexts, torch.addcmul(ones, *pair, out=out).reciprocal_()
+            else:
+                yield contexts, torch.add(*pair, out=out).sigmoid_()

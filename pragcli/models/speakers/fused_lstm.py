@@ -18,7 +18,7 @@ from pragcli.core.devices import precision
 from pragcli.models.speakers.attention import (
     Attention,
     attention_weights,
-    exponentials,
+    prepared_keys,
     sigmoid_blocks,
 )
 from pragcli.models.speakers.recurrent import DecoderState, EncoderOutput
@@ -122,7 +122,7 @@ class _AttentionSteps:
     def __init__(
         self, grid: Tensor, keys: Tensor, projection: Tensor, gate_bias: Tensor, weight: Tensor
     ) -> None:
-        self._grid, self._keys, self._projection = grid, exponentials(keys), projection
+        self._grid, self._keys, self._projection = grid, prepared_keys(keys), projection
         self._gate_bias, self._weight = gate_bias, weight
         self._key_grad, self._weight_grad = torch.zeros_like(keys), torch.zeros_like(weight)
         self._steps: list[tuple[Tensor, ...]] = []
@@ -130,24 +130,22 @@ class _AttentionSteps:
 
     def forward(self, hidden: Tensor) -> Tensor:
         """Return the gated features that each hidden state attends to."""
-        grid, keys = self._grid[: len(hidden)], self._keys[: len(hidden)]
         projected = (hidden.to(self._projection.dtype) @ self._projection.T).to(hidden.dtype)
-        queries = exponentials(projected[:, None, :-1])
+        queries = projected[:, None, :-1]
         gate = (projected[:, None, -1:] + self._gate_bias).sigmoid_()
-        weights = attention_weights(keys, queries, self._weight)
+        weights = attention_weights(self._keys, queries, self._weight)
         self._steps.append((queries, gate, weights))
-        return ((gate * weights) @ grid)[:, 0]
+        return ((gate * weights) @ self._grid[: len(hidden)])[:, 0]
 
     def backward(self, attended_grad: Tensor) -> Tensor:
         """Return the gradient of the hidden states of the last step that is not yet undone."""
         queries, gate, weights = self._steps.pop()
-        grid, keys = self._grid[: len(queries)], self._keys[: len(queries)]
-        to_gated = attended_grad[:, None] @ grid.mT
+        to_gated = attended_grad[:, None] @ self._grid[: len(queries)].mT
         to_gate = (to_gated * weights).sum(dim=-1, keepdim=True)
         to_scores = 2 * gate * weights * (to_gated - to_gate)  # through the softmax
-        to_queries, to_keys = torch.empty_like(queries), self._key_grad[: len(queries)]
+        to_queries, to_keys = queries.new_empty(queries.shape), self._key_grad[: len(queries)]
         # Computing a block again is faster than fetching it from memory.
-        for contexts, _, block in sigmoid_blocks(keys, queries):
+        for contexts, block in sigmoid_blocks(self._keys, queries):
             block, part = block[:, 0], to_scores[contexts]
             self._weight_grad.addmv_(block.flatten(0, 1).T, part.flatten())
             slope = block.addcmul_(block, block, value=-1)
