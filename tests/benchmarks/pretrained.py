@@ -39,7 +39,8 @@ def race(bench, photos, encodings):
     def ours(method, lambdas=(0.5,), count=None):
         shutil.rmtree(encodings, ignore_errors=True)
         grid = [Settings(method, lam=lam, beam=BEAM, max_length=LENGTH) for lam in lambdas]
-        decoded = decode(DecodingModels(speaker), trials[:count], grid)
+        fresh = speaker.with_prompt(prompt)  # a speaker remembers the prompts that it has read
+        decoded = decode(DecodingModels(fresh), trials[:count], grid)
         return [[caption.text for caption in captions] for captions in decoded]
 
     def generate():
