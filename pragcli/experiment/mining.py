@@ -126,7 +126,16 @@ class PairMiner:
         texts = {line["id"]: line["caption"] for line in read_jsonl(captions.path / CAPTIONS)}
         near = self._nearest(self.ids, 1)
         distances = {(id_, other): distance for id_, row in near.items() for other, distance in row}
-        hardest = pairs.hardest_first(distances, texts)[: self.size]
+        ranked = pairs.hardest_first(distances, texts)
+        if 1 < len(ranked) <= self.size:
+            log.warning(
+                "The hard set keeps all %d pairs of the %s split, so it is no harder than the easy "
+                "set. For the hardest half, add --size %d --force.",
+                len(ranked),
+                self.photos.split,
+                len(ranked) // 2,
+            )
+        hardest = ranked[: self.size]
         trials, facts = self._paired(hardest)
         return trials, facts | {"identical": sum(texts[a] == texts[b] for a, b in hardest)}
 
