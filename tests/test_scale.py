@@ -5,12 +5,14 @@ import shutil
 import socket
 import subprocess
 import sys
+import weakref
 from pathlib import Path
 
 import pytest
 import torch
 
 from pragcli.core.records import Context
+from pragcli.core.workers import WorkerGroup
 from pragcli.data.workspace import Workspace
 from pragcli.decoding.beam import Beam
 from pragcli.decoding.decoder import DecodingModels, decode
@@ -64,6 +66,14 @@ def test_two_nodes_finish_what_three_shards_began(trained, tmp_path):
     expected = trained.copy(tmp_path / "alone")(*options, "--json").stdout
     assert "1 of 2 chunks" in trained(*options, "--shard", "0/3").stderr
     assert torchrun(trained, *options, "--json", nodes=2)[0] == expected
+
+
+def test_a_barrier_leaves_gloo_no_tensor_to_free(monkeypatch):
+    """Freeing one there can deadlock a worker at its exit, in PyTorch 2.6."""
+    sent = []
+    monkeypatch.setattr("torch.distributed.all_reduce", lambda x: sent.append(weakref.ref(x)))
+    WorkerGroup(0, 2, connected=True).wait()
+    assert [reference() is not None for reference in sent] == [True]
 
 
 def test_two_workers_resume_one_and_train_as_it_would(trained, monkeypatch):

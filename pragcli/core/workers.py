@@ -5,8 +5,13 @@ import os
 import re
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cache
+from typing import TYPE_CHECKING
 
 from pragcli.core.errors import UserError
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 _LONGEST_WAIT = timedelta(hours=24)  # for a worker whose share is larger
 
@@ -56,9 +61,21 @@ class WorkerGroup:
     def wait(self) -> None:
         """Block until all of torchrun's workers get here. Shards don't wait."""
         if self.connected:
-            import torch
+            from torch import distributed
 
-            torch.distributed.all_reduce(torch.zeros(1))  # a barrier that never needs a GPU
+            distributed.all_reduce(_barrier_tensor())  # a barrier that never needs a GPU
+
+
+@cache
+def _barrier_tensor() -> "Tensor":
+    """Return a tensor that lives as long as the process.
+
+    Gloo's thread needs the GIL to free a temporary one. In PyTorch 2.6, a worker that exits right
+    after the barrier holds the GIL while it waits for that thread, and so never ends.
+    """
+    import torch
+
+    return torch.zeros(1)
 
 
 ALONE = WorkerGroup()
