@@ -46,6 +46,7 @@ class StandIn:
     def __init__(self):
         self.models, self.text, self.intercept = ["tiny"], usual_text, lambda body: None
         self.most_choices, self.gives_logprobs = 100, True
+        self.rewrite = lambda choice: choice
         self.headers, self.bodies, self.served = [], [], []
         stand_in = self
 
@@ -93,7 +94,7 @@ class StandIn:
             }
             if self.gives_logprobs and body.get("logprobs"):
                 choice["logprobs"] = {"content": [{"token": t, "logprob": -0.5} for t in kept]}
-            choices.append(choice)
+            choices.append(self.rewrite(choice))
         return Answer(200, {"choices": choices})
 
     def stop(self):

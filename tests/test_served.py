@@ -16,8 +16,8 @@ from pragcli.decoding.settings import Settings
 from pragcli.models.image_files import ImageFiles
 from pragcli.models.loading import Models
 from pragcli.models.speakers.served.address import checked_url, key_for
-from pragcli.models.speakers.served.messages import sentence_in
 from pragcli.models.speakers.served.replies import Reply
+from pragcli.models.speakers.served.sentences import sentence_in
 from tests.chat_server import Answer, StandIn, colour_in, photo_in, usual_text
 
 KEY = "sk-made-up-0123456789"
@@ -180,7 +180,7 @@ def test_a_server_without_n_gives_the_same_samples(server, photos, habit):
 @pytest.mark.parametrize("reason", ["Unrecognized request argument: min_p", "Bad request"])
 def test_a_rejected_field_is_left_out_with_one_warning(pragcap, server, describing, reason):
     server.intercept = lambda body: "min_p" in body and Answer(400, {"error": {"message": reason}})
-    assert pragcap(*describing).stderr.count("--cut has no effect") == 1
+    assert pragcap(*describing).stderr.count("rejects `min_p`") == 1
     assert len(server.served) == 11 and server.bodies[-1]["logprobs"]
 
 
@@ -224,11 +224,11 @@ def test_a_photo_with_only_empty_replies_does_not_stop_the_rest(pragcap, server,
     result = pragcap("describe", *photos, *options)
     captions = [json.loads(line)["caption"] for line in result.stdout.splitlines()]
     assert captions == ["", "Fine.", "Fine."]
-    assert f"only empty replies for {photos[0]}" in result.stderr
+    assert f"no caption for {photos[0]}. The server's reply was empty." in result.stderr
 
 
 def test_a_model_that_only_reasons_is_reported(pragcap, server, describing):
-    server.text = lambda body, seed: "<think>" + " well" * 100
+    server.text = lambda body, seed: "<think>" + " well" * 5000
     assert "raise --max-length" in pragcap.error(*describing)
 
 
@@ -246,7 +246,7 @@ def test_a_model_that_only_reasons_is_reported(pragcap, server, describing):
 def test_the_caption_is_taken_out_of_a_reply(pieces, finish, expected):
     logprobs = {"content": [{"token": piece, "logprob": -1} for piece in pieces]}
     reply = Reply(message={"content": "".join(pieces)}, finish_reason=finish, logprobs=logprobs)
-    assert sentence_in(reply) == Sentence(*expected)
+    assert sentence_in(reply, 48) == Sentence(*expected)
 
 
 def test_requests_run_at_once(server, photos):

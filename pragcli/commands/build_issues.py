@@ -59,7 +59,7 @@ def build_issues(
     workspace = Workspace(run)
     model_options = models or casting or ModelOptions()
     answers, source, computed = collect_answers(
-        workspace, table, vqa, questions, model_options, kept=None if force else name
+        workspace, table, vqa, questions, model_options, name, force
     )
     if only:
         answers = {i: answers[i] for i in (one_of("--only", issue, answers) for issue in only)}

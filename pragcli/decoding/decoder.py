@@ -67,6 +67,7 @@ class Caption:
         token_count: The number of tokens that `log_prob` sums over.
         likelihoods: Its log-likelihood in each context that the method reads.
         runners_up: The next best captions, where `describe` asks for them.
+        warning: Why the text is empty, if a server gave no caption.
     """
 
     text: str
@@ -77,6 +78,7 @@ class Caption:
     token_count: int | None = None
     likelihoods: Sequence[float] = field(default=(), compare=False)
     runners_up: Sequence["Caption"] = field(default=(), compare=False)
+    warning: str | None = None
 
 
 # Gives each trial's caption at a place among its sentences, with a score.
@@ -251,7 +253,15 @@ def _draw_sentences(
     def captions_at(places: Tensor, scores: list[float]) -> list[Caption]:
         chosen = (row[place] for row, place in zip(drawn, places.tolist(), strict=True))
         return [
-            Caption(one.text, [], score, one.log_prob, one.truncated, one.token_count)
+            Caption(
+                one.text,
+                [],
+                score,
+                one.log_prob,
+                one.truncated,
+                one.token_count,
+                warning=one.warning,
+            )
             for one, score in zip(chosen, scores, strict=True)
         ]
 

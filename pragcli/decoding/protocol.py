@@ -66,12 +66,16 @@ class Speaker(Protocol):
 
 @dataclass(frozen=True)
 class Sentence:
-    """A whole caption, with its summed log-probability and token count where they are known."""
+    """A whole caption, with its summed log-probability and token count where they are known.
+
+    If the model gave none, the text is empty and `warning` says why.
+    """
 
     text: str
     log_prob: float | None = None
     token_count: int | None = None
     truncated: bool = False
+    warning: str | None = None
 
 
 @runtime_checkable

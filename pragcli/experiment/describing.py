@@ -25,6 +25,7 @@ from pragcli.models.options import ModelOptions
 from pragcli.store.files import fingerprint
 
 TOO_LONG = "No whole sentence fits the limit."
+UNANSWERED = "The model did not answer the question, so the caption may not either."
 
 _PHOTOS_AT_ONCE = 16
 _RUNNERS_UP, _CANDIDATES = 31, 6  # to choose among, and to offer the user
@@ -104,7 +105,7 @@ class Describer:
             _ = self._plain.loaded  # first, so that the answerer shares the speaker's weights
             unasked = [id_ for id_ in source.fingerprints if id_ not in self.answers]
             self.answers |= ask(models, self._captioner.options, options.question, unasked)
-            answers = {id_: self.answers[id_] for id_ in source.fingerprints}
+            answers = {i: self.answers[i] for i in source.fingerprints if i in self.answers}
             return question_trials(options.question, answers, targets, count, self._seed, group)
         if len(source.ids) == 1:
             log.warning("There is no other photo to set it apart from, so its caption is literal.")
@@ -124,7 +125,7 @@ class Describer:
         self, trials: Sequence[Trial], known: Iterable[Description] = ()
     ) -> Iterator[list[Description]]:
         """Yield the descriptions, a batch at a time. Duplicates share one, which may be known."""
-        said = {self._subject(one.image): one for one in known}
+        said = {self._subject(one.image): one for one in known if one.caption}
         by_prompt = grouped(trials, lambda trial: self.options.facts.prompt(trial.id))
         size = self._captioner.options.batch_size or _PHOTOS_AT_ONCE
         chunks = batched([trial for alike in by_prompt.values() for trial in alike], size)
@@ -146,28 +147,35 @@ class Describer:
         contested = [trial for trial in trials if trial.distractors and not self.is_literal]
         ranked = literal | self._captions(captioner, contested, self._settings)
         chosen = {id_: captions[0] for id_, captions in ranked.items()}
-        chances = _confidences(captioner, trials, chosen)
+        captioned = [trial for trial in trials if not chosen[trial.id].warning]
+        chances = _confidences(captioner, captioned, chosen)
         if self._settings.method.shortens and not self._is_asked:
-            unsure = [trial for trial in contested if (chances[trial.id] or 0) < DISTINCT]
             plainest = {id_: captions[0] for id_, captions in literal.items()}
+            with_both = (t for t in contested if t.id in chances and not plainest[t.id].warning)
+            unsure = [trial for trial in with_both if (chances[trial.id] or 0) < DISTINCT]
             for id_, chance in _confidences(captioner, unsure, plainest).items():
                 if (chances[id_] or 0) - (chance or 0) < _WORTH_A_DETAIL:
                     chosen[id_], chances[id_] = plainest[id_], chance
         words = _explained(captioner, trials, chosen) if self.options.explain else {}
 
         def description(trial: Trial) -> Description:
-            caption = wording.final(chosen[trial.id].text)
+            distractors = [context.item for context in trial.distractors]
+            if reason := chosen[trial.id].warning:
+                return Description(trial.id, "", "", distractors, truncated=False, warning=reason)
+            caption, plain_text = wording.final(chosen[trial.id].text), literal[trial.id][0].text
+            is_unanswered = self.options.question is not None and trial.id not in self.answers
+            warning = UNANSWERED if is_unanswered else None
             others = dict.fromkeys(wording.final(each.text) for each in ranked[trial.id])
             return Description(
                 image=trial.id,
                 caption=caption,
-                literal=wording.final(literal[trial.id][0].text),
-                distractors=[context.item for context in trial.distractors],
+                literal=plain_text and wording.final(plain_text),
+                distractors=distractors,
                 truncated=chosen[trial.id].truncated,
                 answer=min(self.answers.get(trial.id, ()), default=None),
                 words=words.get(trial.id),
                 confidence=chances[trial.id],
-                warning=TOO_LONG if wording.is_too_long(caption) else None,
+                warning=TOO_LONG if wording.is_too_long(caption) else warning,
                 candidates=[text for text in others if text != caption][:_CANDIDATES],
             )
 
@@ -199,7 +207,10 @@ class Describer:
         """Return each target's allowed captions, the best first."""
         wording = self.options.wording
         [decoded] = captioner.decode(trials, [settings], wording.banned, _RUNNERS_UP)
-        return {t.id: wording.allowed(best) for t, best in zip(trials, decoded, strict=True)}
+        return {
+            trial.id: [best] if best.warning else wording.allowed(best)
+            for trial, best in zip(trials, decoded, strict=True)
+        }
 
 
 def _confidences(

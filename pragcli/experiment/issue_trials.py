@@ -26,11 +26,13 @@ def collect_answers(
     vqa: tuple[Path | str, Path | str] | None,
     questions: Sequence[str],
     model_options: ModelOptions,
-    kept: str | None = None,
+    name: str,
+    force: bool,
 ) -> tuple[Answers, str, Facts]:
     """Return each photo's answer to each issue, their source in words, and what a recipe adds.
 
-    Under `--dtype auto`, a model answers in the type in which the stored trials `kept` were made.
+    Under `--dtype auto`, a model answers in the type in which the stored trials `name` were made,
+    unless `force` replaces them.
     """
     computed: Facts = {}
     items, held_out = (
@@ -42,9 +44,9 @@ def collect_answers(
     elif vqa:
         answers, source = readers.read_vqa(*map(Path, vqa)), "VQA"
     elif questions:
-        models, ids = model_options.models(workspace), [item.id for item in held_out]
-        earlier = [made for made in workspace.run.all("trials") if made.options["name"] == kept]
-        if earlier and chosen_dtype(model_options.dtype) is None:
+        models, ids = model_options.models(workspace, force=force), [item.id for item in held_out]
+        earlier = [made for made in workspace.run.all("trials") if made.options["name"] == name]
+        if earlier and not force and chosen_dtype(model_options.dtype) is None:
             models = in_dtype(models, recorded_dtype(earlier[-1]))
         answers = {question: ask(models, model_options, question, ids) for question in questions}
         source, computed = "a model's answers", dtype_options(models)

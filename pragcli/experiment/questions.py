@@ -22,7 +22,7 @@ _PHOTOS_AT_ONCE = 16
 def ask(
     models: Models, options: ModelOptions, question: str, ids: Sequence[str]
 ) -> dict[str, frozenset[str]]:
-    """Return a pretrained model's one-word answer for each photo."""
+    """Return a pretrained model's one-word answer for each photo, if it gives one."""
     if not question.strip():
         raise UserError("--question is empty.")
     # A speaker trained in a run takes no questions, so the default model answers for it.
@@ -34,7 +34,6 @@ def ask(
     for chunk in progress(chunks, "Asking", len(chunks)):
         trials = [Trial(id=id_, target=Context(id_)) for id_ in chunk]
         [captions] = decode(answerer, trials, [_ANSWERING], options.batch_size)
-        answers |= {
-            i: frozenset([plain_answer(c.text)]) for i, c in zip(chunk, captions, strict=True)
-        }
+        pairs = zip(chunk, captions, strict=True)
+        answers |= {id_: frozenset([plain_answer(one.text)]) for id_, one in pairs if one.text}
     return answers

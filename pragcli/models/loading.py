@@ -35,6 +35,7 @@ from pragcli.store.files import fingerprint
 from pragcli.store.run import Artifact
 
 if TYPE_CHECKING:
+    from pragcli.models.speakers.served.cache import ReplyCache
     from pragcli.models.speakers.served.server import ChatServer
 
 M = TypeVar("M")
@@ -99,6 +100,8 @@ class Models:
     """Finds the models that options name.
 
     Slow libraries are imported where a model needs them, so that other commands start sooner.
+    With `force`, a server is asked again for what it has said before. With `needs_cut`, it must
+    follow the setting `cut`.
     """
 
     def __init__(
@@ -108,11 +111,16 @@ class Models:
         trust_remote_code: bool = False,
         source: ItemSource | None = None,
         dtype: str = "float32",
+        *,
+        force: bool = False,
+        needs_cut: bool = False,
     ) -> None:
         self.workspace, self.device = workspace, resolve_device(device)
         self.dtype = resolve_dtype(dtype, self.device)
         self._trust, self.source = trust_remote_code, source or workspace
+        self._force, self._needs_cut = force, needs_cut
         self._servers: dict[str, ChatServer] = {}
+        self._replies: dict[str, ReplyCache] = {}
 
     def seeing_speakers(self) -> dict[str, Artifact]:
         return self.trained_of(model_names("speaker"))
@@ -157,7 +165,7 @@ class Models:
         return ModelHandle(name, load, identity=[hub.identity, prompt])
 
     def _served(self, url: str, model: str | None, prompt: str | None) -> ModelHandle[Any]:
-        from pragcli.models.speakers.served.replies import ReplyCache
+        from pragcli.models.speakers.served.cache import ReplyCache
         from pragcli.models.speakers.served.server import ChatServer
         from pragcli.models.speakers.served.speaker import ServedSpeaker
 
@@ -166,13 +174,18 @@ class Models:
         if of_text and not (prompt or "").partition("|")[0].strip():
             raise UserError('On texts, a server needs a --prompt, such as "Translate into German."')
         if url not in self._servers:
-            self._servers[url] = ChatServer(url)
+            self._servers[url] = ChatServer(url, self._needs_cut)
         server = self._servers[url]
         model = model or server.only_model
         locate = self.source.text if of_text else self.source.photo
-        cache = ReplyCache(self.source.cache_folder / "replies")
-        load = partial(ServedSpeaker, server, model, prompt, locate, cache, of_text)
-        return ModelHandle(f"{model} at {url}", load, identity=[fingerprint([url, model]), prompt])
+        model_id, folder = fingerprint([url, model]), self.source.cache_folder / "replies"
+
+        def load() -> ServedSpeaker:
+            if model_id not in self._replies:  # one renewal, however many speakers share the model
+                self._replies[model_id] = ReplyCache(folder, model_id, renew=self._force)
+            return ServedSpeaker(server, model, prompt, locate, self._replies[model_id], of_text)
+
+        return ModelHandle(f"{model} at {url}", load, identity=[model_id, prompt])
 
     def plugin(self, given: Any, option: str, wrap: Callable[[Any, Any], M]) -> ModelHandle[M]:
         """Return a user's own model. `given` must come from the user, never from a run."""

@@ -1,5 +1,6 @@
 """The options that say which models decode, and how they run."""
 
+from collections.abc import Collection
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
@@ -58,9 +59,27 @@ class ModelOptions:
         """Return the context in which the models compute."""
         return precision(resolve_device(self.device), self.mixed_precision)
 
-    def models(self, workspace: Workspace, source: ItemSource | None = None) -> Models:
-        """Return the loader of models for a run's items, or for those of `source`."""
-        return Models(workspace, self.device, self.trust_remote_code, source, self.dtype)
+    def models(
+        self,
+        workspace: Workspace,
+        source: ItemSource | None = None,
+        *,
+        force: bool = False,
+        given: Collection[str] = (),
+    ) -> Models:
+        """Return the loader of models for a run's items, or for those of `source`.
+
+        With `force`, a server is asked again. `given` names the settings that the user gave.
+        """
+        return Models(
+            workspace,
+            self.device,
+            self.trust_remote_code,
+            source,
+            self.dtype,
+            force=force,
+            needs_cut="cut" in given,
+        )
 
     def find_speaker(self, models: Models, prompt: str | None) -> ModelHandle[Speaker]:
         """Return the speaker that these options name, with the given prompt."""

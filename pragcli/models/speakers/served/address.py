@@ -2,6 +2,7 @@
 
 import os
 import re
+from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from pragcli.core.errors import UserError
@@ -40,11 +41,36 @@ def is_openai(url: str) -> bool:
     return url.startswith(_OPENAI)
 
 
+def is_confidential(url: str) -> bool:
+    """Tell whether nobody on the network can read what is sent to a checked URL."""
+    parts = urlsplit(url)
+    if parts.scheme == "https" or parts.hostname == "localhost":
+        return True
+    try:
+        address = ip_address(parts.hostname or "")
+    except ValueError:  # any other name may lead anywhere
+        return False
+    return address.is_loopback or address.is_unspecified  # servers print 0.0.0.0 as their address
+
+
+def key_variable(url: str) -> str:
+    """Return the environment variable that holds the key for a server.
+
+    OPENAI_API_KEY is often set for good, so only OpenAI gets it. Beside another provider's base
+    URL it holds that provider's key, and then nobody does.
+    """
+    bases = (os.environ.get(name, "").strip() for name in ("OPENAI_BASE_URL", "OPENAI_API_BASE"))
+    is_openais_key = all(is_openai(f"{base.lower()}/") for base in bases if base)
+    if is_openai(url) and is_openais_key and os.environ.get("OPENAI_API_KEY", "").strip():
+        return "OPENAI_API_KEY"
+    return KEY_VARIABLE
+
+
 def key_for(url: str) -> str | None:
-    """Return the key for a server. OPENAI_API_KEY is often set for good, so only OpenAI gets it."""
-    for variable in (KEY_VARIABLE, *["OPENAI_API_KEY"] * is_openai(url)):
-        if key := os.environ.get(variable, "").strip():
-            if not re.fullmatch(r"[!-~]+", key):
-                raise UserError(f"{variable} holds a space or a character that no key has.")
-            return key
-    return None
+    """Return the key for a server, or None if there is none or others could read it on the way."""
+    key = os.environ.get(variable := key_variable(url), "").strip()
+    if not (key and is_confidential(url)):
+        return None
+    if not re.fullmatch(r"[!-~]+", key):
+        raise UserError(f"{variable} holds a space or a character that no key has.")
+    return key

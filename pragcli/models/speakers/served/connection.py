@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from typing import Any
 from urllib.parse import quote
 
@@ -9,20 +10,29 @@ import openai
 
 from pragcli.core.errors import UserError, first_line
 from pragcli.core.text import tidy
-from pragcli.models.speakers.served.address import KEY_VARIABLE, is_openai, key_for
+from pragcli.models.speakers.served.address import is_confidential, is_openai, key_for, key_variable
 
-_PLAIN_HEADERS = {"host", "accept", "accept-encoding", "content-type", "content-length"}
+_PLAIN_HEADERS = {"accept", "accept-encoding", "content-type", "content-length", "user-agent"}
+_OPENAI_HEADERS = {"openai-organization", "openai-project"}
 _CONNECT_SECONDS = 10
 _QUOTED_CHARACTERS = 300
-_RESUME = "The same command goes on from the replies that have arrived."
+_RESUME = "The same command goes on from the replies that have arrived; --force asks again."
+# How hosted servers word or code the verdict of a content filter.
+_FILTER = re.compile(
+    r"content[ _](filter|policy|management)|safety system|moderation|data_?inspection", re.I
+)
 
 
 class Rejected(UserError):
     """Reports a request that the server found fault with. `reason` is in the server's words."""
 
-    def __init__(self, message: str, reason: str) -> None:
+    def __init__(self, message: str, reason: str, field: str = "") -> None:
         super().__init__(message)
-        self.reason = reason
+        self.reason, self.field = reason, field
+
+
+class Filtered(Rejected):
+    """Reports a request that a content filter turned away."""
 
 
 class Connection:
@@ -83,11 +93,11 @@ class Connection:
         )
 
     def _set_headers(self, request: Any) -> None:
-        # The client adds the OpenAI account's ids and headers from the environment.
-        if not is_openai(self.url):
-            for name in set(request.headers) - _PLAIN_HEADERS - {"user-agent"}:
-                del request.headers[name]
-        request.headers.pop("authorization", None)
+        # The client adds headers from the environment, which may be meant for any provider.
+        allowed = _PLAIN_HEADERS | _OPENAI_HEADERS if is_openai(self.url) else _PLAIN_HEADERS
+        for name in set(request.headers) - allowed:
+            del request.headers[name]
+        request.headers["host"] = request.url.netloc.decode()
         if self._key:
             request.headers["authorization"] = f"Bearer {self._key}"
 
@@ -99,16 +109,29 @@ class Connection:
                 f"{self.url} redirects to another address, and photos go only to the one that you "
                 "give. If you trust the other, give it as --speaker."
             )
+        if status in (400, 403, 422, 451) and _FILTER.search(f"{reason} {error.code}"):
+            return Filtered(f"{said}.", reason)
+        if status == 403 and "logprobs" in reason:  # from OpenAI's reasoning models
+            return Rejected(f"{said}.", reason)
         if status in (401, 403):  # the body is not quoted: some show a part of the key
-            problem = "refused the key" if self._key else "needs a key"
-            return UserError(f"{self.url} {problem} ({status}). Set it in {KEY_VARIABLE}.")
-        if status in (400, 422):
-            return Rejected(f"{said}.", f"{reason} {error.param or ''}")
+            return self._unauthorized(status)
+        if status in (400, 413, 415, 422, 451):
+            return Rejected(f"{said}.", reason, str(error.param or ""))
         if status in (404, 405):
             return UserError(f"{said}. Check --model and the URL, which usually ends in /v1.")
         if wait := self._quoted(error.response.headers.get("retry-after", "")):
             said += f", with Retry-After: {wait}"
         return UserError(f"{said}. {_RESUME}")
+
+    def _unauthorized(self, status: int) -> UserError:
+        if not is_confidential(self.url):
+            return UserError(
+                f"{self.url} needs a key ({status}), and none is sent over http:// to another "
+                "machine. Use https://, or a tunnel such as `ssh -L 8000:localhost:8000 HOST` "
+                "with http://localhost:8000/v1."
+            )
+        problem = "refused the key" if self._key else "needs a key"
+        return UserError(f"{self.url} {problem} ({status}). Set it in {key_variable(self.url)}.")
 
     def _quoted(self, text: str) -> str:
         """Return the start of a server's words, without the key or control characters."""

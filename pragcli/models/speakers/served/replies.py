@@ -1,12 +1,18 @@
-"""A server's replies as they arrive, and the folder that keeps them."""
+"""A server's replies as they arrive."""
 
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, Field, FiniteFloat, ValidationError, field_validator
+from pydantic import (
+    AliasPath,
+    BaseModel,
+    Field,
+    FiniteFloat,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
-from pragcli.store.files import write_text
+from pragcli.core.reasoning import without_reasoning
 
 
 class Token(BaseModel):
@@ -19,7 +25,18 @@ class Logprobs(BaseModel):
 
 
 class Message(BaseModel):
+    """What the model said. Of reasoning in a field of its own, only the fact is kept."""
+
     content: str | None = None
+    refusal: str | None = None
+    has_reasoning: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _note_reasoning(cls, fields: Any) -> Any:
+        if isinstance(fields, dict) and any(map(fields.get, ("reasoning", "reasoning_content"))):
+            return fields | {"has_reasoning": True}
+        return fields
 
     @field_validator("content", mode="before")
     @classmethod
@@ -30,11 +47,17 @@ class Message(BaseModel):
 
 
 class Reply(BaseModel):
-    """One of a chat completion's choices."""
+    """One of a chat completion's choices, with what is known of its request.
 
-    message: Message
+    Attributes:
+        had_room: Whether the limit left room for reasoning. It is None where the model was not
+            checked for reasoning.
+    """
+
+    message: Message = Field(default_factory=Message)
     finish_reason: str | None = None
     logprobs: Logprobs | None = None
+    had_room: bool | None = None
 
     @field_validator("logprobs", mode="wrap")
     @classmethod
@@ -44,23 +67,44 @@ class Reply(BaseModel):
         except ValidationError:  # the text is of use without them
             return None
 
+    @model_validator(mode="after")
+    def _check_shape(self) -> "Reply":
+        if "message" not in self.model_fields_set and not self.is_filtered:
+            raise ValueError("only a filtered reply may lack its message")
+        return self
+
+    @property
+    def is_cut(self) -> bool:
+        return self.finish_reason == "length"
+
+    @property
+    def is_filtered(self) -> bool:
+        return (self.finish_reason or "").startswith("content_filter")
+
+    @property
+    def shows_reasoning(self) -> bool:
+        """Whether it holds reasoning, or spent all its tokens on something that is not shown."""
+        content = (self.message.content or "").strip()
+        is_hidden = self.message.has_reasoning or (self.is_cut and not content)
+        return is_hidden or without_reasoning(content) != content
+
+    @property
+    def answer(self) -> str:
+        """The text that is known not to be reasoning."""
+        # If the template opened the tag, a reply that is cut off while reasoning has no tag at all.
+        if self.is_cut and self.had_room and not self.shows_reasoning:
+            return ""
+        return without_reasoning(self.message.content or "")
+
 
 class Completion(BaseModel):
     choices: list[Reply] = Field(min_length=1)
+    reasoning_tokens: int | None = Field(
+        None, validation_alias=AliasPath("usage", "completion_tokens_details", "reasoning_tokens")
+    )
 
-
-@dataclass(frozen=True)
-class ReplyCache:
-    """Keeps each reply in a file of its own, so that a crash loses only those under way."""
-
-    folder: Path
-
-    def get(self, key: str) -> Reply | None:
-        """Return the reply, or None if it is missing or damaged."""
-        try:
-            return Reply.model_validate_json((self.folder / f"{key}.json").read_bytes())
-        except (FileNotFoundError, ValidationError):
-            return None
-
-    def put(self, key: str, reply: Reply) -> None:
-        write_text(self.folder / f"{key}.json", reply.model_dump_json())
+    @model_validator(mode="after")
+    def _note_hidden_reasoning(self) -> "Completion":
+        for reply in self.choices:
+            reply.message.has_reasoning |= bool(self.reasoning_tokens)
+        return self

@@ -8,13 +8,14 @@ from threading import Event
 from typing import Any
 
 from pragcli.core.errors import UserError
-from pragcli.core.progress import log
 from pragcli.core.sequences import batched, grouped, seed_from
 from pragcli.data.photos import BadPhoto, Photo
 from pragcli.decoding.contexts import Together
 from pragcli.decoding.protocol import Sentence
-from pragcli.models.speakers.served.messages import instruction_of, messages, sentence_in
-from pragcli.models.speakers.served.replies import Reply, ReplyCache
+from pragcli.models.speakers.served.cache import ReplyCache
+from pragcli.models.speakers.served.messages import instruction_of, messages
+from pragcli.models.speakers.served.replies import Reply
+from pragcli.models.speakers.served.sentences import EMPTY, ONLY_REASONING, sentence_in
 from pragcli.models.speakers.served.server import ChatServer
 from pragcli.store.files import file_fingerprint, fingerprint
 
@@ -51,7 +52,8 @@ class ServedSpeaker:
         of_text: bool = False,
     ) -> None:
         self._server, self._model, self._locate, self._cache = server, model, locate, cache
-        self._prompt = prompt
+        self._prompt, self._of_text = prompt, of_text
+        self._has_answered = Event()  # shared with the speakers that have other prompts
         self.max_length = 128 if of_text else 48
         self.rows_at_once = max(256, 16 * server.connection.requests_at_once)
 
@@ -79,11 +81,15 @@ class ServedSpeaker:
             greedy = _Pool(items, " ".join(map(_content_of, items)), instruction, max_length)
             pool = replace(greedy, cut=float(cut), seed=seed)
             rows.append([(greedy if greedy_first and n == 0 else pool, n) for n in range(count)])
+        for row in rows:
+            self._forget_if_fruitless(row)
         found = self._sentences([wanted for row in rows for wanted in row])
         drawn = [[found[wanted] for wanted in row] for row in rows]
-        if all(not one.text and one.truncated for one in found.values()):
+        if any(one.warning != ONLY_REASONING for one in found.values()):
+            self._has_answered.set()
+        elif not self._has_answered.is_set():  # every further photo would cost as much in vain
             raise UserError(
-                f"{self._model} used all {max_length} tokens before it began its answer. "
+                f"{self._model} used all its tokens before it began its answer. "
                 "Turn its reasoning off on the server, or raise --max-length."
             )
         if any(one.text and one.log_prob is None for one in found.values()):
@@ -93,22 +99,33 @@ class ServedSpeaker:
             )
         return [self._filled(row, wanted[0][0]) for row, wanted in zip(drawn, rows, strict=True)]
 
+    def _forget_if_fruitless(self, row: Sequence[_Wanted]) -> None:
+        """Let a trial be asked again if an earlier command got no caption for it."""
+        attempts = [(replace(pool, attempt=a), n) for a in range(_ATTEMPTS) for pool, n in row]
+        for pool, number in attempts:
+            reply = self._cache.get(self._key(pool, number))
+            if reply and sentence_in(reply, pool.max_length, self._of_text).text:
+                return
+        for one in attempts:
+            self._cache.forget_if_old(self._key(*one))
+
     def _filled(self, sentences: list[Sentence], pool: _Pool) -> list[Sentence]:
         """Put another of a trial's sentences in the place of each empty one, which could win."""
         if spare := next((one for one in sentences if one.text), None):
             return [one if one.text else spare for one in sentences]
         item = pool.items[0]
         name = item.path if isinstance(item, Photo) else repr(item[:60])
-        log.warning("%s gave only empty replies for %s.", self._model, name)
-        return sentences
+        first = next((one for one in sentences if one.warning != EMPTY), sentences[0])
+        self._server.warn_once(f"{self._model} gave no caption for {name}. {first.warning}")
+        return [first] * len(sentences)
 
     def _sentences(self, wanted: Sequence[_Wanted]) -> dict[_Wanted, Sentence]:
         found: dict[_Wanted, Sentence] = {}
         for attempt in range(_ATTEMPTS):
             asked = [(replace(pool, attempt=attempt), number) for pool, number in wanted]
             found.update(zip(wanted, self._fetch(asked), strict=True))
-            # A greedy reply, or one that ran out of tokens, would only be empty again.
-            empty = [one for one in wanted if not (found[one].text or found[one].truncated)]
+            # A refusal stands, and a greedy reply would only be empty again.
+            empty = [one for one in wanted if found[one].warning == EMPTY]
             wanted = [(pool, number) for pool, number in empty if pool.seed is not None]
         return found
 
@@ -120,9 +137,13 @@ class ServedSpeaker:
         while True:
             found |= {key: reply for key in missing if (reply := self._cache.get(key))}
             if not (missing := {key: one for key, one in missing.items() if key not in found}):
-                return [sentence_in(found[key]) for key in keys]
+                break
             pools = grouped(missing.values(), lambda one: one[0]).values()
             self._ask_all([part for p in pools for part in batched(p, self._server.most_choices)])
+        return [
+            sentence_in(found[key], pool.max_length, self._of_text)
+            for key, (pool, _) in zip(keys, wanted, strict=True)
+        ]
 
     def _ask_all(self, requests: Sequence[Sequence[_Wanted]]) -> None:
         """After a failure, let the requests that are under way finish, and start no others."""
