@@ -12,7 +12,8 @@ from pragcli.core.errors import UserError
 from pragcli.core.records import Context, Trial
 from pragcli.data.contents import Content
 from pragcli.data.kinds import PHOTOS, TEXTS
-from pragcli.data.photos import Photo, as_rgb, pixel_fingerprint
+from pragcli.data.photos import Photo, pixel_fingerprint
+from pragcli.data.rgb import as_rgb
 
 
 class GivenItems:

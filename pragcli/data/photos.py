@@ -4,17 +4,20 @@ import hashlib
 import io
 import math
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 from PIL import ExifTags, Image, ImageOps, PngImagePlugin
 from pillow_heif import register_heif_opener
 
 from pragcli.core import limits
 from pragcli.core.errors import UserError, first_line
 from pragcli.core.records import Box, Context, Item
+from pragcli.data.rgb import as_rgb, is_corrected
+from pragcli.store.files import file_fingerprint, fingerprint
 
 # The limit that counts is ours, which is higher and gives a clear message.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -31,28 +34,22 @@ _UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+_JPEG_END = b"\xff\xd9"
+# Coded data unlike the zeros that a decoder assumes, around each of the eight restart markers.
+_JPEG_FILLER = b"".join(bytes([*range(254, 0, -1), 0xFF, 0xD0 + n % 8]) for n in range(9))
 
 
 class BadPhoto(UserError):
     """Reports a photo that is missing or can't be read."""
 
 
-def open_photo(path: Path, box: Box | None = None) -> Image.Image:
+def open_photo(
+    path: Path, box: Box | None = None, convert: Callable[[Image.Image], Image.Image] = as_rgb
+) -> Image.Image:
     """Return the photo upright and in RGB, cropped to the part of `box` that lies inside it."""
-    try:
-        if Path(path).is_fifo():
-            raise ValueError("it is a pipe")
-        with Image.open(path) as stored:
-            if stored.width * stored.height > limits.PHOTO_PIXELS:
-                raise ValueError(f"it has more than {limits.PHOTO_PIXELS:,} pixels")
-            stored.load()
-            photo = _upright(as_rgb(stored), stored)
-    except FileNotFoundError:
-        raise BadPhoto(f"There is no photo {path}.") from None
-    except MemoryError:
-        raise
-    except Exception as error:  # a damaged file can raise anything
-        raise BadPhoto(f"{path} can't be read as a photo: {first_line(error)}.") from None
+    with _opened(path) as stored:
+        loaded = _loaded(stored, path)
+        photo = _upright(convert(loaded), loaded)
     if box is None:
         return photo
     x, y, width, height = box
@@ -61,6 +58,43 @@ def open_photo(path: Path, box: Box | None = None) -> Image.Image:
     if right <= left or bottom <= top:
         raise BadPhoto(f"The box {box} has no area inside {path}.")
     return photo.crop((left, top, right, bottom))
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    """Yield the photo before it is decoded, and report whatever goes wrong as `BadPhoto`."""
+    try:
+        if Path(path).is_fifo():
+            raise ValueError("it is a pipe")
+        with Image.open(path) as stored:
+            if stored.width * stored.height > limits.PHOTO_PIXELS:
+                raise ValueError(f"it has more than {limits.PHOTO_PIXELS:,} pixels")
+            yield stored
+    except FileNotFoundError:
+        raise BadPhoto(f"There is no photo {path}.") from None
+    except MemoryError:
+        raise
+    except Exception as error:  # a damaged file can raise anything
+        raise BadPhoto(f"{path} can't be read as a photo: {first_line(error)}.") from None
+
+
+def _loaded(stored: Image.Image, path: Path) -> Image.Image:
+    """Decode the photo, even if it is a JPEG that lacks its end marker, unless it lacks pixels."""
+    try:
+        stored.load()
+    except OSError:
+        if stored.format not in ("JPEG", "MPO"):
+            raise
+        # The decoder makes up missing pixels from what follows. If none is missing, it can't
+        # matter what follows.
+        content = Path(path).read_bytes().rstrip(b"\xff")
+        ended = Image.open(io.BytesIO(content + _JPEG_END))
+        filled = Image.open(io.BytesIO(content + _JPEG_FILLER + _JPEG_END))
+        with suppress(OSError):
+            if ended.tobytes() == filled.tobytes():
+                return ended
+        raise
+    return stored
 
 
 def _upright(photo: Image.Image, stored: Image.Image) -> Image.Image:
@@ -84,25 +118,23 @@ def pixel_fingerprint(photo: Image.Image) -> str:
     return hashlib.sha256(repr(photo.size).encode() + photo.tobytes()).hexdigest()
 
 
-def as_rgb(photo: Image.Image) -> Image.Image:
-    if photo.mode[0] in "IF":  # Pillow's own conversion would clip it to white or black
-        photo = Image.fromarray(_in_eight_bits(np.asarray(photo)))
-    if photo.has_transparency_data:
-        photo = Image.alpha_composite(Image.new("RGBA", photo.size, "white"), photo.convert("RGBA"))
-    return photo.convert("RGB")
+def photo_fingerprint(path: Path) -> str:
+    """Return a hash of all that decides how a photo opens, by which to keep what models make of it.
+
+    It is the file's own hash, unless the photo's colours are corrected when it is opened.
+    """
+    content = file_fingerprint(path)
+    return fingerprint([content, "corrected"]) if _is_corrected(path, content) else content
 
 
-def _in_eight_bits(values: np.ndarray) -> np.ndarray:
-    """Scale grey values from the usual range that holds them, or else from their own."""
-    values = np.nan_to_num(values, posinf=0, neginf=0)
-    low, high = float(values.min()), float(values.max())
-    if values.dtype.kind == "f" and low >= 0 and high <= 1:
-        return (255 * values).round().astype(np.uint8)
-    # Cameras and scanners store 10 or 12 bits in a 16-bit file.
-    if low >= 0 and 16 <= high < 2**16:
-        bits = next(bits for bits in (8, 10, 12, 16) if high < 2**bits)
-        return (values.astype(np.uint16) >> (bits - 8)).astype(np.uint8)
-    return (255 * (values.astype(float) - low) / ((high - low) or 1)).round().astype(np.uint8)
+@lru_cache(maxsize=2**16)
+def _is_corrected(path: Path, content: str) -> bool:
+    """Return the answer for a file, which is remembered while its `content` stays the same."""
+    try:
+        with _opened(path) as stored:
+            return is_corrected(stored)
+    except BadPhoto:  # whoever opens it will say what is wrong
+        return False
 
 
 def as_jpeg(picture: Image.Image, side: int, quality: int = 90) -> bytes:

@@ -13,13 +13,14 @@ from pragcli.core.records import Item
 from pragcli.core.sequences import batched
 from pragcli.core.workers import WorkerGroup
 from pragcli.data.kinds import PHOTOS, ItemKind
+from pragcli.data.photos import photo_fingerprint
 from pragcli.data.workspace import store_items
 from pragcli.models.encoders.extraction import Extractor
 from pragcli.models.encoders.timm_encoder import TimmEncoder
 from pragcli.models.presets import ENCODERS, PRESETS
 from pragcli.store.chunks import ChunkedWork, merging
 from pragcli.store.features import CHUNK_PHOTOS, SUFFIX, FeatureCache
-from pragcli.store.files import file_fingerprint, fingerprint, write_json
+from pragcli.store.files import fingerprint, write_json
 from pragcli.store.run import Facts, Recipe, Run
 
 
@@ -155,7 +156,7 @@ def _extract(
 
 
 def _fingerprint_if_readable(photo: Path) -> str | None:
-    return file_fingerprint(photo) if os.access(photo, os.R_OK) else None
+    return photo_fingerprint(photo) if os.access(photo, os.R_OK) else None
 
 
 def _remember_photos(run: Run, photos: Path) -> None:
