@@ -4,9 +4,13 @@ import re
 
 from pragcli.data.columns import Texts
 
+# Pillow's formats of still pictures, and HEIF.
 PHOTO_SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".avif", ".heic", ".heif", ".hif"}
-    | {".bmp", ".gif", ".tif", ".tiff"}
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".webp", ".avif", ".avifs"}
+    | {".heic", ".heif", ".hif", ".bmp", ".dib", ".gif", ".tif", ".tiff", ".psd", ".qoi"}
+    | {".jp2", ".j2k", ".j2c", ".jpc", ".jpf", ".jpx", ".pbm", ".pgm", ".ppm", ".pnm", ".pfm"}
+    | {".tga", ".pcx", ".dcx", ".dds", ".blp", ".sgi", ".ras", ".pcd", ".pxr", ".msp", ".fits"}
+    | {".ico", ".icns", ".cur", ".xbm", ".xpm"}
 )
 # Flickr's caption files put the caption's number after the photo's name.
 PHOTO_NAME = re.compile(

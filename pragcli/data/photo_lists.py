@@ -1,6 +1,7 @@
 """Lists the photos of a folder, each once however many links lead to it."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
@@ -9,17 +10,42 @@ from pragcli.core.progress import log
 from pragcli.core.text import is_unicode
 from pragcli.data.headers import PHOTO_SUFFIXES
 
-_RAW_SUFFIXES = {".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2"}
+_UNREAD_SUFFIXES = (
+    # Cameras' raw files.
+    {".dng", ".cr2", ".cr3", ".crw", ".nef", ".nrw", ".arw", ".sr2", ".srf", ".raf", ".orf", ".raw"}
+    | {".rw2", ".rwl", ".pef", ".srw", ".x3f", ".3fr", ".iiq", ".erf", ".kdc", ".mrw", ".gpr"}
+    # Other pictures and drawings.
+    | {".jxl", ".jxr", ".wdp", ".bpg", ".exr", ".hdr", ".dcm", ".pam", ".pict", ".wbmp", ".ktx"}
+    | {".svg", ".svgz", ".eps", ".ai", ".wmf", ".emf", ".cdr", ".xcf", ".psb", ".kra", ".ora"}
+    # Pillow reads pictures with these suffixes, but other kinds of file have them too.
+    | {".rgb", ".rgba", ".bw", ".im", ".fit", ".gbr", ".icb", ".vda", ".vst"}
+)
+# Where Synology, QNAP, NetApp, Windows, macOS, Linux and Lightroom keep deleted files, snapshots
+# and thumbnails.
+_SYSTEM_FOLDER = re.compile(
+    r"\..*|@eaDir|#recycle|#snapshot|@sharebin|@sharesnap|@tmp|@Recycle|@Recently-Snapshot"
+    r"|@__thumb|~snapshot|\$RECYCLE\.BIN|(?-i:RECYCLER)|System Volume Information|__MACOSX.*"
+    r"|Network Trash Folder|lost\+found|.*\.lrdata",
+    re.IGNORECASE | re.DOTALL,
+)
+# Trainers keep a photo's mask beside it. A plain `_mask` may be a photo of a mask.
+_MASK = re.compile(r"(-masklabel\d?|-condlabel|\.mask)\.png$", re.IGNORECASE)
 
 
 def list_photos(folder: Path) -> list[str]:
-    """Return the relative paths of the photos in a folder and below it, except hidden ones."""
+    """Return the relative paths of the photos in a folder and below it.
+
+    Hidden files, a system's bins and thumbnails, and trainers' masks are no photos.
+    """
     if not folder.is_dir():
         raise UserError(f"There is no folder {folder}.")
     files = sorted(_files(folder), key=lambda file: file[:2])
-    if raw := [name for _, name, _ in files if _suffix(name) in _RAW_SUFFIXES]:
-        log.warning("Left out raw photos; export them as JPEG: %s.", format_list(raw))
-    files = [file for file in files if _suffix(file[1]) in PHOTO_SUFFIXES]
+    if unread := [name for _, name, _ in files if _suffix(name) in _UNREAD_SUFFIXES]:
+        log.warning(
+            "Left out %d pictures in formats that can't be read; export them as JPEG or PNG: %s.",
+            *(len(unread), format_list(unread)),
+        )
+    files = [f for f in files if _suffix(f[1]) in PHOTO_SUFFIXES and not _MASK.search(f[1])]
     if garbled := [name for _, name, _ in files if not is_unicode(name)]:
         names = (os.fsencode(name).decode(errors="backslashreplace") for name in garbled)
         log.warning(
@@ -45,7 +71,7 @@ def _files(folder: Path) -> Iterator[tuple[bool, str, str]]:
                 folders.clear()
                 continue
             seen.add(real)
-            folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+            folders[:] = sorted(name for name in folders if not _SYSTEM_FOLDER.fullmatch(name))
             tops += [here / name for name in folders if (here / name).is_symlink()]
             for name in (name for name in files if not name.startswith(".")):
                 is_link = (path := here / name).is_symlink()
