@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
 from pragcli.core.errors import UserError, format_list
@@ -13,26 +14,33 @@ from pragcli.data.headers import PHOTO_SUFFIXES
 from pragcli.data.readers.splits import known_split
 from pragcli.data.tables import canonical_id
 
+UNNAMED_ROOT = Path("/")  # for paths that start at a folder whose name is not known
+
 
 class PhotoIndex:
     """Finds a photo by its path, name or stem, however its case, accents or slashes are typed.
 
-    Given all the `names` that will be asked for, it tells a folder that was renamed from another
-    folder's photo of the same name. `root` is the folder that the photos' paths start from.
+    A path never finds a photo in a sub-folder of another name. Only the `root`, from which the
+    photos' paths start, may have been renamed, unless `names`, all those that will be asked for,
+    show otherwise. Without a root, the photos' paths are as a user typed them, and the folder
+    that they share is the root.
     """
 
     def __init__(
         self, images: Iterable[str], names: Iterable[str] = (), root: Path | None = None
     ) -> None:
         self._found: dict[str, list[str]] = {}
+        folders = set()
         for image in images:
-            for key in {*_tails(path := _path(image)), canonical_id(path.stem)}:
+            folders.add((path := _path(image)).parent.parts)
+            for key in {*_tails(path), canonical_id(path.stem)}:
                 self._found.setdefault(key, []).append(image)
-        self._root = _path(str(root.absolute())) if root else PurePosixPath()
-        self._others = self._of_other_folders(dict.fromkeys(names))
+        self._root = _path(str(root.absolute()).lstrip("/")) if root else PurePosixPath()
+        self._root_parts = 0 if root else _shared_parts(folders)
+        self._others = self._of_other_roots(dict.fromkeys(names))
 
     def find(self, name: str, place: str) -> str | None:
-        matches = [image for image in self._matches(name) if (name, image) not in self._others]
+        matches = [image for image in self._candidates(name) if (name, image) not in self._others]
         if name in matches:
             return name
         if len(matches) > 1:
@@ -41,13 +49,25 @@ class PhotoIndex:
             )
         return matches[0] if matches else None
 
+    def _candidates(self, name: str) -> list[str]:
+        """Return the photos of that name, except those whose sub-folders the name contradicts."""
+        if "://" in name:  # a web address says nothing of the folder that it was saved in
+            return self._matches(name)
+        typed = _path(name).parent.parts[::-1]
+
+        def agrees(image: str) -> bool:
+            real = _path(image).parent.parts[self._root_parts :][::-1]
+            return all(a == b for a, b in zip(typed, real, strict=False))
+
+        return list(filter(agrees, self._matches(name)))
+
     def _matches(self, name: str) -> list[str]:
         keys = [*_tails(_path(name)), canonical_id(name).casefold()]
         return next((self._found[key] for key in keys if key in self._found), [])
 
-    def _of_other_folders(self, names: Collection[str]) -> set[tuple[str, str]]:
+    def _of_other_roots(self, names: Collection[str]) -> set[tuple[str, str]]:
         """Return the pairs of a name and a photo that share their last part, but not a folder."""
-        pairs = [(n, i) for n in names if _path(n).parent.name for i in self._matches(n)]
+        pairs = [(n, i) for n in names if _path(n).parent.name for i in self._candidates(n)]
         clashes = {pair: clash for pair in pairs if (clash := self._clash(*pair))}
         named = {folder for name in names for folder in _path(name).parent.parts}
         others = {
@@ -59,8 +79,6 @@ class PhotoIndex:
             if len({clashes[claim] for claim in claims}) > 1:
                 both = format_list(sorted(name for name, _ in claims))
                 raise UserError(f"{both} could each be {image}. Name the folder that holds them.")
-        if moved := sorted(pair for pair in clashes.keys() - others if _path(pair[1]).parent.name):
-            log.warning("Taking %s for %s, in another folder, and others likewise.", *moved[0])
         return others
 
     def _clash(self, name: str, image: str) -> tuple[str, str] | None:
@@ -76,7 +94,7 @@ class CocoPhotoIndex(PhotoIndex):
     """Also takes 42, 000000000042.jpg and COCO_val2014_000000000042.jpg for the same photo."""
 
     def __init__(self, images: Collection[str], names: Iterable[str] = ()) -> None:
-        super().__init__(images, names)
+        super().__init__(images, names, UNNAMED_ROOT)
         for image in images:
             if (key := _coco_stem(image)) != canonical_id(_path(image).stem):
                 self._found.setdefault(key, []).append(image)
@@ -91,7 +109,7 @@ class ItemIndex:
     def __init__(self, items: Sequence[Item], names: Iterable[str] = ()) -> None:
         self._by_id = {canonical_id(item.id): item for item in items}
         self._by_image = {item.image: item for item in items if item.image}
-        self._photos = PhotoIndex(self._by_image, names)
+        self._photos = PhotoIndex(self._by_image, names, UNNAMED_ROOT)
 
     def find(self, name: str, place: str) -> Item | None:
         by_id = self._by_id.get(canonical_id(name))
@@ -108,6 +126,12 @@ def warn_of_absent(names: Iterable[str], folder: Path) -> None:
 def _path(name: str) -> PurePosixPath:
     name = canonical_id(name) if "#" in name else tidy(name)
     return PurePosixPath(name.replace("\\", "/").casefold())
+
+
+def _shared_parts(folders: Iterable[tuple[str, ...]]) -> int:
+    """Return the number of parts with which all the folders' paths begin alike."""
+    levels = zip(*folders, strict=False)
+    return len(list(takewhile(lambda parts: len(set(parts)) == 1, levels)))
 
 
 def _coco_stem(name: str) -> str:

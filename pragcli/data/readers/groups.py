@@ -6,9 +6,8 @@ from pathlib import Path
 from pragcli.core.errors import UserError, format_list
 from pragcli.core.progress import log
 from pragcli.core.records import Item
-from pragcli.core.sequences import grouped
 from pragcli.data.headers import IMAGE_HEADERS
-from pragcli.data.photo_index import PhotoIndex
+from pragcli.data.photo_index import UNNAMED_ROOT, PhotoIndex
 from pragcli.data.readers.splits import split_named
 from pragcli.data.tables import canonical_id, read_table
 
@@ -22,7 +21,7 @@ def read_groups(path: Path, photos: Sequence[Item]) -> tuple[list[Item], dict[st
     columns = {"image": IMAGE_HEADERS, "group": _GROUP_HEADERS}
     rows = read_table(path, columns, {"split": ("split",)})
     names = (row.text("image") for row in rows)
-    index, absent = PhotoIndex((photo.image for photo in photos), names), []
+    index, absent = PhotoIndex((photo.image for photo in photos), names, UNNAMED_ROOT), []
     has_splits = any(row.text("split") for row in rows)
     for row in rows:
         if (image := index.find(row.required("image"), row.place)) is None:
@@ -45,7 +44,4 @@ def read_groups(path: Path, photos: Sequence[Item]) -> tuple[list[Item], dict[st
         for photo in photos
         if photo.id in groups
     ]
-    members = grouped(items, lambda item: groups[item.id])
-    if divided := [name for name, group in members.items() if len({i.split for i in group}) > 1]:
-        log.warning("These groups lie in several splits, which they mix: %s.", format_list(divided))
     return items, groups
