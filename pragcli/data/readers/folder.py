@@ -12,16 +12,14 @@ from pragcli.data.columns import MissingColumn
 from pragcli.data.headers import CAPTION_HEADERS, IMAGE_HEADERS
 from pragcli.data.photo_index import PhotoIndex, warn_of_absent
 from pragcli.data.photo_lists import list_photos
+from pragcli.data.readers.caption_files import read_caption_files
 from pragcli.data.readers.splits import known_split, split_named
 from pragcli.data.tables import Row, read_table
-from pragcli.store.files import read_text
 
-_METADATA = ("metadata.jsonl", "metadata.csv")  # as in a Hugging Face imagefolder
-_SIDECARS = (".txt", ".TXT", ".caption")
-
-
-class _OfOtherPhotos(UserError):
-    """Reports a table that names none of the folder's photos."""
+# As in a Hugging Face imagefolder. The table reader refuses Parquet, and says what to do.
+_METADATA = ("metadata.jsonl", "metadata.csv", "metadata.parquet")
+_SPLIT = {"split": ("split",)}
+_SENTENCE_WORDS = 4  # a class's name has fewer
 
 
 def read_folder(folder: Path, captions: Path | None) -> list[Item]:
@@ -29,9 +27,13 @@ def read_folder(folder: Path, captions: Path | None) -> list[Item]:
     images = list_photos(folder)
     if captions is None:
         rows = list(_metadata_rows(folder, images))
-        texts = _sidecar_texts(folder, images) | _texts(rows)
-    elif not any((texts := _texts(rows := _table_rows(captions, folder, images))).values()):
-        raise UserError(f"The captions that {captions} has for photos in {folder} are all empty.")
+        texts = read_caption_files(folder, images) | _texts(rows)
+    else:
+        rows = _with_photos(_caption_rows(captions), captions, folder, images)
+        if not (texts := _texts(rows)):
+            raise UserError(
+                f"The captions that {captions} has for photos in {folder} are all empty."
+            )
     splits: dict[str, str] = {}
     for image, row in rows:
         if "split" in row.cells:
@@ -53,16 +55,22 @@ def _split_of_folder(image: str) -> str | None:
 
 
 def _texts(rows: Sequence[tuple[str, Row]]) -> dict[str, list[str]]:
+    """Return the captions of each photo that has any."""
     return {
-        image: [text for _, row in own for text in row.numbered("caption", "captions")]
+        image: texts
         for image, own in grouped(rows, lambda pair: pair[0]).items()
+        if (texts := [text for _, row in own for text in row.numbered("caption", "captions")])
     }
 
 
-def _table_rows(table: Path, folder: Path, images: Sequence[str]) -> list[tuple[str, Row]]:
+def _caption_rows(table: Path) -> list[Row]:
+    return read_table(table, {"image": IMAGE_HEADERS, "caption": CAPTION_HEADERS}, _SPLIT)
+
+
+def _with_photos(
+    rows: Sequence[Row], table: Path, folder: Path, images: Sequence[str]
+) -> list[tuple[str, Row]]:
     """Return the table's rows, each after its photo, and warn of those whose photo is absent."""
-    columns = {"image": IMAGE_HEADERS, "caption": CAPTION_HEADERS}
-    rows = read_table(table, columns, {"split": ("split",)})
     names = dict.fromkeys(row.required("image") for row in rows)
     index, listed = PhotoIndex(images, names, folder), set(images)
     real = {os.path.realpath(folder / image): image for image in images}
@@ -85,7 +93,7 @@ def _table_rows(table: Path, folder: Path, images: Sequence[str]) -> list[tuple[
     photos = {name: photo(name, places[name]) for name in names}
     absent = [name for name, image in photos.items() if image is None]
     if len(absent) == len(photos):
-        raise _OfOtherPhotos(
+        raise UserError(
             f"No caption of {table} is for a photo in {folder}; its photos are not there: "
             f"{format_list(absent)}."
         )
@@ -100,18 +108,27 @@ def _metadata_rows(folder: Path, images: Sequence[str]) -> Iterator[tuple[str, R
             below.setdefault(parent, []).append(image)
     for parent in sorted(below):
         for table in [file for name in _METADATA if (file := folder / parent / name).is_file()][:1]:
-            try:
-                yield from _table_rows(table, folder, below[parent])
-            except (MissingColumn, _OfOtherPhotos) as error:  # it may be about other things
-                log.warning("Going on without a table. %s", error)
+            if rows := _imagefolder_rows(table):
+                yield from _with_photos(rows, table, folder, below[parent])
 
 
-def _sidecar_texts(folder: Path, images: Sequence[str]) -> dict[str, list[str]]:
-    """Return the lines of the text file beside each photo that has one."""
-    texts = {}
-    for image in images:
-        stems = (str(PurePosixPath(image).with_suffix("")), image)
-        files = (folder / f"{stem}{suffix}" for stem in stems for suffix in _SIDECARS)
-        if file := next(filter(os.path.isfile, files), None):
-            texts[image] = Row(str(file), {"caption": read_text(file).split("\n")}).texts("caption")
-    return texts
+def _imagefolder_rows(table: Path) -> list[Row]:
+    """Return the rows of a table that nobody named, and refuse one whose captions would be lost."""
+    try:
+        return _caption_rows(table)
+    except MissingColumn as error:
+        no_captions = error
+    try:
+        rows = read_table(table, {"image": IMAGE_HEADERS}, _SPLIT)
+    except MissingColumn:
+        log.warning("Going on without %s, which has no column of photos.", table)
+        return []
+    for column in rows[0].cells.keys() - {"image"}:
+        if 2 * sum(_holds_sentence(row.cells.get(column)) for row in rows) > len(rows):
+            raise no_captions
+    return rows
+
+
+def _holds_sentence(cell: object) -> bool:
+    texts = cell if isinstance(cell, list) else [cell]
+    return any(isinstance(text, str) and len(text.split()) >= _SENTENCE_WORDS for text in texts)
