@@ -78,14 +78,14 @@ def test_auto_on_a_cpu(processor_has, flags, expected):
 
 @pytest.mark.parametrize(
     ("capability", "expected"),
-    [((6, 1), torch.float32), ((7, 5), torch.float16), ((8, 0), torch.bfloat16)],
+    [((6, 0), torch.float32), ((7, 5), torch.float32), ((8, 0), torch.bfloat16)],
 )
 def test_auto_on_a_gpu(monkeypatch, capability, expected):
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: capability)
     assert devices.resolve_dtype("auto", CUDA) == expected
 
 
-@pytest.mark.parametrize(("flags", "expected"), [([], torch.float16), (["bf16"], torch.bfloat16)])
+@pytest.mark.parametrize(("flags", "expected"), [([], torch.float32), (["bf16"], torch.bfloat16)])
 def test_auto_on_a_mac(processor_has, monkeypatch, flags, expected):
     processor_has(*flags)
     monkeypatch.setattr(torch.backends.mps, "is_macos_or_newer", lambda *version: True)

@@ -40,12 +40,10 @@ def resolve_device(name: str) -> torch.device:
 
 
 def resolve_dtype(name: str, device: torch.device) -> torch.dtype:
-    """Return the type that `--dtype` names. `auto` is the fastest that the device has."""
+    """Return the type that `--dtype` names. `auto` is bfloat16 where that is native."""
     if (dtype := chosen_dtype(name)) is None:
-        native = native_dtypes(device)
-        # float16 has a narrow range, and on a CPU torch gains too little from it to risk that.
-        usable = (torch.bfloat16,) if device.type == "cpu" else (torch.bfloat16, torch.float16)
-        return next((each for each in usable if each in native), torch.float32)
+        # Never float16: it ends at 65,504, and models such as Gemma 3 overflow in it.
+        return torch.bfloat16 if torch.bfloat16 in native_dtypes(device) else torch.float32
     if dtype != torch.float32 and dtype not in native_dtypes(device):
         _warn_of_emulation(dtype, device)
     return dtype
@@ -87,8 +85,8 @@ def _cpu_has(*flags: str) -> bool:
 @cache
 def _warn_of_emulation(dtype: torch.dtype, device: torch.device) -> None:
     log.warning(
-        "The device %s only emulates %s, which saves memory but can be several times slower. "
-        "--dtype auto takes the fastest type.",
+        "The device %s only emulates %s, which saves memory but can be several times slower "
+        "than --dtype auto.",
         *(device, dtype_name(dtype)),
     )
 
