@@ -92,8 +92,9 @@ class DecoderOnly:
         inputs = self._inputs([photo.open() for photo in shown.photos], shown.instruction)
         if self._takes_features and shown.photos:
             alone = dict(inputs) if len(shown.photos) == 1 else None
+            role = self.prompts.sizing or None
             features = [
-                self._encodings.stored(photo, partial(self._encode, photo, alone))
+                self._encodings.stored(photo, partial(self._encode, photo, alone), role)
                 for photo in shown.photos
             ]
             inputs["mm_encoder_outputs"] = {"image": _as_output(features)}

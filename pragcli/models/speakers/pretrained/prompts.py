@@ -1,15 +1,23 @@
 """Turning a prompt and photos into the inputs of a model that reads both."""
 
+import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 from PIL import Image
+from torch import Tensor
 
 # Left to open the answer itself, SmolVLM often starts "In the first image".
 DEFAULT_PROMPT = "Write a short caption for this photo. | A photo of"
 
 # These models have no chat template, and caption only when they are given their own task name.
 _CAPTION_TASKS = {"paligemma": "caption en", "florence2": "<CAPTION>"}
+
+# These would enlarge even a small photo and cut it into as many as 17 tiles.
+_SEE_PHOTOS_WHOLE = ("idefics3", "smolvlm")
+# Qwen2-VL's model card suggests at most 1,280 tokens, each of 28x28 pixels.
+_MOST_PIXELS = 1280 * 28 * 28
 
 
 class PromptWriter:
@@ -27,8 +35,28 @@ class PromptWriter:
             instruction, opening = "", instruction
         self.instruction = instruction or _CAPTION_TASKS.get(model_type, "")
         self.opening, self._is_given = opening, bool(prompt)
-        if hasattr(processor.image_processor, "do_image_splitting"):
-            processor.image_processor.do_image_splitting = False  # or a photo is up to 17 tiles
+        self._sees_whole = model_type in _SEE_PHOTOS_WHOLE
+        if self._sees_whole:
+            processor.image_processor.do_image_splitting = False
+
+    @cached_property
+    def _shrinks(self) -> bool:
+        """Whether the model's input grows with a photo past the bound, as Qwen-VL's does."""
+        if self._sees_whole:
+            return False
+        large = Image.new("RGB", (1600, 1200))
+        whole, shrunk = (
+            self._process([each], self.instruction) for each in (large, _shrunk(large))
+        )
+        return _size(whole) > _size(shrunk)
+
+    @property
+    def sizing(self) -> str:
+        """How photos are sized, for the keys of their encodings. It is empty for most models."""
+        if self._shrinks:
+            return f"at most {_MOST_PIXELS} pixels"
+        is_tiled = getattr(self._processor.image_processor, "do_image_splitting", False)
+        return "in tiles" if is_tiled else ""
 
     @property
     def forced_tokens(self) -> list[int]:
@@ -51,6 +79,9 @@ class PromptWriter:
         """Return the processor's own inputs. The user's instruction comes before `instruction`."""
         if self._is_given or instruction is None:
             instruction = self.instruction
+        return self._process(list(map(_shrunk, images)) if self._shrinks else images, instruction)
+
+    def _process(self, images: Sequence[Image.Image], instruction: str) -> Any:
         if not self.chats:
             return self._processor(text=instruction or None, images=images, return_tensors="pt")
         chat = self.chat(len(images), instruction)
@@ -61,3 +92,13 @@ class PromptWriter:
             add_special_tokens=not (start and chat.startswith(start)),
             return_tensors="pt",
         )
+
+
+def _shrunk(image: Image.Image) -> Image.Image:
+    if (scale := math.sqrt(_MOST_PIXELS / (image.width * image.height))) >= 1:
+        return image
+    return image.resize((max(1, int(image.width * scale)), max(1, int(image.height * scale))))
+
+
+def _size(inputs: Any) -> int:
+    return sum(each.numel() for each in inputs.values() if isinstance(each, Tensor))

@@ -83,7 +83,7 @@ class PhotoToText(_SequenceToSequence):
         super().__init__(model.language_model if has_writer else model, prompts.forced_tokens)
 
     def _encode(self, sources: Sequence[Photo]) -> dict[str, Tensor]:
-        role = f"speaker, asked {self._prompts.instruction}"
+        role = f"speaker, asked {self._prompts.instruction}{self._prompts.sizing}"
         encoded = [self._encodings.encoded(photo, self._encode_one, role) for photo in sources]
         masks = [each.new_ones(len(each), dtype=torch.long) for each in encoded]
         return {
