@@ -7,8 +7,11 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
+from pragcli.data.source_checks import READ_AS_IN_EXPERIMENTS
 from pragcli.data.sources import DATA_SETS
+from pragcli.store.files import write_json
 from tests.conftest import TINY_ENCODER, real_data
 
 
@@ -45,6 +48,64 @@ def test_a_damaged_download_leaves_nothing(pragcap, mirror, tmp_path):
     (tmp_path / "CUB_200_2011.tgz").write_bytes(b"<html>Please log in</html>")
     assert "MD5" in pragcap.error("check-data", "cub", "--data", tmp_path / "data", "--download")
     assert not list((tmp_path / "data/cub").iterdir())
+
+
+def test_a_download_fills_in_a_folder_that_is_there(pragcap, birds, mirror, tmp_path):
+    shutil.copytree(birds / "text_c10", tmp_path / "data/cub/CUB_200_2011/text_c10")
+    own = tmp_path / "data/cub/CUB_200_2011/bounding_boxes.txt"
+    own.write_text("1 0 0 5 5")
+    pragcap("check-data", "cub", "--data", tmp_path / "data", "--download")
+    assert own.read_text() == "1 0 0 5 5"
+
+
+@pytest.mark.parametrize(
+    ("place", "works"),
+    [
+        ("cvpr2016_cub/text_c10", True),
+        ("CUB_200_2011/text", True),
+        ("other/text_c10", False),
+        ("text_c10/text_c10", False),
+    ],
+)
+def test_the_check_and_the_reader_agree_on_cub(pragcap, birds, tmp_path, place, works):
+    shutil.copytree(birds / "CUB_200_2011", tmp_path / "cub/CUB_200_2011")
+    shutil.copytree(birds / "text_c10", tmp_path / "cub" / place)
+    check = ("check-data", "cub", "--data", tmp_path)
+    prep = ("prep-cub", tmp_path / "cub", *TINY_ENCODER)
+    if works:
+        pragcap(*check)
+        assert pragcap.json(*prep)["captions"]
+    else:
+        assert "captions" in pragcap.error(*check) and "captions" in pragcap.error(*prep)
+
+
+def test_coco_with_only_val2014_is_named(pragcap, tmp_path):
+    def add_photo(part, number):
+        (coco / part).mkdir(parents=True)
+        Image.new("RGB", (8, 8)).save(coco / part / (name := f"COCO_{part}_{number:012}.jpg"))
+        return name
+
+    coco, check = tmp_path / "coco", ("--data", tmp_path)
+    val = add_photo("val2014", 1)
+    of_2017 = {"images": [{"id": 1, "file_name": "000000000001.jpg"}], "annotations": []}
+    write_json(coco / "annotations/captions_val2017.json", of_2017)
+    assert "captions_val2017.json" in pragcap.error("check-data", "coco", *check)
+    listed = [
+        ("val2014", val, "test"),
+        ("train2014", "COCO_train2014_000000000002.jpg", "train"),
+    ]
+    images = [
+        {"filepath": part, "filename": name, "split": split, "sentences": [{"raw": "a dog"}]}
+        for part, name, split in listed
+    ]
+    write_json(coco / "dataset_coco.json", {"images": images})
+    assert f"needs the photos {coco / 'train2014'}" in pragcap.error("check-data", "coco", *check)
+    add_photo("train2014", 2)
+    pragcap("check-data", "coco", *check)
+
+
+def test_every_data_set_is_read():
+    assert READ_AS_IN_EXPERIMENTS.keys() == DATA_SETS.keys()
 
 
 def test_the_real_data_is_complete(pragcap):

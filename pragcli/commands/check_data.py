@@ -3,11 +3,12 @@
 from pathlib import Path
 
 from pragcli.core.errors import UserError, one_of
+from pragcli.data.source_checks import READ_AS_IN_EXPERIMENTS
 from pragcli.data.sources import DATA_SETS, fetch, missing_parts
 
 
 def check_data(name: str, data: Path, download: bool = False, mirror: str | None = None) -> None:
-    """Raise `UserError` with what to download and where to put it, unless a data set is there."""
+    """Raise `UserError` with what to download or mend, unless a data set can be read."""
     name = one_of("The data set", name, DATA_SETS)
     for part in missing_parts(name, data) if download else ():
         if part.md5:
@@ -20,3 +21,7 @@ def check_data(name: str, data: Path, download: bool = False, mirror: str | None
             for part in missing
         ]
         raise UserError("\n".join([f"The data set {name} is not complete. It lacks:", *lines]))
+    try:
+        READ_AS_IN_EXPERIMENTS[name](data)
+    except UserError as error:
+        raise UserError(f"The data set {name} can't be used as it is. {error}") from None

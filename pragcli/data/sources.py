@@ -11,6 +11,7 @@ from urllib.request import urlopen
 
 from pragcli.core.errors import UserError, first_line
 from pragcli.core.progress import log, progress
+from pragcli.data.readers.cub import CAPTION_FOLDERS
 from pragcli.store.files import PARTIAL
 
 _BLOCK = 2**20  # bytes
@@ -38,7 +39,7 @@ DATA_SETS = {
         ),
         Part(
             "CUB's captions",
-            tuple(f"cub/{top}{name}/*" for top in ("", "*/") for name in ("text_c10", "text")),
+            tuple(f"cub/{top}{name}/*" for top in ("", "*/") for name in CAPTION_FOLDERS),
             "the release of Reed et al. 2016, 'Learning Deep Representations of Fine-Grained "
             "Visual Descriptions'",
         ),
@@ -104,13 +105,18 @@ def fetch(part: Part, data: Path, url: str) -> None:
             raise UserError(f"{url} gave a file whose MD5 is not {part.md5}. Try again.")
         with tarfile.open(scratch / "archive") as archive:
             archive.extractall(scratch / "files", filter="data")
-        for unpacked in (scratch / "files").iterdir():
-            if (target := folder / unpacked.name).exists():
-                log.warning("%s exists, and is kept as it is.", target)
-            else:
-                unpacked.rename(target)
+        _move_what_is_new(scratch / "files", folder)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _move_what_is_new(source: Path, target: Path) -> None:
+    if not target.exists():
+        source.rename(target)
+    elif source.is_dir() and target.is_dir():
+        # Folders go first, so that the lists which mark a part as present arrive last.
+        for inner in sorted(source.iterdir(), key=Path.is_file):
+            _move_what_is_new(inner, target / inner.name)
 
 
 def _blocks(url: str) -> Iterator[bytes]:

@@ -11,7 +11,7 @@ from pragcli.core.text import tidy
 from pragcli.store.files import read_text
 
 HELD_OUT = 15
-_CAPTION_FOLDERS = ("text_c10", "text")
+CAPTION_FOLDERS = ("text_c10", "text", "cvpr2016_cub/text_c10")  # the last, as Reed's unpacks
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def species_name(folder_name: str) -> str:
 
 def read_cub(cub: CubFolder, captions: Path | None, crop: bool, seed: int) -> list[Item]:
     """Return an item for each listed photo that is present, with its species and split."""
-    captions = captions or cub.beside(*_CAPTION_FOLDERS)
+    captions = captions or cub.beside(*CAPTION_FOLDERS)
     if captions is None or not captions.is_dir():
         raise UserError(
             f"There is no folder of captions at {captions or cub.root / 'text_c10'}. They are a "
@@ -75,6 +75,11 @@ def read_cub(cub: CubFolder, captions: Path | None, crop: bool, seed: int) -> li
     ids = [id_ for id_, stem in stems.items() if stem in photos]
     if not ids:
         raise UserError(f"None of the photos in {cub.root / 'images.txt'} is in {cub.photos}.")
+    if not any(stems[id_] in texts for id_ in ids):
+        raise UserError(
+            f"{captions} has no captions of the photos in {cub.photos}. It should hold a folder "
+            "for each species, with a .txt file for each photo."
+        )
     if absent := sorted((set(stems.values()) | set(texts)) - {stems[id_] for id_ in ids}):
         log.warning(
             "%d listed or captioned photos are absent: %s.", len(absent), format_list(absent)
