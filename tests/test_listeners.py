@@ -1,13 +1,15 @@
 """Pretrained listeners get what their models were trained on, and score in float32."""
 
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 import torch
 import transformers as hf
 from safetensors.torch import load_file, save_file
-from torch.nn.functional import normalize
+from torch.nn.functional import layer_norm, normalize
 
 from pragcli.core.devices import precision
 from pragcli.core.errors import UserError
@@ -39,9 +41,12 @@ def sentence_encoder(tiny, folder, pooling, *modules):
     listed = [("Transformer", ""), ("Pooling", "1_Pooling"), *modules]
     write_json(
         folder / "modules.json",
-        [{"type": f"sentence_transformers.models.{kind}", "path": path} for kind, path in listed],
+        [
+            {"name": kind, "type": f"sentence_transformers.models.{kind}", "path": path}
+            for kind, path in listed
+        ],
     )
-    write_json(folder / "1_Pooling/config.json", pooling)
+    write_json(folder / "1_Pooling/config.json", {"word_embedding_dimension": 16} | pooling)
     return folder
 
 
@@ -131,15 +136,57 @@ def test_nan_from_a_sentence_encoder_is_an_error(tiny, tmp_path):
         ({"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": False}, lambda s: s[0]),
         ({"pooling_mode_max_tokens": True}, lambda states: states.amax(dim=0)),
         ({"pooling_mode": "lasttoken"}, lambda states: states[-1]),
+        ({"pooling_mode": "weightedmean"}, lambda s: torch.arange(1.0, len(s) + 1) @ s),
+        (
+            {"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": True},
+            lambda states: torch.cat([states[0], states.mean(dim=0)]),
+        ),
     ],
-    ids=["mean", "cls", "max", "last"],
+    ids=["mean", "cls", "max", "last", "weighted", "two"],
 )
 def test_a_sentence_encoder_pools_as_its_files_say(tiny, tmp_path, stated, pool):
-    hub = HubModel(str(folder := sentence_encoder(tiny, tmp_path / "encoder", stated)))
+    folder = sentence_encoder(tiny, tmp_path / "encoder", stated)
     expected = 20 * cosines([pool(token_states(folder, text)) for text in SENTENCES])
     torch.testing.assert_close(text_scores(folder, SENTENCES[0], SENTENCES), expected)
-    is_usual = stated.get("pooling_mode_mean_tokens", False)
-    assert (TextListener.identity(hub) == hub.identity) == is_usual
+
+
+def test_another_pooling_is_another_listener(tiny, tmp_path):
+    modes = {"first": "mean", "moved": "mean", "other": "max"}
+    first, moved, other = (
+        TextListener.identity(
+            HubModel(str(sentence_encoder(tiny, tmp_path / name, {"pooling_mode": mode})))
+        )
+        for name, mode in modes.items()
+    )
+    assert first == moved != other
+
+
+def test_a_sentence_encoders_layer_norm_is_used(tiny, tmp_path):
+    folder = sentence_encoder(tiny, tmp_path / "a", {"pooling_mode": "max"}, ("LayerNorm", "2"))
+    write_json(folder / "2/config.json", {"dimension": 16})
+    weight, bias = torch.arange(16.0), torch.ones(16)
+    save_file({"norm.weight": weight, "norm.bias": bias}, folder / "2/model.safetensors")
+    pooled = [token_states(folder, text).amax(dim=0) for text in SENTENCES]
+    expected = 20 * cosines([layer_norm(each, [16], weight, bias) for each in pooled])
+    torch.testing.assert_close(text_scores(folder, SENTENCES[0], SENTENCES), expected)
+
+
+def test_an_unknown_module_is_refused(tiny, tmp_path):
+    folder = sentence_encoder(tiny, tmp_path / "a", {"pooling_mode": "mean"}, ("Unheard", "2"))
+    with pytest.raises(UserError, match="Unheard"):
+        text_scores(folder, "a", ["a"])
+
+
+def test_sentence_transformers_is_imported_only_for_a_sentence_encoder():
+    code = "import sys, pragcli.models.listening; print('sentence_transformers' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+@pytest.mark.parametrize("family", ["clip", "siglip"])
+def test_the_end_of_a_long_caption_counts(tiny, tmp_path, family):
+    listener, opening = image_listener(tiny / family, tmp_path), "a red bird " * 30
+    bird, dog = listener.text_vectors([opening + "a bird", opening + "a dog"])
+    assert not torch.allclose(bird, dog)
 
 
 def test_a_sentence_encoders_dense_layer_case_and_prompt_are_used(tiny, tmp_path):
@@ -150,7 +197,7 @@ def test_a_sentence_encoders_dense_layer_case_and_prompt_are_used(tiny, tmp_path
     write_json(folder / "sentence_bert_config.json", {"do_lower_case": True})
     prompts = {"prompts": {"own": "photo of "}, "default_prompt_name": "own"}
     write_json(folder / "config_sentence_transformers.json", prompts)
-    with pytest.raises(UserError, match=r"2_Dense .* has no weights"):
+    with pytest.raises(UserError, match="can't be loaded"):
         text_scores(folder, "a", ["a"])
     weight = torch.randn(4, 16, generator=torch.Generator().manual_seed(0)) / 4
     save_file({"linear.weight": weight}, folder / "2_Dense/model.safetensors")
@@ -163,7 +210,7 @@ def test_a_sentence_encoders_dense_layer_case_and_prompt_are_used(tiny, tmp_path
 
 def test_e5_has_its_prefix_in_every_window(tiny, tmp_path):
     folder = sentence_encoder(tiny, tmp_path / "e5-small-v2", {"pooling_mode": "mean"})
-    window = "red bird " * 64
+    window = "red bird " * 50
     texts = ["a dog", window, ""]
     short, long, empty = 100 * cosines([token_states(folder, f"query: {t}").mean(0) for t in texts])
     scores = text_scores(folder, "a dog", ["a dog", window * 2, ""])

@@ -2,6 +2,7 @@
 
 import gc
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -80,13 +81,32 @@ class HubModel:
         """Call `from_pretrained` of one of transformers' Auto classes."""
         import transformers  # slow, and most commands never need it
 
+        return self._loaded(getattr(transformers, kind).from_pretrained, **options)
+
+    def sentence_encoder(self, device: torch.device, dtype: torch.dtype) -> Any:
+        """Load the model with sentence-transformers, which follows all its stated settings."""
+        from sentence_transformers import SentenceTransformer  # slow, and only texts need it
+
+        # That library would fill missing tensors at random, and take half of a translator.
+        network = self.network("AutoModel", device, dtype)
+        if network.config.is_encoder_decoder or hasattr(network, "logit_scale"):
+            raise UserError(f"On texts, --listener takes a sentence encoder; {self.name} is none.")
+        del network
+        return self._loaded(
+            SentenceTransformer,
+            device=str(device),
+            model_kwargs={"dtype": dtype},
+            local_files_only=Path(self.name).is_dir(),  # or it looks the folder's name up online
+        )
+
+    def _loaded(self, load: Callable[..., Any], **options: Any) -> Any:
+        import transformers
+
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         options |= {"revision": self.revision} if self.revision else {}
         try:
-            return getattr(transformers, kind).from_pretrained(
-                self.name, trust_remote_code=self.trust_remote_code, **options
-            )
+            return load(self.name, trust_remote_code=self.trust_remote_code, **options)
         except ImportError as error:  # each way of quantising has a package of its own
             raise UserError(f"{self.name} needs another package: {first_line(error)}") from None
         except Exception as error:

@@ -8,7 +8,7 @@ from PIL import Image
 from torch import Tensor
 
 from pragcli.core.errors import UserError
-from pragcli.core.progress import log, progress
+from pragcli.core.progress import progress
 from pragcli.core.records import Context
 from pragcli.core.sequences import batched
 from pragcli.data.photos import Photo
@@ -16,6 +16,7 @@ from pragcli.models.encoding_cache import EncodingCache
 from pragcli.models.hub import HubModel
 from pragcli.models.listeners.protocol import Candidates
 from pragcli.models.listeners.vectors import similarities, unit_vectors
+from pragcli.models.listeners.windows import encode_in_windows
 
 _SENTENCES_AT_ONCE = 16
 _TEXTS_KEPT = 20_000
@@ -93,7 +94,8 @@ class ImageTextListener:
             self._texts.clear()
         new = batched(sorted(set(texts) - self._texts.keys()), _SENTENCES_AT_ONCE)
         for batch in progress(new, "The listener reads", len(new)):
-            self._texts.update(zip(batch, self._encode_texts(batch), strict=True))
+            vectors = encode_in_windows(batch, self._fits, self._encode_texts)
+            self._texts.update(zip(batch, vectors, strict=True))
         return self._stacked([self._texts[text] for text in texts])
 
     def _stacked(self, vectors: list[Tensor]) -> Tensor:
@@ -107,9 +109,10 @@ class ImageTextListener:
         inputs = inputs.to(self._encodings.device, dtype=self._model.dtype)
         return unit_vectors(self._model.get_image_features(**inputs).pooler_output, self._name)[0]
 
+    def _fits(self, text: str) -> bool:
+        return len(self._tokenizer(text).input_ids) <= self._longest
+
     def _encode_texts(self, sentences: list[str]) -> Tensor:
-        if cut := sum(len(ids) > self._longest for ids in self._tokenizer(sentences)["input_ids"]):
-            log.warning("The listener reads only %d tokens of %d captions.", self._longest, cut)
         # SigLIP was trained on text padded to its full length and unmasked, and fails without that.
         inputs = self._tokenizer(
             sentences,

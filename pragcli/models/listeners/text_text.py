@@ -1,25 +1,26 @@
 """A sentence encoder as a listener: which source is this translation or summary of?"""
 
+import re
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors.torch import load_file
-from torch import Tensor, nn
+from torch import Tensor
 
-from pragcli.core.devices import precision
-from pragcli.core.errors import UserError, first_line
 from pragcli.core.progress import progress
 from pragcli.core.records import Context
 from pragcli.core.sequences import batched
 from pragcli.models.hub import HubModel
 from pragcli.models.listeners.protocol import Candidates
-from pragcli.models.listeners.sentence_settings import SentenceSettings
 from pragcli.models.listeners.vectors import similarities, unit_vectors
+from pragcli.models.listeners.windows import encode_in_windows
+from pragcli.store.files import file_fingerprint
 
-_WINDOW = 128  # tokens; a longer text is the mean of its windows, so nothing is cut
+_WINDOW = 128  # tokens
 _TEXTS_AT_ONCE = 16
+# E5's prefix and temperature are only in its model card. Its instruct models take another prompt.
+_E5 = re.compile(r"(multilingual-)?e5-(small|base|large)(-v2|-unsupervised)?", re.IGNORECASE)
 
 
 class TextListener:
@@ -32,20 +33,18 @@ class TextListener:
         device: torch.device,
         dtype: torch.dtype = torch.float32,
     ) -> None:
-        self._name, self._source, self._device = hub.name, source, device
-        self._tokenizer = hub.load("AutoTokenizer", padding_side="right")
-        self._model = hub.network("AutoModel", device, dtype)
-        if self._model.config.is_encoder_decoder or hasattr(self._model, "logit_scale"):
-            raise UserError(f"On texts, --listener takes a sentence encoder; {hub.name} is none.")
-        self._settings = SentenceSettings.of(hub)
-        self._head = nn.Sequential(*(_dense(hub, at) for at in self._settings.dense)).to(device)
+        self._name, self._source = hub.name, source
+        self._model = hub.sentence_encoder(device, dtype)
+        stated = self._model.prompts.get(self._model.default_prompt_name)
+        self._prefix = stated or ("query: " if _is_e5(hub) else "")
+        self._scale = 100 if _is_e5(hub) else 20  # of the cosines, as in training
         self._vectors: dict[str, Tensor] = {}
 
     @staticmethod
     def identity(hub: HubModel) -> Any:
-        """Return what decides the scores: the model, and its settings unless they are usual."""
-        identity, settings = hub.identity, SentenceSettings.of(hub)
-        return identity if settings == SentenceSettings() else [identity, _as_json(settings)]
+        """Return what decides the scores. A folder keeps the pooling and its like in subfolders."""
+        files = sorted(path for path in Path(hub.name).glob("[!.]*/*") if path.is_file())
+        return [hub.identity, {"e5": _is_e5(hub), "modules": list(map(file_fingerprint, files))}]
 
     @torch.inference_mode()
     def __call__(self, sentences: Sequence[str], candidates: Candidates) -> list[list[float]]:
@@ -53,75 +52,23 @@ class TextListener:
         new = {*sentences, *(text for each in sources for text in each)} - self._vectors.keys()
         batches = batched(sorted(new, key=lambda text: (len(text), text)), _TEXTS_AT_ONCE)
         for batch in progress(batches, "The listener reads", len(batches)):
-            self._vectors.update(zip(batch, self._embed(batch), strict=True))
+            vectors = encode_in_windows(batch, self._fits, self._encode)
+            self._vectors.update(zip(batch, unit_vectors(vectors, self._name), strict=True))
         known = self._vectors
         return [
-            similarities([known[text] for text in each], known[sentence], self._settings.scale)
+            similarities([known[text] for text in each], known[sentence], self._scale)
             for sentence, each in zip(sentences, sources, strict=True)
         ]
 
-    def _embed(self, texts: list[str]) -> Tensor:
-        inputs = self._windows([t.lower() for t in texts] if self._settings.lower_case else texts)
-        owners, mask = inputs.pop("overflow_to_sample_mapping"), inputs["attention_mask"]
-        states = self._model(**inputs)[0].float()
-        with precision(self._device, mixed=False):
-            lengths = mask.sum(dim=1, keepdim=True).float()
-            shares = lengths / _sums(lengths, owners, len(texts))[owners].clamp(min=1)
-            pooled = _pooled(states, mask.bool(), self._settings.pooling)
-            return unit_vectors(self._head(_sums(shares * pooled, owners, len(texts))), self._name)
+    def _fits(self, text: str) -> bool:
+        tokens = self._model.tokenizer(self._prefix + text).input_ids
+        return len(tokens) <= min(_WINDOW, self._model.max_seq_length)
 
-    def _windows(self, texts: list[str]) -> Any:
-        """Return the model's inputs for each window, and the number of the text that it is of."""
-        cutting = {"truncation": True, "max_length": _WINDOW, "return_overflowing_tokens": True}
-        if not (prefix := self._settings.prefix):
-            inputs = self._tokenizer(texts, padding=True, return_tensors="pt", **cutting)
-            return inputs.to(self._device)
-        # Every window needs the prefix, so the texts are cut before it is added.
-        cut = self._tokenizer(
-            texts, add_special_tokens=False, return_offsets_mapping=True, **cutting
+    def _encode(self, windows: list[str]) -> Tensor:
+        return self._model.encode(
+            windows, prompt=self._prefix, convert_to_tensor=True, show_progress_bar=False
         )
-        owners = cut["overflow_to_sample_mapping"]
-        windows = [
-            prefix + (texts[owner][spans[0][0] : spans[-1][1]] if spans else "")
-            for owner, spans in zip(owners, cut["offset_mapping"], strict=True)
-        ]
-        inputs = self._tokenizer(windows, padding=True, truncation=True, return_tensors="pt")
-        inputs["overflow_to_sample_mapping"] = torch.tensor(owners)
-        return inputs.to(self._device)
 
 
-def _as_json(settings: SentenceSettings) -> dict[str, Any]:
-    """Return the settings as a manifest gives them back, so that the two compare equal."""
-    return asdict(settings) | {"dense": list(settings.dense)}
-
-
-def _sums(rows: Tensor, owners: Tensor, count: int) -> Tensor:
-    return rows.new_zeros(count, rows.shape[1]).index_add(0, owners, rows)
-
-
-def _pooled(states: Tensor, mask: Tensor, pooling: str) -> Tensor:
-    """Return one vector for each row of states [rows, tokens, size], padded on the right."""
-    if pooling == "cls":
-        return states[:, 0]
-    if pooling == "lasttoken":
-        return states[torch.arange(len(states)), mask.sum(dim=1) - 1]
-    if pooling == "max":
-        return states.masked_fill(~mask[..., None], -torch.inf).amax(dim=1)
-    return (states * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True).clamp(min=1)
-
-
-def _dense(hub: HubModel, folder: str) -> nn.Module:
-    """Return one of the layers that some encoders, such as LaBSE, have after their pooling."""
-    config = hub.settings(f"{folder}/config.json")
-    try:
-        if path := hub.file(f"{folder}/model.safetensors"):
-            weights = load_file(path)
-        elif path := hub.file(f"{folder}/pytorch_model.bin"):
-            weights = torch.load(path, map_location="cpu", weights_only=True)
-        else:
-            raise FileNotFoundError("it has no weights")
-        linear = nn.Linear(config["in_features"], config["out_features"], config["bias"])
-        linear.load_state_dict({key.removeprefix("linear."): w for key, w in weights.items()})
-        return nn.Sequential(linear, getattr(nn, config["activation_function"].split(".")[-1])())
-    except Exception as error:  # damaged files raise many unrelated types
-        raise UserError(f"{folder} of {hub.name} can't be loaded ({first_line(error)}).") from None
+def _is_e5(hub: HubModel) -> bool:
+    return bool(_E5.fullmatch(Path(hub.name).name))
