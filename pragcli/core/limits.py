@@ -19,5 +19,6 @@ STUDY_PHOTOS = 10
 DEPTH = 1_000
 RSA_CELLS = 10_000_000  # in the tables of all agents together
 WORKBOOK = 100_000_000  # bytes, unpacked
+SHEET_CELLS = 10_000_000  # up to the last filled row and column
 NUMBER_DIGITS = 100
 COUNT = 10**9
