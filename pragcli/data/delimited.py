@@ -13,7 +13,6 @@ from pragcli.data.headers import PHOTO_NAME
 
 SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 30  # lines
-_LONGEST_HEADER = 100_000  # characters
 _FORMULA = r"\s*[=+\-@]"
 _GUARD = re.compile(rf"^'(?={_FORMULA})")
 
@@ -94,14 +93,6 @@ def _with_stray_quotes(place: str, line: str, separator: str) -> list[str]:
     return cells
 
 
-def read_grid(path: Path, text: str, is_header: IsHeader) -> Grid:
-    """Return the non-empty rows from the header on, split by the header's separator."""
-    if (layout := find_layout(lines := text.split("\n"), is_header)) is None:
-        return []
-    rows = ((n, [cell.strip() for cell in row]) for n, row in split_rows(path, lines, layout))
-    return [(number, cells) for number, cells in rows if any(cells)]
-
-
 def require_fit(path: Path, grid: Grid) -> None:
     """Raise `UserError` if a row has cells beyond the header's last."""
     width = max(place for place, cell in enumerate(grid[0][1]) if cell.strip()) + 1
@@ -125,4 +116,7 @@ def unguarded(cell: str) -> str:
 
 def cells_of(line: str, separator: str) -> list[str]:
     """Return the cells of a line that may be a header."""
-    return next(csv.reader([line[:_LONGEST_HEADER]], delimiter=separator, skipinitialspace=True))
+    try:
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    except csv.Error:  # a cell is too long, which `split_rows` reports if the line is a row
+        return line.split(separator)

@@ -1,7 +1,8 @@
 """Checks lexicons and the options of `rsa`, and turns them into the arrays of exact RSA."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -45,15 +46,25 @@ def lexicon_names(lexicons: Sequence[Lexicon]) -> list[str]:
     )
 
 
+def _spelled(option: str, typed: Iterable[str], names: Sequence[str]) -> list[str]:
+    """Return the lexicon's own spelling of each typed name, without a search for each."""
+    known = {name.lower(): name for name in names} | {name: name for name in names}
+    return [known.get(t) or known.get(t.strip().lower()) or one_of(option, t, names) for t in typed]
+
+
+def _by_name(option: str, given: Mapping[str, float], names: Sequence[str]) -> dict[str, float]:
+    return dict(zip(_spelled(option, given, names), given.values(), strict=True)) if given else {}
+
+
 def _prior(lexicon: Lexicon, given: Mapping[str, float]) -> np.ndarray:
-    weights = lexicon.prior | {one_of("--prior", s, lexicon.states): p for s, p in given.items()}
+    weights = lexicon.prior | _by_name("--prior", given, lexicon.states)
     if weights and (missing := [state for state in lexicon.states if state not in weights]):
         raise UserError(f"--prior leaves out {format_list(missing)}.")
     return _log_weights("The prior", [weights.get(state, 1) for state in lexicon.states])
 
 
 def _costs(lexicon: Lexicon, given: Mapping[str, float]) -> np.ndarray:
-    costs = lexicon.costs | {one_of("--cost", m, lexicon.messages): c for m, c in given.items()}
+    costs = lexicon.costs | _by_name("--cost", given, lexicon.messages)
     for cost in costs.values():
         within("A cost", cost, 0, limits.COUNT)
     return np.array([costs.get(message, 0.0) for message in lexicon.messages])
@@ -67,10 +78,10 @@ def _log_weights(what: str, weights: Sequence[float]) -> np.ndarray:
 
 def issue_cells(lexicon: Lexicon, issue: Sequence[Sequence[str]]) -> np.ndarray:
     """Return the number of each state's cell. The issue must name every state once."""
-    listed = [
-        (one_of("--issue", s, lexicon.states), n) for n, cell in enumerate(issue) for s in cell
-    ]
-    names = [state for state, _ in listed]
-    if odd := [state for state in lexicon.states if names.count(state) != 1]:
+    names = _spelled("--issue", (state for cell in issue for state in cell), lexicon.states)
+    counts = Counter(names)
+    if odd := [state for state in lexicon.states if counts[state] != 1]:
         raise UserError(f"--issue must name every state once, and doesn't for {format_list(odd)}.")
-    return np.array([dict(listed)[state] for state in lexicon.states])
+    numbers = (number for number, cell in enumerate(issue) for _ in cell)
+    cells = dict(zip(names, numbers, strict=True))
+    return np.array([cells[state] for state in lexicon.states])

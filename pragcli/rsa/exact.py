@@ -55,13 +55,15 @@ class Game:
         `cells` gives each state's cell. The literal speaker `base` keeps the result truthful and
         carries the costs.
         """
-        utility = np.empty_like(listener)
-        for cell in np.unique(cells):
-            inside = listener[:, cells == cell]
-            mass = np.logaddexp.reduce(inside, axis=STATES, keepdims=True)
-            within = np.exp(inside - np.where(np.isfinite(mass), mass, 0))
-            entropy = -(within * np.log(np.where(within > 0, within, 1))).sum(STATES, keepdims=True)
-            utility[:, cells == cell] = scaled(mass, 1 - beta) + beta * entropy
+        # With the states sorted by cell, every cell is summed in one pass.
+        order = np.argsort(cells, kind="stable")
+        numbers, starts = np.unique(cells[order], return_index=True)
+        own = np.searchsorted(numbers, cells)
+        mass = np.logaddexp.reduceat(listener[:, order], starts, axis=STATES)[:, own]
+        within = np.exp(listener - np.where(np.isfinite(mass), mass, 0))
+        terms = -within * np.log(np.where(within > 0, within, 1))
+        entropy = np.add.reduceat(terms[:, order], starts, axis=STATES)[:, own]
+        utility = scaled(mass, 1 - beta) + beta * entropy
         if base is None:
             return self.speaker(utility)
         return normalized(scaled(utility, self.alpha) + base, MESSAGES)

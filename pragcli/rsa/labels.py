@@ -17,11 +17,11 @@ def labelled(
     if agent.startswith("S"):
         table, axes = table.swapaxes(-1, -2), axes[::-1]
     if agent == "L1_joint":
-        return _nested(table.swapaxes(0, 1), [axes[0], names, axes[1]])
-    return _nested(table, [names, *axes] if table.ndim == 3 else axes)
+        return _nested(table.swapaxes(0, 1).tolist(), [axes[0], names, axes[1]])
+    return _nested(table.tolist(), [names, *axes] if table.ndim == 3 else axes)
 
 
-def _nested(table: np.ndarray, axes: Sequence[Sequence[str]]) -> Any:
-    if not axes:
-        return float(table)
+def _nested(table: list[Any], axes: Sequence[Sequence[str]]) -> Any:
+    if len(axes) == 1:
+        return dict(zip(axes[0], table, strict=True))
     return {name: _nested(part, axes[1:]) for name, part in zip(axes[0], table, strict=True)}
