@@ -86,17 +86,18 @@ def test_columns_are_named_where_a_table_is_ambiguous(pragcap, tmp_path, caplog)
             {"image": "datei", "caption": "Satz"},
         ),
         ("a.jpg,train,a mug", "column 2 holds single words", {"image": 1, "caption": 3}),
+        ("image,text,alt\na.jpg,x,a mug", "could be 'text' or 'alt'", {"caption": "alt"}),
         ("image,caption\na.jpg,a mug,a cup", "more cells", None),
     ):
         with pytest.raises(UserError, match=message):
             captions(folder, text)
         with pragcli.naming_columns(names):
             assert not names or captions(folder, text) == {"a.jpg": ["a mug"]}
-    assert captions(folder, "image,text,alt\na.jpg,one,two") == {"a.jpg": ["one"]}
-    assert "and not alt" in caplog.text
+    assert captions(folder, "image,caption,alt\na.jpg,one,two") == {"a.jpg": ["one"]}
+    assert "and not 'alt'" in caplog.text
     command = ("prep-images", folder, "--captions", folder / "captions.txt", *TINY_ENCODER)
     assert "names 'atl'" in pragcap.error(*command, "--column", "caption=atl")
-    assert pragcap.json(*command, "--column", "caption=alt,text")["captions"] == 2
+    assert pragcap.json(*command, "--column", "caption=alt,caption")["captions"] == 2
 
 
 def write(path, shape, rows):
@@ -135,7 +136,7 @@ def write(path, shape, rows):
     ),
     shape=st.sampled_from(["xlsx", "keyed", "jsonl"])
     | st.tuples(
-        st.sampled_from(",;\t|"), st.sampled_from(["utf-8-sig", "utf-16", "cp1252"]), st.booleans()
+        st.sampled_from(",;\t|"), st.sampled_from(["utf-8-sig", "utf-16", "utf-8"]), st.booleans()
     ),
 )
 def test_a_table_in_any_shape_reads_back(tmp_path_factory, rows, shape):

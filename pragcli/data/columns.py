@@ -77,6 +77,11 @@ def is_id_and_texts(required: Columns) -> bool:
     return len(required) == 2 and isinstance([*required.values()][1], Texts)
 
 
+def is_chosen(name: str) -> bool:
+    """Return whether the user has said which column this is."""
+    return bool(_typed(name, {})[1])
+
+
 def numbered_header(required: Columns) -> list[str] | None:
     """Return the header 1, 2, 3 and so on if the user gave every required column by number."""
     typed = [_typed(name, required)[1] for name in required]
@@ -106,13 +111,19 @@ def our_names(place: str, header: Sequence[str], columns: Columns) -> list[str]:
         for count, number in enumerate(first, 1):
             names[number] = name if count == 1 else f"{name} {count:03}"
         taken.update(first)
-        unread = {header[n] for numbers in others for n in numbers if n not in first}
-        if unread and isinstance(aliases, Texts) and not chosen[name]:
-            log.warning(
-                "%s: reading '%s', and not %s. To choose, pass --column %s=HEADER.",
-                *(place, header[first[0]], format_list(sorted(unread)), name),
-            )
+        if isinstance(aliases, Texts) and not chosen[name]:
+            unread = {header[n] for numbers in others for n in numbers if n not in first}
+            if rivals := sorted(each for each in unread if plain(each) != "prompt"):
+                _require_plain_choice(place, name, header[first[0]], rivals)
     return names
+
+
+def _require_plain_choice(place: str, name: str, read: str, rivals: Sequence[str]) -> None:
+    """Raise `UserError` unless the column that is read is called just what it must hold."""
+    listed, advice = format_list(f"'{rival}'" for rival in rivals), f"--column {name}=HEADER"
+    if plain(read).rstrip("0123456789") not in (name, f"{name}s"):
+        raise UserError(f"{place}: the {name} could be '{read}' or {listed}. Choose with {advice}.")
+    log.warning("%s: reading '%s', and not %s. To choose, pass %s.", place, read, listed, advice)
 
 
 def missing_column(place: str, header: Sequence[str], required: Columns) -> MissingColumn:

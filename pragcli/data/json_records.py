@@ -49,6 +49,8 @@ def _listed(path: Path, whole: dict[str, Any], key: str | None, required: Column
         return whole[key]
     if not required:
         return whole
+    if isinstance(whole.get("imgToEval"), dict):  # pycocoevalcap's rows, beside their summary
+        whole = whole["imgToEval"]
     (first, (id_header, *_)), *rest = required.items()
     if has_columns(list(whole), required):
         ids = list(whole.values())[

@@ -5,9 +5,9 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +43,7 @@ class Row:
     place: str  # the file and line, for messages
     cells: dict[str, Any]
     longest: int = limits.CAPTION_CHARACTERS
+    headers: Mapping[str, str] = field(default_factory=dict, compare=False)  # by our names
 
     def text(self, column: str) -> str:
         """Return a cell's text on one line, or "" if the cell is missing."""
@@ -100,13 +101,15 @@ def read_table(
     else:
         found = csv_rows(path, text, required)
     rows = []
-    names: dict[tuple[str, ...], list[str]] = {}
+    named: dict[tuple[str, ...], tuple[list[str], dict[str, str]]] = {}
     for place, header, values in found:
-        if header not in names:
-            names[header] = our_names(place, header, columns)
-            if not required.keys() <= set(names[header]):
+        if header not in named:
+            names = our_names(place, header, columns)
+            if not required.keys() <= set(names):
                 raise missing_column(place, header, required)
-        rows.append(Row(place, dict(zip(names[header], values, strict=False))))
+            named[header] = names, dict(zip(names, header, strict=True))
+        names, headers = named[header]
+        rows.append(Row(place, dict(zip(names, values, strict=False)), headers=headers))
     if not rows:
         raise UserError(f"{path} has no rows.")
     return rows
