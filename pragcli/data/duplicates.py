@@ -1,47 +1,131 @@
-"""Finds the photos that are copies of one another, also at another size or quality."""
+"""Finds the photos that are copies of one another, also at another size or quality.
 
-from collections.abc import Mapping
+Thumbnails only propose a pair. It is a duplicate once the photos agree at the smaller one's full
+size, so that look-alikes which differ in one word or digit stay apart.
+"""
+
+import math
+from collections.abc import Callable, Mapping
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageChops, ImageFilter
 from scipy.spatial import KDTree
 
+from pragcli.core.progress import progress
+from pragcli.data.photos import pixel_fingerprint
+
+Summary = dict[str, np.ndarray]
+
 _SIDE = 32
-# The largest difference, out of 255, between two copies' thumbnails of each side. The fine one
-# tells a small logo, and the coarse one a slightly different colour.
-_TOLERANCES = {32: 32, 8: 12}
-_CANDIDATES = 8
+# The largest difference, out of 255, between two copies' thumbnails of each side.
+_THUMBNAIL_TOLERANCES = {32: 32, 8: 12}
+# The most thumbnails, and the most whole photos, that one photo is compared with.
+_NEIGHBOURS, _CANDIDATES = 32, 3
+
+_CELL = 8  # pixels, the side of the squares in which differences are measured
+_COLOUR_REDUCTION = 4  # JPEG and WebP keep colour in less detail than brightness
+_EDGE = 32  # the contrast within a cell from which compression leaves its noise there
+# A copy's largest difference is within the rounding plus a multiple of its usual noise, and within
+# a limit however noisy it is. tests/benchmarks/duplicates.py measures what these give.
+_ROUNDING, _LARGEST_DIFFERENCE = 3, 24
+_NOISE_MULTIPLE, _SHRUNK_NOISE_MULTIPLE = 3.0, 1.5  # shrinking makes an edit fainter
 
 
-def thumbnail(photo: Image.Image) -> np.ndarray:
-    """Return the few pixels by which copies are recognised."""
-    return np.asarray(photo.resize((_SIDE, _SIDE), Image.Resampling.BILINEAR))
+def summary(photo: Image.Image) -> Summary:
+    """Return a hash of a photo's pixels, its size and its thumbnail."""
+    return {
+        "pixels": np.frombuffer(bytes.fromhex(pixel_fingerprint(photo)), np.uint8),
+        "size": np.array(photo.size),
+        "thumbnail": np.asarray(photo.resize((_SIDE, _SIDE), Image.Resampling.BILINEAR)),
+    }
 
 
-def originals(thumbnails: Mapping[str, np.ndarray]) -> dict[str, str]:
-    """Return, for each photo, the first one that it is a copy of, or else itself.
+def originals(
+    summaries: Mapping[str, Summary], confirm: Callable[[str, str], bool]
+) -> dict[str, str]:
+    """Return, for each photo, the first of the photos that are copies of it, which may be itself.
 
-    A photo is compared with that first one, so that slowly changing frames don't form one chain.
+    A photo is compared with the largest of a set, so that neither slowly changing frames nor a
+    copy too small to read can join two different photos. One that fits two sets joins neither.
+
+    Args:
+        summaries: Each photo's `summary`.
+        confirm: Says whether the second photo is a copy of the first, by `is_copy`.
     """
-    ids, pixels = list(thumbnails), list(thumbnails.values())
-    firsts: dict[bytes, int] = {}
-    original = [firsts.setdefault(each.tobytes(), place) for place, each in enumerate(pixels)]
-    different = list(firsts.values())
-    coarse = np.stack([_pooled(pixels[place], 4).ravel() for place in different])
-    _, near = KDTree(coarse).query(
-        coarse, _CANDIDATES, p=np.inf, distance_upper_bound=_TOLERANCES[8] + 1
+    by_pixels = {each["pixels"].tobytes(): id_ for id_, each in summaries.items()}
+    ids = sorted(by_pixels.values(), key=lambda id_: -summaries[id_]["size"].prod())
+    tree = KDTree([_pooled(summaries[id_]["thumbnail"], 4).ravel() for id_ in ids])
+    largest: dict[str, str] = {}
+    for place, id_ in enumerate(progress(ids, "Finding duplicates", len(ids))):
+        _, near = tree.query(
+            tree.data[place],
+            _NEIGHBOURS,
+            p=np.inf,
+            distance_upper_bound=_THUMBNAIL_TOLERANCES[8] + 1,
+        )
+        distances = {
+            other: _distance(summaries[other], summaries[id_])
+            for other in dict.fromkeys(largest[ids[n]] for n in near if n < place)
+        }
+        closest = sorted(distances, key=distances.__getitem__)[:_CANDIDATES]
+        fitting = [other for other in closest if distances[other] < np.inf and confirm(other, id_)]
+        largest[id_] = fitting[0] if len(fitting) == 1 else id_
+    firsts: dict[str, str] = {}
+    return {
+        id_: firsts.setdefault(largest[by_pixels[each["pixels"].tobytes()]], id_)
+        for id_, each in summaries.items()
+    }
+
+
+def is_copy(large: Image.Image, small: Image.Image) -> bool:
+    """Return whether two RGB photos differ only as resizing and compression make them differ."""
+    if large.size == small.size:
+        photos, multiple = [small, large], _NOISE_MULTIPLE
+    else:  # programs shrink more or less sharply, and anything between these two is a copy
+        filters = Image.Resampling.LANCZOS, Image.Resampling.BILINEAR
+        photos = [small, *(large.resize(small.size, each) for each in filters)]
+        multiple = _SHRUNK_NOISE_MULTIPLE
+    if not _agree(multiple, *(photo.convert("L") for photo in photos)):
+        return False
+    _, blues, reds = zip(
+        *(photo.reduce(_COLOUR_REDUCTION).convert("YCbCr").split() for photo in photos), strict=True
     )
-    for place, row in zip(different, near, strict=True):
-        earlier = (original[different[n]] for n in row if n < len(different))
-        alike = (n for n in earlier if n < place and _is_copy(pixels[place], pixels[n]))
-        original[place] = next(alike, place)
-    return {id_: ids[original[first]] for id_, first in zip(ids, original, strict=True)}
+    return _agree(multiple, *blues) and _agree(multiple, *reds)
+
+
+def _agree(noise_multiple: float, copy: Image.Image, *expected: Image.Image) -> bool:
+    """Return whether one channel of a copy lies among the expected ones, but for noise.
+
+    Compression leaves a little noise at every edge, whereas an edit makes one place stand out.
+    """
+    seen, *bounds = (each.filter(ImageFilter.BoxBlur(1)) for each in (copy, *expected))
+    above = ImageChops.subtract(seen, ImageChops.lighter(bounds[0], bounds[-1]))
+    below = ImageChops.subtract(ImageChops.darker(bounds[0], bounds[-1]), seen)
+    difference = ImageChops.lighter(above, below)
+    if (peak := np.max(difference)) > _LARGEST_DIFFERENCE:
+        return False
+    contrast = _by_cell(np.maximum, copy) - _by_cell(np.minimum, copy)
+    edges = contrast >= min(_EDGE, contrast.max() // 2)
+    noise = np.quantile(_by_cell(np.maximum, difference)[edges], 0.75)
+    return bool(peak <= _ROUNDING + noise_multiple * noise)
+
+
+def _by_cell(extreme: np.ufunc, channel: Image.Image) -> np.ndarray:
+    rows = extreme.reduceat(np.asarray(channel), range(0, channel.height, _CELL), axis=0)
+    return extreme.reduceat(rows, range(0, channel.width, _CELL), axis=1)
+
+
+def _distance(large: Summary, small: Summary) -> float:
+    """Return how far two thumbnails differ, or infinity if their photos can't be copies."""
+    (width, height), (small_width, small_height) = large["size"], small["size"]
+    if abs(width * small_height - height * small_width) > width + height:  # beyond rounding
+        return math.inf
+    difference = large["thumbnail"].astype(np.float32) - small["thumbnail"]
+    for side, most in _THUMBNAIL_TOLERANCES.items():
+        if abs(_pooled(difference, side)).max() > most:
+            return math.inf
+    return float(np.linalg.norm(difference))
 
 
 def _pooled(pixels: np.ndarray, side: int) -> np.ndarray:
     return pixels.reshape(side, _SIDE // side, side, _SIDE // side, 3).mean(axis=(1, 3))
-
-
-def _is_copy(one: np.ndarray, other: np.ndarray) -> bool:
-    difference = one.astype(np.int16) - other
-    return all(abs(_pooled(difference, side)).max() <= most for side, most in _TOLERANCES.items())

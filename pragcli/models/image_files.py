@@ -14,7 +14,7 @@ from pragcli.core.progress import log, progress
 from pragcli.core.records import Context, Item
 from pragcli.core.sequences import batched, grouped
 from pragcli.data.contents import Content
-from pragcli.data.duplicates import originals, thumbnail
+from pragcli.data.duplicates import is_copy, originals, summary
 from pragcli.data.kinds import PHOTOS
 from pragcli.data.photo_lists import list_photos
 from pragcli.data.photos import BadPhoto, Photo, box_fault, open_photo, pixel_fingerprint
@@ -66,7 +66,7 @@ class ImageFiles:
         self.ids = list(self.fingerprints) if self.folder else list(map(_name, photos))
         if not self.ids:
             raise UserError("None of the photos can be read.")
-        self.original = originals({id_: s["thumbnail"] for id_, s in summaries.items()})
+        self.original = originals(summaries, self._is_copy)
         self._sets = grouped(self.ids, self.original.__getitem__)
         self._name_duplicates()
 
@@ -118,6 +118,17 @@ class ImageFiles:
                 log.warning("Skipped: %s", error)
         return summaries
 
+    def _is_copy(self, large: str, small: str) -> bool:
+        """Compare two photos at full detail, unless an earlier command has."""
+
+        def compute() -> Arrays:
+            photos = self._photos[large].open(), self._photos[small].open()
+            return {"is_copy": np.array([is_copy(*photos)])}
+
+        name = f"{fingerprint([self.fingerprints[large], self.fingerprints[small]])}.safetensors"
+        file = self.cache_folder / fingerprint("comparisons") / name
+        return bool(cached_arrays(file, compute)["is_copy"].item())
+
     def _name_duplicates(self) -> None:
         sets = [same for same in self._sets.values() if len(same) > 1]
         for same in sets[:_SETS_NAMED]:
@@ -163,19 +174,15 @@ class ImageFiles:
 
 
 def _summary(photo: Photo, cache: Path) -> Arrays:
-    """Return a hash of a photo's pixels and its thumbnail. An unchanged file is not read again."""
-
-    def compute() -> Arrays:
-        image = photo.open()
-        pixels = np.frombuffer(bytes.fromhex(pixel_fingerprint(image)), np.uint8)
-        return {"pixels": pixels, "thumbnail": thumbnail(image)}
-
+    """Return a photo's summary. An unchanged file is not read again."""
     if not photo.path.is_file():
-        return compute()  # which says what is wrong
+        return summary(photo.open())  # which says what is wrong
     stat = photo.path.stat()
     file = [str(photo.path.absolute()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
     name = f"{fingerprint([file, photo.box])}.safetensors"
-    return cached_arrays(cache / fingerprint("summaries") / name, compute)
+    return cached_arrays(
+        cache / fingerprint("sized summaries") / name, lambda: summary(photo.open())
+    )
 
 
 def _boxed(path: Path, box: Sequence[float]) -> Photo:
