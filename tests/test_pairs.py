@@ -66,12 +66,9 @@ def test_easy_and_hard_pairs(photo_run):
     assert chosen == sorted(overlaps("easy"), reverse=True)[:4]
 
 
-def test_a_hard_set_that_keeps_every_pair_says_how_to_narrow_it(photo_run):
-    warning = " ".join(photo_run("mine-pairs").stderr.split())
-    every = len(Workspace(photo_run.run).trial_set("hard", "val").trials) // 2
-    assert f"keeps all {every} pairs" in warning and f"--size {every // 2} --force" in warning
-    assert "keeps all" not in photo_run("mine-pairs", "--size", every // 2, "--force").stderr
-    assert len(Workspace(photo_run.run).trial_set("hard", "val").trials) == every // 2 * 2
+def test_the_hard_set_is_at_most_the_harder_half(photo_run):
+    easy, hard = photo_run.json("mine-pairs")["sets"]
+    assert hard["pairs"] == easy["pairs"] // 2 > 0
 
 
 def test_other_distractors(photo_run):

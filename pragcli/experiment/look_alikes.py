@@ -31,7 +31,7 @@ def look_alike_trials(
             rivals = dict.fromkeys(queries, ids)
         else:
             different = list({source.original[id_]: id_ for id_ in ids}.values())
-            near = nearest(queries, different, vectors, count + 1)  # one may be a near duplicate
+            near = nearest(queries, different, vectors, count, source.original)
             rivals = {id_: [other for other, _ in row] for id_, row in near.items()}
         trials |= {id_: against(source, id_, others, count) for id_, others in rivals.items()}
     return [trials[id_] for id_ in targets]

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from pragcli.core.devices import chosen_dtype
 from pragcli.core.errors import UserError
-from pragcli.core.progress import log
-from pragcli.core.records import Trial
+from pragcli.core.progress import log, progress
+from pragcli.core.records import Context, Trial
 from pragcli.core.sequences import shuffled
+from pragcli.data.duplicates import is_copy, originals, summary
+from pragcli.data.photos import BadPhoto
 from pragcli.data.readers.pairings import read_pairings
 from pragcli.data.trials import pairs
 from pragcli.data.trials.neighbours import nearest
@@ -118,24 +121,15 @@ class PairMiner:
     def random_pairs(self) -> Mined:
         """Pair items at random, but never with a copy of themselves."""
         successive = zip(self.ids, [*self.ids[1:], self.ids[0]], strict=True)
-        vectors = self.models.vectors
-        return self._paired([(a, b) for a, b in successive if nearest([a], [b], vectors, 1)[a]])
+        return self._paired([(a, b) for a, b in successive if self._nearest([a], 1, [b])[a]])
 
     def hard_pairs(self, captions: Artifact) -> Mined:
-        """Return the nearest neighbours whose generated captions overlap most."""
+        """Return the neighbours whose generated captions overlap most, and at most half of all."""
         texts = {line["id"]: line["caption"] for line in read_jsonl(captions.path / CAPTIONS)}
         near = self._nearest(self.ids, 1)
         distances = {(id_, other): distance for id_, row in near.items() for other, distance in row}
         ranked = pairs.hardest_first(distances, texts)
-        if 1 < len(ranked) <= self.size:
-            log.warning(
-                "The hard set keeps all %d pairs of the %s split, so it is no harder than the easy "
-                "set. For the hardest half, add --size %d --force.",
-                len(ranked),
-                self.photos.split,
-                len(ranked) // 2,
-            )
-        hardest = ranked[: self.size]
+        hardest = ranked[: min(self.size, max(1, len(ranked) // 2))]
         trials, facts = self._paired(hardest)
         return trials, facts | {"identical": sum(texts[a] == texts[b] for a, b in hardest)}
 
@@ -152,7 +146,8 @@ class PairMiner:
 
     def object_clusters(self, count: int) -> Mined:
         """Make clusters of `count` photos whose captions name the same object."""
-        items = [self.workspace.items[id_] for id_ in self.stored]
+        different = dict.fromkeys(self._original.values()) if self._original else self.stored
+        items = [self.workspace.items[id_] for id_ in different]
         if not any(item.captions for item in items):
             raise UserError("--same-object needs photos with captions, in English.")
         trials = shared_object_trials(items, count, self.size, self.seed)
@@ -165,8 +160,26 @@ class PairMiner:
         needs = hard.manifest.needs if not self.force and (hard := run.find(name)) else {}
         return next((run.find(need) for need in needs if need.startswith("captions/")), None)
 
-    def _nearest(self, queries: Sequence[str], count: int) -> dict[str, list[tuple[str, float]]]:
-        return nearest(queries, self.stored, self.models.vectors, count)
+    @cached_property
+    def _original(self) -> dict[str, str] | None:
+        """The first copy of each photo, or None where there are only features to tell copies by."""
+        if self.workspace.kind.content != "image":
+            return None
+        photos = {id_: self.workspace.photo(Context(id_)) for id_ in self.stored}
+        reading = progress(photos.items(), "Reading photos", len(photos))
+        try:
+            summaries = {id_: summary(photo.open()) for id_, photo in reading}
+        except BadPhoto as error:
+            log.warning(
+                "%s So copies are told by their features, which find only exact ones.", error
+            )
+            return None
+        return originals(summaries, lambda a, b: is_copy(photos[a].open(), photos[b].open()))
+
+    def _nearest(
+        self, queries: Sequence[str], count: int, among: Sequence[str] = ()
+    ) -> dict[str, list[tuple[str, float]]]:
+        return nearest(queries, among or self.stored, self.models.vectors, count, self._original)
 
     def _paired(self, found: Sequence[pairs.Pair]) -> Mined:
         chosen = pairs.different_pairs(found)[: self.size]
