@@ -10,6 +10,7 @@ from pragcli.core.records import Item
 from pragcli.data.photo_index import CocoPhotoIndex, ItemIndex, PhotoIndex
 from pragcli.data.photo_lists import list_photos
 from pragcli.data.photos import open_photo
+from pragcli.data.readers.facts import KnownFacts
 from pragcli.data.readers.folder import read_folder
 from pragcli.data.trials.groups import group_trials
 
@@ -95,6 +96,13 @@ def test_a_path_never_finds_another_folders_photo(tmp_path):
     assert captions(folder, table) == {"dogs/1.jpg": ["a dog"]}
     table.write_text("image,caption\nhttps://example.org/files/2.jpg,a pup")
     assert captions(folder, table) == {"dogs/2.jpg": ["a pup"]}
+
+
+def test_facts_never_go_to_another_folders_photo(tmp_path):
+    (table := tmp_path / "a.csv").write_text("image,kind\ncats/1.jpg,cat\nset/dogs/2.jpg,dog")
+    ids = [str(tmp_path / "set/dogs" / name) for name in ("1.jpg", "2.jpg")]
+    facts = KnownFacts(table, ids, None, group_by="kind", folder=tmp_path / "set")
+    assert list(map(facts.group, ids)) == ["", "dog"]
 
 
 def test_only_the_root_of_typed_paths_may_have_another_name():

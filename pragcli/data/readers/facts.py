@@ -27,6 +27,7 @@ class KnownFacts:
         prompt: str | None,
         columns: Sequence[str] = (),
         group_by: str | None = None,
+        folder: Path | None = None,
     ) -> None:
         self._columns, self._group_by = list(columns), group_by
         named = [*_PLACEHOLDER.findall(prompt or ""), *columns] if table else []
@@ -36,7 +37,7 @@ class KnownFacts:
             if columns or group_by:
                 raise UserError("--columns and --group-by name columns of a table: pass --facts.")
         elif wanted := [*named, *filter(None, [group_by])]:
-            self._read(table, ids, wanted)
+            self._read(table, ids, wanted, folder)
         else:
             raise UserError(
                 "Say how to use --facts: --columns, --group-by or {COLUMN} in --prompt."
@@ -64,16 +65,20 @@ class KnownFacts:
     def _fact(self, id_: str, column: str) -> str:
         return self._cells.get(id_, {}).get(plain(column), "").translate(_INERT)
 
-    def _read(self, table: Path, ids: Sequence[str], wanted: Sequence[str]) -> None:
+    def _read(
+        self, table: Path, ids: Sequence[str], wanted: Sequence[str], folder: Path | None
+    ) -> None:
         rows = read_table(table, {"image": IMAGE_HEADERS})
-        index = PhotoIndex(dict.fromkeys(ids), (row.text("image") for row in rows))
+        by_name = {Path(i).relative_to(folder).as_posix() if folder else i: i for i in ids}
+        index = PhotoIndex(by_name, (row.text("image") for row in rows), folder)
         headers = {plain(name): name for row in rows for name in row.cells}
         if absent := [name for name in wanted if plain(name) not in headers]:
             raise UserError(
                 f"{table} has no column '{absent[0]}'. It has {format_list(headers.values(), 20)}."
             )
         for row in rows:
-            if row.text("image") and (id_ := index.find(row.text("image"), row.place)):
+            if row.text("image") and (name := index.find(row.text("image"), row.place)):
+                id_ = by_name[name]
                 cells = {key: ", ".join(row.texts(headers[key])) for key in map(plain, wanted)}
                 if self._cells.setdefault(id_, cells) != cells:
                     raise UserError(f"{row.place}: an earlier row says otherwise of {id_}.")
