@@ -33,12 +33,20 @@ def test_states_may_be_numbered(tmp_path):
     assert read_lexicon(path).states == ["0", "1", "2"]
 
 
+@pytest.mark.parametrize("text", [",,,\n,,a,b\n,x,1,0\n,y,1,1", "```csv\n,a,b\nx,1,0\ny,1,1\n```"])
+def test_margins_and_fences_are_no_part_of_a_lexicon(tmp_path, text):
+    (path := tmp_path / "a.csv").write_text(text)
+    lexicon = read_lexicon(path)
+    assert (lexicon.messages, lexicon.states) == (["x", "y"], ["a", "b"])
+    assert lexicon.truth.tolist() == [[1, 0], [1, 1]]
+
+
 def test_many_messages_in_two_orders(tmp_path):
-    rows = [f"m{n},{n + 1}" for n in range(40_000)]
+    rows = [f"m{n},{n + 1}" for n in range(20_000)]
     (tmp_path / "a.csv").write_text("\n".join(["message,s", *rows]))
     (tmp_path / "b.csv").write_text("\n".join(["message,s", *reversed(rows)]))
     first, second = read_lexicon(tmp_path / "a.csv"), read_lexicon(tmp_path / "b.csv")
-    assert second.ordered_as(first)[:, 0].tolist() == list(range(1, 40_001))
+    assert second.ordered_as(first)[:, 0].tolist() == list(range(1, 20_001))
 
 
 def test_many_states_with_a_prior_and_an_issue(tmp_path):

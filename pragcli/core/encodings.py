@@ -15,7 +15,7 @@ _ENCODINGS = (
     *("cp874", "cp932", "cp949", "gb18030", "big5hkscs"),
 )
 _LATIN = ("cp1252", "cp1250", "cp1254", "cp1257")
-_UNSURE, _TIE = 0.05, 0.005  # in chardet's confidence; docs/data.md has what they achieve
+_UNSURE, _TIE = 0.05, 0.005  # in chardet's confidence, chosen on small tables in 18 languages
 _WAY_OUT = "Save it as UTF-8 (in Excel, as 'CSV UTF-8'), or name its encoding in PRAGCAP_ENCODING"
 
 

@@ -134,9 +134,10 @@ def missing_column(place: str, header: Sequence[str], required: Columns) -> Miss
     found = format_list((f"'{cell[:40]}'" for cell in header if cell), 12) or "no header"
     if typed := _typed(name, required)[1]:
         return MissingColumn(f"{place}: --column names '{typed[0]}', but it has {found}.")
+    accepted = sorted(required[name], key=lambda alias: alias != name)
     return MissingColumn(
         f"{place}: no '{name}' column. It has {found}, and pragcap accepts "
-        f"{format_list(required[name], 8)}. Rename one, or pass --column {name}=HEADER. "
+        f"{format_list(accepted, 8)}. Rename one, or pass --column {name}=HEADER. "
         "If there is no header, give each column's number."
     )
 

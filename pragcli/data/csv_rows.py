@@ -20,6 +20,7 @@ from pragcli.data.delimited import (
     Grid,
     Layout,
     cells_of,
+    filled_rows,
     find_layout,
     require_fit,
     split_rows,
@@ -51,7 +52,7 @@ def csv_rows(path: Path, text: str, required: Columns) -> Found:
     """Yield the rows below the header, or all rows if the table plainly has none."""
     lines, numbers = text.split("\n"), numbered_header(required)
     if not numbers and (layout := header_layout(lines, required)):
-        (_, header), *rows = _filled(split_rows(path, lines, layout))
+        (_, header), *rows = filled_rows(split_rows(path, lines, layout))
         header = [cell.strip() for cell in header]
         last = max(place for place, cell in enumerate(header) if cell)
         if any(
@@ -61,7 +62,7 @@ def csv_rows(path: Path, text: str, required: Columns) -> Found:
             rows = _with_whole_sentences(rows, last, lines, layout.separator)
         require_fit(path, [(0, header), *rows])
     elif layout := _first_data_row(lines, required, bool(numbers)):
-        rows = _filled(split_rows(path, lines, layout))
+        rows = filled_rows(split_rows(path, lines, layout))
         last = len(numbers) - 1 if numbers else 1
         if not numbers or min(len(cells) for _, cells in rows) == len(numbers):
             rows = _with_whole_sentences(rows, last, lines, layout.separator)
@@ -76,11 +77,6 @@ def csv_rows(path: Path, text: str, required: Columns) -> Found:
     for line, cells in rows:
         if (cells := [cell.strip() for cell in cells]) != header:
             yield f"{path}, line {line}", tuple(header), list(map(unguarded, cells))
-
-
-def _filled(rows: Grid) -> Grid:
-    """Return the rows without empty ones, and without the fence of a table copied from a chat."""
-    return [(number, cells) for number, cells in rows if "".join(cells).strip().strip("`")]
 
 
 def _with_whole_sentences(rows: Grid, last: int, lines: Sequence[str], separator: str) -> Grid:

@@ -93,6 +93,11 @@ def _with_stray_quotes(place: str, line: str, separator: str) -> list[str]:
     return cells
 
 
+def filled_rows(rows: Grid) -> Grid:
+    """Return the rows without empty ones, and without the fence of a table copied from a chat."""
+    return [(number, cells) for number, cells in rows if "".join(cells).strip().strip("`")]
+
+
 def require_fit(path: Path, grid: Grid) -> None:
     """Raise `UserError` if a row has cells beyond the header's last."""
     width = max(place for place, cell in enumerate(grid[0][1]) if cell.strip()) + 1

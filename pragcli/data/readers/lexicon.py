@@ -15,7 +15,7 @@ from pragcli.core.errors import UserError, format_list
 from pragcli.core.progress import log
 from pragcli.core.text import tidy
 from pragcli.data.columns import plain
-from pragcli.data.delimited import Grid, cells_of, find_layout, split_rows, top_lines
+from pragcli.data.delimited import Grid, cells_of, filled_rows, find_layout, split_rows, top_lines
 from pragcli.data.numbers import decimal_mark, read_number
 from pragcli.data.workbooks import read_table_text
 
@@ -99,8 +99,9 @@ def _read_grid(path: Path) -> Grid:
         raise UserError(f"{path} needs {_SHAPE}.")
     if text.count(layout.separator) > _MOST_SEPARATORS:
         raise _too_large(path)
-    rows = ((n, [cell.strip() for cell in row]) for n, row in split_rows(path, lines, layout))
-    if len(grid := [(number, cells) for number, cells in rows if any(cells)]) < 2:
+    rows = filled_rows(split_rows(path, lines, layout))
+    margin = min((next(n for n, c in enumerate(row) if c.strip()) for _, row in rows), default=0)
+    if len(grid := [(n, [cell.strip() for cell in row[margin:]]) for n, row in rows]) < 2:
         raise UserError(f"{path} needs {_SHAPE}.")
     above = [cells_of(lines[n], layout.separator) for n in top_lines(lines[: layout.lines_above])]
     if _is_a_message(header := grid[0][1], above):
