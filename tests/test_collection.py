@@ -234,7 +234,7 @@ def test_other_options_need_a_choice(described):
 @pytest.mark.parametrize("content", ["price,size\n1,2\n", "image,caption\ncat.png,a cat\n", "{}"])
 def test_another_file_is_left_alone(content):
     TABLE.write_text(content)
-    with pytest.raises(pragcli.UserError, match=r"exists.*--force"):
+    with pytest.raises(pragcli.UserError, match="exists"):
         describe()
     assert TABLE.read_text() == content
 
@@ -254,7 +254,7 @@ def test_an_edit_during_the_work_wins_and_a_stale_copy_costs_nothing(described, 
 
 
 def test_a_locked_table_loses_nothing(described, monkeypatch):
-    def refuse(*_):
+    def refuse(*_, **__):
         raise PermissionError(13, "Permission denied")
 
     describe()

@@ -12,7 +12,7 @@ from PIL import Image
 
 from pragcli.core import limits
 from pragcli.experiment import photo_features
-from pragcli.store.files import file_fingerprint
+from pragcli.store.files import export, file_fingerprint, write_bytes
 from tests.conftest import TINY_ENCODER
 
 
@@ -39,6 +39,37 @@ def test_killed_commands_end_as_undisturbed_ones():
     command = [sys.executable, "-m", "tests.kills", "2"]
     done = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[1])
     assert done.stdout.count("the same after 2 kills") == 5, done.stderr
+
+
+def test_the_next_write_removes_what_a_kill_left(tmp_path):
+    killed = (
+        "import os, sys; from pathlib import Path; from pragcli.store.files import write_bytes;"
+        "write_bytes(Path(sys.argv[1]), b'lost', last_step=lambda _: os.kill(os.getpid(), 9))"
+    )
+    subprocess.run([sys.executable, "-c", killed, tmp_path / "a.txt"])
+    assert [file.name[:9] for file in tmp_path.iterdir()] == [".partial-"]
+    (tmp_path / ".partial-notes").write_text("the user's")
+    write_bytes(tmp_path / "b.txt", b"whole")
+    assert sorted(file.name for file in tmp_path.iterdir()) == [".partial-notes", "b.txt"]
+
+
+def test_a_write_outlasts_another_command_that_clears_up(tmp_path):
+    steps = iter([Path.unlink, Path.stat])
+    write_bytes(tmp_path / "a.txt", b"whole", last_step=lambda partial: next(steps)(partial))
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"whole"]
+
+
+def test_force_keeps_a_copy_of_an_export_only_if_it_was_edited(tmp_path, caplog):
+    caplog.set_level("INFO", "pragcli")
+    for text in ("first", "second"):
+        export(out := tmp_path / "findings.csv", text, force=True)
+    assert not list(tmp_path.rglob("replaced-*"))
+    out.write_text("second, with my notes")
+    out.chmod(0o600)
+    export(out, "third", force=True)
+    [copy] = tmp_path.rglob("replaced-*")
+    assert (copy.read_text(), out.read_text()) == ("second, with my notes", "third")
+    assert str(copy) in caplog.text and copy.stat().st_mode & 0o777 == 0o600
 
 
 def test_a_full_disk_damages_nothing_finished(trained, birds):

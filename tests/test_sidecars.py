@@ -72,16 +72,41 @@ def test_photos_that_share_a_stem_and_folders_that_are_splits():
     shutil.rmtree("photos")
     for name, colour in (("train/a.png", "red"), ("train/a.jpg", "blue"), ("test/b.png", "green")):
         draw(Path("photos", name), colour, "white")
-    pragcli.describe(
-        "photos", speaker=flags, listener=hears_colours, export=["txt", "xmp", "metadata"]
-    )
+    with pytest.raises(pragcli.UserError, match=r"a\.txt can't serve both a\.jpg and a\.png"):
+        pragcli.describe("photos", speaker=flags, listener=hears_colours, export=["xmp", "txt"])
+    assert not list(Path("photos").rglob("*.[tx][xm][tp]"))
+    pragcli.describe("photos", speaker=flags, listener=hears_colours, export=["xmp", "metadata"])
     assert {
         p.relative_to("photos").as_posix() for p in Path("photos").rglob("[!.]*.[txj][xms]*")
     } == {
         *("train/a.png.xmp", "train/a.jpg.xmp", "train/metadata.jsonl"),
-        *("test/b.xmp", "test/b.txt", "test/metadata.jsonl"),
+        *("test/b.xmp", "test/metadata.jsonl"),
     }
     assert json.loads(Path("photos/test/metadata.jsonl").read_text())["file_name"] == "b.png"
+
+
+def metadata():
+    lines = Path("photos/metadata.jsonl").read_text("utf-8").splitlines()
+    return [tuple(json.loads(line).values()) for line in lines]
+
+
+def test_a_table_of_some_photos_changes_only_their_metadata():
+    draw(Path("photos/train/c.png"), "green", "white")
+    Path("alt.csv").write_text("image,caption\na.png,red\nb.png,blue\nc.png,green\n")
+    export("metadata")
+    Path("alt.csv").write_text("image,caption\nc.png,lime\nb.png,\n")
+    export("metadata")
+    assert metadata() == [("a.png", "red"), ("sub/b.png", "blue"), ("train/c.png", "lime")]
+    Path("photos/a.png").unlink()
+    export("metadata")
+    assert metadata() == [("sub/b.png", "blue"), ("train/c.png", "lime")]
+
+
+@pytest.mark.parametrize("suffix", ["", ".png"])
+def test_only_photos_are_missing(caplog, suffix):
+    Path("alt.csv").write_text(f"image,caption\na{suffix},red\ngone{suffix},blue\nTotal,2\n")
+    export("txt")
+    assert caplog.messages == [f"1 photos are missing: gone{suffix}."]
 
 
 class ColourJudge:

@@ -1,12 +1,16 @@
 """Finds the photo that each row of a table of captions is about."""
 
+import os
 from collections.abc import Collection, Mapping
-from functools import cache
-from pathlib import Path
+from functools import cache, cached_property
+from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
 
+from pragcli.collection.naming import Rows, deciding_row, missing_photos, rows_by_image
 from pragcli.collection.table import CaptionTable, Entry, normal
 from pragcli.core.errors import UserError
 from pragcli.core.sequences import grouped
+from pragcli.data.editing import EditableTable
 from pragcli.data.photo_index import PhotoIndex
 from pragcli.data.photo_lists import list_photos
 
@@ -16,13 +20,13 @@ def match_rows(
     names: Collection[str],
     entries: Mapping[str, Entry],
     pixels: Mapping[str, str],
-) -> dict[str, str]:
-    """Return the name of each photo's row, for the photos that have one.
+) -> dict[str, list[str]]:
+    """Return the names of each photo's rows, the one with its entry first.
 
     `pixels` has each photo's fingerprint. A row follows its photo's content to a new name, even if
     another photo has taken the old one.
     """
-    by_path, index = {normal(id_): id_ for id_ in pixels}, cache(lambda: PhotoIndex(pixels))
+    by_path, index = {normal(id_): id_ for id_ in pixels}, cache(lambda: PhotoIndex(pixels, names))
 
     def named(name: str) -> str | None:
         if name in entries:
@@ -44,10 +48,30 @@ def match_rows(
             same.remove(moved)
             found[moved] = name
             taken.add(name)
-    for name, id_ in at_its_path.items():
-        if id_ and name not in taken:
-            found.setdefault(id_, name)
-    return found
+    matched = {id_: [name] for id_, name in found.items()}
+    for name in sorted(names, key=lambda name: name not in entries):
+        photo = None if name in taken else at_its_path[name]
+        if photo and photo not in matched:
+            matched[photo] = [name]
+        elif photo and name not in entries and _folders_agree(name, normal(photo)):
+            matched[photo].append(name)
+    return matched
+
+
+def _folders_agree(name: str, photo: Path) -> bool:
+    """Return whether the folders in a row's path are the photo's own."""
+    typed = PureWindowsPath(name.casefold()).parent.parts  # which takes either slash
+    real = PureWindowsPath(str(photo).casefold()).parent.parts
+    return all(a in (b, "..") for a, b in zip(typed[::-1], real[::-1], strict=False))
+
+
+class FoundRows(NamedTuple):
+    """Holds a table's rows under one name for each photo, however its rows spell it."""
+
+    every: Rows
+    deciding: dict[str, int]  # the row that holds the caption
+    photos: dict[str, Path]
+    missing: list[str]
 
 
 class PhotoFinder:
@@ -55,22 +79,50 @@ class PhotoFinder:
 
     def __init__(self, table: CaptionTable, images: Path | None) -> None:
         self._table, self._images, self.history = table, images, table.history()
-        self._index = images and PhotoIndex(list_photos(images))
+        self._entries = self.history.seen()
+        self._names = list(rows_by_image(table.read(), self._entries))
         self.folder = normal(images) if images else table.absolute(self.history.folder)
 
     def find(self, name: str) -> Path | None:
         """Return the photo that the table calls `name`, or None if it is not there."""
-        if self._images and self._index:
-            found = self._index.find(name, str(self._table.path))
-            return normal(self._images / found) if found else None
-        if entry := self.history.entries.get(name):
-            places = [self._table.absolute(entry.path)] if not entry.is_missing else []
+        if self._images:
+            places = [normal(self._images / name)] * (name.removeprefix("./") in self._listed)
+        elif entry := self._entries.get(name):
+            is_there = not entry.is_missing and (path := self._table.absolute(entry.path)).is_file()
+            return path if is_there else None
         else:
             places = [self._table.absolute(name), normal(name)]
-        return next((path for path in places if path.is_file()), None)
+        if exact := next(filter(os.path.isfile, places), None):
+            return exact
+        found = self._index.find(name, str(self._table.path))
+        photo = self._listed[found] if found else None
+        return photo if photo and (self._images or _folders_agree(name, photo)) else None
 
-    def require_any(self, names: Collection[str]) -> None:
-        if not any(map(self.find, names)):
+    def rows(self, stored: EditableTable) -> FoundRows:
+        """Return the rows of the photos, or raise `UserError` if none of them is there."""
+        rows = rows_by_image(stored, self._entries)
+        photos = {name: photo for name in rows if (photo := self.find(name))}
+        if not photos:
             raise UserError(
                 f"None of the photos of {self._table.path} is there. Name their folder in --images."
             )
+        missing = missing_photos(stored, rows, photos, self._entries)
+        found = FoundRows({}, {}, {}, missing)
+        for photo, names in grouped(photos, photos.__getitem__).items():
+            name = min(names, key=lambda name: name not in self._entries)
+            found.photos[name] = photo
+            found.every[name] = sorted(row for each in names for row in rows[each])
+            found.deciding[name] = deciding_row(stored, found.every[name], self._entries.get(name))
+        return found
+
+    @cached_property
+    def _listed(self) -> dict[str, Path]:
+        """The photos that a row may mean by a part of their path."""
+        if self._images:
+            return {name: normal(self._images / name) for name in list_photos(self._images)}
+        paths = {entry.path: self._table.absolute(entry.path) for entry in self._entries.values()}
+        return {name: path for name, path in paths.items() if path.is_file()}
+
+    @cached_property
+    def _index(self) -> PhotoIndex:
+        return PhotoIndex(self._listed, self._names, self._images)

@@ -1,13 +1,26 @@
-"""Brings changes into a table that the user may be editing, at a bounded share of the time."""
+"""Brings changes into a table that the user may be editing, at a bounded share of the time.
+
+A spreadsheet saves the table as it was when it was opened, which undoes whatever was written since.
+So each change names the state of the row that it replaces, and all are offered again whenever
+another program has saved. A row that is back in that state takes the change again. A row in any
+other state holds the user's work, and stays.
+"""
 
 import time
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
-from pragcli.collection.table import REVIEWED, WARNING, CaptionTable, History, rows_by_image
+from pragcli.collection.naming import Rows, rows_by_image
+from pragcli.collection.table import (
+    OUR_WARNINGS,
+    REVIEWED,
+    WARNING,
+    CaptionTable,
+    History,
+    is_reviewed,
+)
 from pragcli.core.errors import UserError
 from pragcli.core.progress import log
-from pragcli.core.text import tidy
 from pragcli.data.editing import EditableTable
 from pragcli.store.user_cache import trim_cache
 
@@ -17,10 +30,24 @@ _WORK_BETWEEN_SAVES = 20
 _ADDED_IF_NEEDED = ("image", "caption", "duplicates", WARNING)
 
 
-@dataclass
-class _Change:
-    replaces: str  # the caption that the row had; any other is the user's, and stays
-    cells: dict[str, Any] = field(default_factory=dict)
+class CaptionState(NamedTuple):
+    """Holds the cells by which a user makes a row their own."""
+
+    caption: str = ""
+    is_reviewed: bool = False
+
+    @classmethod
+    def of_row(cls, table: EditableTable, row: int) -> "CaptionState":
+        return cls(table.text(row, "caption"), is_reviewed(table, row))
+
+
+class Change(NamedTuple):
+    """Fills cells of those rows of a photo that have no caption, or a state that it `replaces`."""
+
+    name: str
+    replaces: Sequence[CaptionState]
+    cells: Mapping[str, Any]
+    written_before: Mapping[str, Any]  # by pragcap; anything else in those cells is the user's
 
 
 class Saver:
@@ -28,17 +55,20 @@ class Saver:
 
     def __init__(self, table: CaptionTable, history: History, anew: bool) -> None:
         self._table, self._history, self._anew = table, history, anew
-        self._renames: dict[str, str] = {}
-        self._changes: dict[str, _Change] = {}
+        self._renames: Mapping[str, str] = {}
+        self._captions_before_renames: Mapping[str, str] = {}
+        self._changes: list[Change] = []
+        self._saved: EditableTable | None = None  # as the last save left it
+        self._saved_changes = 0
         self._due, self._has_warned = 0.0, False
 
-    def rename(self, names: dict[str, str]) -> None:
-        """Give rows new names, all at once. Later changes use the new ones."""
+    def rename(self, names: Mapping[str, str], captions: Mapping[str, str]) -> None:
+        """Give rows, which have these captions, new names. Changes use the new ones."""
         self._renames = names
+        self._captions_before_renames = {old: captions[old] for old in names if old in captions}
 
-    def change(self, name: str, replaces: str, cells: dict[str, Any]) -> None:
-        """Fill cells of a row, unless the user changes its caption first."""
-        self._changes.setdefault(name, _Change(replaces)).cells.update(cells)
+    def add(self, change: Change) -> None:
+        self._changes.append(change)
 
     def save_if_due(self) -> None:
         """Save, unless that was done lately. A table that is locked is left for later."""
@@ -53,33 +83,61 @@ class Saver:
         trim_cache()
         self._due = time.monotonic() + _WORK_BETWEEN_SAVES * (time.monotonic() - began)
 
-    def save(self) -> None:
-        """Save now, or raise `UserError`."""
+    def save(self) -> EditableTable | None:
+        """Save now and return the table, if there is one yet, or raise `UserError`."""
         if self._anew and not self._changes:
-            return
+            return None
         try:
-            self._table.change(self._apply, self._history, self._anew)
+            self._saved = self._table.change(self._apply, self._history, self._anew)
         except PermissionError as error:
             raise UserError(
                 f"{self._table.path} can't be written ({error.strerror}). If it is open in another "
                 "program, close it. The new captions are kept, and the same command adds them."
             ) from None
-        self._renames, self._changes, self._anew = {}, {}, False
+        self._saved_changes, self._anew = len(self._changes), False
+        return self._saved
 
     def _apply(self, table: EditableTable) -> None:
-        for row in range(len(table) if self._renames else 0):
-            if new := self._renames.get(str(table.value(row, "image"))):
-                table.set(row, "image", new)
-        rows, is_new = rows_by_image(table), not table.has("image")
-        for name, change in self._changes.items():
-            if name not in rows and "caption" not in change.cells:
-                continue  # the user has just deleted the row
-            row = rows[name] if name in rows else table.append()
-            expected = ("", change.replaces, tidy(change.cells.get("caption", "")))
-            if table.text(row, "caption") not in expected:
-                continue
-            for column, value in change.cells.items():
-                # A spreadsheet has no good place for the list of candidates.
-                is_needed = is_new and column not in (REVIEWED, "candidates" * table.is_flat)
-                if table.has(column) or is_needed or (value and column in _ADDED_IF_NEEDED):
-                    table.set(row, column, value)
+        is_untouched = table is self._saved
+        if self._renames and not is_untouched:
+            self._rename(table)
+        rows, is_new = rows_by_image(table, self._history.entries), not table.has("image")
+        for change in self._changes[self._saved_changes if is_untouched else 0 :]:
+            if change.name not in rows and "image" in change.cells:
+                rows[change.name] = [table.append()]
+            for row in rows.get(change.name, ()):
+                state = CaptionState.of_row(table, row)
+                if not state.caption or state in change.replaces:
+                    _fill(table, row, change, is_new)
+
+    def _rename(self, table: EditableTable) -> None:
+        rows = rows_by_image(table, self._renames)
+        before = self._captions_before_renames
+        after = {self._renames[old]: caption for old, caption in before.items()}
+        # Photos may have swapped their names, and a second renaming would swap them back.
+        if self._saved is None or _likeness(table, rows, before) > _likeness(table, rows, after):
+            for old, new in self._renames.items():
+                for row in rows.get(old, ()):
+                    table.set(row, "image", new)
+
+
+def _likeness(table: EditableTable, rows: Rows, captions: Mapping[str, str]) -> int:
+    """Count the names that a table has, and once more those that have these captions."""
+    return sum(
+        1 + any(table.text(row, "caption") == caption for row in rows[name])
+        for name, caption in captions.items()
+        if name in rows
+    )
+
+
+def _fill(table: EditableTable, row: int, change: Change, is_new: bool) -> None:
+    for column, value in change.cells.items():
+        # A spreadsheet has no good place for the list of candidates.
+        is_needed = is_new and column not in (REVIEWED, "candidates" * table.is_flat)
+        if not (table.has(column) or is_needed or (value and column in _ADDED_IF_NEEDED)):
+            continue
+        if (text := table.text(row, column)) and column != "image":
+            is_ours = column == WARNING and text.startswith(OUR_WARNINGS)
+            if not (is_ours or table.holds(row, column, value, change.written_before.get(column))):
+                table.loses_users_text = True
+        table.set(row, column, value)

@@ -1,23 +1,23 @@
 """Writes captions where other programs read them: in files beside the photos."""
 
-import hashlib
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from xml.sax.saxutils import escape
 
-from pragcli.core.errors import format_list, one_of
+from pragcli.core.errors import UserError, format_list, one_of
 from pragcli.core.progress import log
 from pragcli.core.sequences import grouped
 from pragcli.data.readers.splits import known_split
-from pragcli.store.files import json_lines, write_bytes
+from pragcli.store.files import content_fingerprint, json_lines, read_jsonl, write_bytes
 from pragcli.store.journal import append_to_journal, read_journal
 
 Captions = Mapping[Path, str]  # by each photo's absolute path
 Files = dict[Path, str]
 
 _WRITTEN = ".pragcap-sidecars.jsonl"  # in each folder: hashes of what pragcap wrote there
+_METADATA = "metadata.jsonl"
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _XMP = """<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>
 <x:xmpmeta xmlns:x="adobe:ns:meta/" x:xmptk="pragcap">
@@ -37,12 +37,12 @@ _XMP = """<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>
 def _text_files(captions: Captions, folder: Path) -> Files:
     files = {}
     for file, photos in grouped(captions, lambda photo: photo.with_suffix(".txt")).items():
-        if len({captions[photo] for photo in photos}) == 1:
-            files[file] = captions[photos[0]] + "\n"
-        else:
-            log.warning(
-                "%s can't serve both %s. Rename one.", file, " and ".join(p.name for p in photos)
+        if len({captions[photo] for photo in photos}) > 1:
+            raise UserError(
+                f"{file} can't serve both {' and '.join(photo.name for photo in photos)}, whose "
+                "captions differ, so nothing was exported. Rename one."
             )
+        files[file] = captions[photos[0]] + "\n"
     return files
 
 
@@ -61,14 +61,24 @@ def _metadata_files(captions: Captions, folder: Path) -> Files:
     while not all(photo.is_relative_to(folder) for photo in captions):
         folder = folder.parent
     tops = grouped(captions, lambda photo: folder / photo.relative_to(folder).parts[0])
-    parts = tops if all(known_split(top.name) for top in tops) else {folder: list(captions)}
-    return {
-        top / "metadata.jsonl": json_lines(
-            {"file_name": photo.relative_to(top).as_posix(), "text": captions[photo]}
-            for photo in photos
-        )
-        for top, photos in parts.items()
-    }
+    is_split = all(known_split(top.name) for top in tops) and not _exported_texts(
+        folder / _METADATA
+    )
+    parts = tops if is_split else {folder: list(captions)}
+    files = {}
+    for top, photos in parts.items():
+        texts = _exported_texts(file := top / _METADATA)
+        texts |= {photo.relative_to(top).as_posix(): captions[photo] for photo in photos}
+        files[file] = json_lines({"file_name": name, "text": text} for name, text in texts.items())
+    return files
+
+
+def _exported_texts(file: Path) -> dict[str, str]:
+    """Return the captions that earlier exports left in a metadata file, for photos still there."""
+    if not (file.is_file() and _is_ours(file, _written(file.parent))):
+        return {}
+    texts = {row["file_name"]: row["text"] for row in read_jsonl(file)}
+    return {name: text for name, text in texts.items() if (file.parent / name).is_file()}
 
 
 FORMATS: dict[str, Callable[[Captions, Path], Files]] = {
@@ -96,11 +106,12 @@ def write_sidecars(
     captions = {photo: text for photo, text in captions.items() if text}
     files = {f: t.encode() for name in formats for f, t in FORMATS[name](captions, folder).items()}
     for parent, paths in grouped(files, lambda path: path.parent).items():
-        ours = {item for row in read_journal(parent / _WRITTEN) for item in row.items()}
+        ours = _written(parent)
         states = grouped(paths, lambda path, ours=ours: _outcome(path, files[path], ours))  # type: ignore[misc]
         if due := states.get("written"):
             # This comes first, so that no kill leaves a file of ours that looks like the user's.
-            append_to_journal(parent / _WRITTEN, {path.name: _hash(files[path]) for path in due})
+            hashes = {path.name: content_fingerprint(files[path]) for path in due}
+            append_to_journal(parent / _WRITTEN, hashes)
             for path in due:
                 write_bytes(path, files[path])
         for outcome, found in states.items():
@@ -116,10 +127,15 @@ def write_sidecars(
 def _outcome(path: Path, content: bytes, ours: set[tuple[str, str]]) -> str:
     if not path.is_file() or path.is_symlink():
         return "kept" if path.is_symlink() or path.exists() else "written"
-    if (present := path.read_bytes()) == content:
+    if path.read_bytes() == content:
         return "unchanged"
-    return "written" if (path.name, _hash(present)) in ours else "kept"
+    return "written" if _is_ours(path, ours) else "kept"
 
 
-def _hash(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
+def _written(folder: Path) -> set[tuple[str, str]]:
+    """Return the name and the hash of all that pragcap has written in a folder."""
+    return {item for row in read_journal(folder / _WRITTEN) for item in row.items()}
+
+
+def _is_ours(path: Path, ours: set[tuple[str, str]]) -> bool:
+    return (path.name, content_fingerprint(path.read_bytes())) in ours

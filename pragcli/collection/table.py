@@ -2,8 +2,9 @@
 
 import hashlib
 import os
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,27 +12,40 @@ from filelock import FileLock
 from pydantic import BaseModel, ValidationError
 
 from pragcli.core.errors import UserError
-from pragcli.data.editing import EditableTable
+from pragcli.core.text import tidy
+from pragcli.data.editing import ChangedMeanwhile, EditableTable
 from pragcli.data.headers import CAPTION_HEADERS, FILE_HEADERS
-from pragcli.store.files import notes_folder, read_bytes, write_text
+from pragcli.store.files import keep_copy, notes_folder, read_bytes, write_text
 
 REVIEWED, WARNING = "reviewed", "warning"
+MISSING = "The photo is missing."
+CHANGED = "The photo has changed since this caption was written."
+AMBIGUOUS = "The caption is ambiguous:"
+OUR_WARNINGS = (MISSING, CHANGED, AMBIGUOUS)
 _REQUIRED = {"image": FILE_HEADERS, "caption": (*CAPTION_HEADERS, "caption_1")}
 _YES = ("yes", "y", "true", "1", "x")
 _FORMAT = 1
+_SECONDS_TO_SETTLE, _ATTEMPTS = 0.2, 25
 
 
 class Entry(BaseModel):
     """Says which photo a row is about, and what pragcap wrote of it."""
 
     path: str  # from the table's folder
-    pixels: str
+    pixels: str  # empty if the photo has never been seen
     recipe: str = ""
     facts: str = ""
     description: dict[str, Any] | None = None  # None if the caption came with the table
     is_missing: bool = False
     is_unchecked: bool = False  # older captions have yet to be tested against this photo
     warned_of: str | None = None  # the caption that the row's warning is about
+    is_refused: bool = False  # the speaker gave no caption at the last try
+    refusal: str | None = None  # the warning that says why
+
+    @property
+    def caption(self) -> str:
+        """The caption that pragcap wrote, as a table gives it back."""
+        return tidy(self.description["caption"]) if self.description else ""
 
 
 class History(BaseModel):
@@ -41,6 +55,10 @@ class History(BaseModel):
     table: str = ""  # a hash of the table as it was written together with this
     folder: str = "."  # of the photos, from the table's
     entries: dict[str, Entry] = {}
+
+    def seen(self) -> dict[str, Entry]:
+        """Return the entries of the photos that pragcap has seen."""
+        return {name: entry for name, entry in self.entries.items() if entry.pixels}
 
 
 class CaptionTable:
@@ -57,10 +75,7 @@ class CaptionTable:
 
     def read(self) -> EditableTable:
         """Return the table as it is on disk."""
-        content = read_bytes(self.path)
-        if self._parsed is None or self._parsed[0] != content:
-            self._parsed = content, EditableTable.parse(self.path, content, _REQUIRED)
-        return self._parsed[1]
+        return self._parse(read_bytes(self.path))
 
     def history(self) -> History:
         """Return the history, which is empty for a table that pragcap did not write."""
@@ -76,25 +91,17 @@ class CaptionTable:
         edit: Callable[[EditableTable], None],
         history: History | None = None,
         anew: bool = False,
-    ) -> None:
-        """Edit the table, or with `anew` an empty one, and store the history that goes with it."""
+    ) -> EditableTable:
+        """Edit the table, or with `anew` an empty one, and store the history that goes with it.
+
+        If another program saves meanwhile, `edit` is called again on what that program wrote.
+        """
         with self.lock("table"):
             self._finish_staged()
-            is_empty = anew or not self.path.exists()
-            table = EditableTable.parse(self.path, None, _REQUIRED) if is_empty else self.read()
-            before = None if is_empty or self._parsed is None else self._parsed[0]
-            self._parsed = None  # if the edit or the writing fails, this copy is unsound
-            table.is_changed = False
-            edit(table)
-            content = before if before is not None and not table.is_changed else table.content()
-            if history is not None:
-                history.table = _hash(content)
-                write_text(self._staged, history.model_dump_json())
-            if content != before:
-                table.write(content)
-            self._parsed = content, table
-            if history is not None:
-                self._staged.replace(self._history)
+            for _ in range(_ATTEMPTS):
+                with suppress(ChangedMeanwhile):
+                    return self._change_once(edit, history, anew)
+        raise UserError(f"Another program keeps saving {self.path}. Close it, and try again.")
 
     @contextmanager
     def lock(self, name: str, timeout: float = -1) -> Iterator[None]:
@@ -111,6 +118,45 @@ class CaptionTable:
 
     def absolute(self, relative: Path | str) -> Path:
         return normal(self.path.parent / relative)
+
+    def _change_once(
+        self, edit: Callable[[EditableTable], None], history: History | None, anew: bool
+    ) -> EditableTable:
+        before = self._content()
+        if before != (self._parsed[0] if self._parsed else None):
+            time.sleep(_SECONDS_TO_SETTLE)  # the other program may be halfway through its save
+            if self._content() != before:
+                raise ChangedMeanwhile
+        kept = None if anew else before
+        table = (
+            EditableTable.parse(self.path, None, _REQUIRED) if kept is None else self._parse(kept)
+        )
+        self._parsed = None  # if the edit or the writing fails, this copy is unsound
+        table.is_changed = table.loses_users_text = False
+        edit(table)
+        content = kept if kept is not None and not table.is_changed else table.content()
+        if history is not None:
+            history.table = _hash(content)
+            write_text(self._staged, history.model_dump_json())
+        if content != before:
+            if before and (anew or table.loses_users_text):
+                keep_copy(self.path, before)
+            table.write(content, replaces=before)
+        self._parsed = content, table
+        if history is not None:
+            self._staged.replace(self._history)
+        return table
+
+    def _content(self) -> bytes | None:
+        try:
+            return self.path.read_bytes()
+        except FileNotFoundError:
+            return None
+
+    def _parse(self, content: bytes) -> EditableTable:
+        if self._parsed is None or self._parsed[0] != content:
+            self._parsed = content, EditableTable.parse(self.path, content, _REQUIRED)
+        return self._parsed[1]
 
     def _finish_staged(self) -> None:
         """Take up a history that a killed command had staged, if its table was written too."""
@@ -129,15 +175,6 @@ class CaptionTable:
         if history.format > _FORMAT:
             raise UserError(f"A newer pragcap wrote {self.path}. Upgrade to go on with it.")
         return history
-
-
-def rows_by_image(table: EditableTable) -> dict[str, int]:
-    """Return the number of each photo's first row."""
-    rows: dict[str, int] = {}
-    for row in range(len(table)):
-        if name := str(table.value(row, "image") or ""):
-            rows.setdefault(name, row)
-    return rows
 
 
 def is_reviewed(table: EditableTable, row: int) -> bool:

@@ -10,7 +10,9 @@ from filelock import Timeout
 from pragcli.collection.ambiguity import ambiguous_captions
 from pragcli.collection.rows import FORCE, PhotoRows
 from pragcli.collection.table import (
+    AMBIGUOUS,
     REVIEWED,
+    WARNING,
     CaptionTable,
     Entry,
 )
@@ -45,9 +47,7 @@ def update_table(
         try:
             table.read()
         except UserError as error:
-            raise UserError(
-                f"{table.path} exists, and can't be added to. {error} {FORCE}"
-            ) from None
+            raise UserError(f"{table.path} exists, and can't be added to. {error}") from None
     update = partial(_Update, table, describer, force, on_each, workers)
     if workers.size > 1:
         with table.lock(f"share-{workers.rank}-of-{workers.size}"):
@@ -99,7 +99,7 @@ class _Update:
             with suppress(UserError, OSError):
                 self._rows.saver.save()
             raise
-        self._rows.saver.save()
+        self._rows.save()
         self._unsaved.clear()
         counts = ", ".join(f"{count} {what}" for what, count in self._rows.counts.items())
         log.info("%s: %s.", self._table.path, counts or "every photo has its caption already")
@@ -108,7 +108,7 @@ class _Update:
             one for one in descriptions if not self._rows.is_edited(self._rows.names[one.image])
         ]
         if self._rows.counts:
-            captions = [(one.image, one.caption) for one in ours]
+            captions = [(one.image, one.caption) for one in ours if one.caption]
             record_guides(self._table.path, self._describer.guides, captions)
         return descriptions
 
@@ -157,6 +157,8 @@ class _Update:
             return True
         if entry.pixels != self._rows.pixels[id_] or not self._rows.captions.get(name):
             return True
+        if entry.is_refused:
+            return True
         now = self._describer.recipe, self._describer.facts_of(id_)
         return (entry.recipe, entry.facts) != now and not self._rows.is_theirs(name)
 
@@ -169,6 +171,8 @@ class _Update:
 
     def _describe(self, trials: Sequence[Trial]) -> None:
         keys, unsaved = list(map(self._key, trials)), self._unsaved.read()
+        if self._workers.size == 1:  # an earlier run's refusals are tried again
+            unsaved = {key: row for key, row in unsaved.items() if row["caption"]}
         self._add(Description.of_row(unsaved[key]) for key in keys if key in unsaved)
         rest = [trial for trial, key in zip(trials, keys, strict=True) if key not in unsaved]
         for batch in self._new_descriptions(rest):
@@ -184,7 +188,9 @@ class _Update:
             replace(Description.of_row(entry.description), image=id_)
             for id_, name in self._rows.names.items()
             if id_ not in keys and self._describer.source.duplicates(id_)
-            if (entry := self._rows.entries.get(name)) and entry.description
+            if (entry := self._rows.entries.get(name))
+            and entry.description
+            and not entry.is_refused
             if (entry.recipe, entry.pixels) == (self._describer.recipe, self._rows.pixels[id_])
         )
         for batch in self._describer.describe(trials, known):
@@ -195,29 +201,36 @@ class _Update:
         for description in descriptions:
             id_, row = description.image, self._rows.row_of(description)
             old = self._rows.entries.get(name := self._rows.names[id_])
-            is_new = old is None or old.pixels != self._rows.pixels[id_]
-            self._rows.counts[
-                "new" if old is None else "changed" if is_new else "written again"
-            ] += 1
-            self._rows.entries[name] = Entry(
+            is_new = old is None or old.description is None
+            is_changed = old is not None and old.pixels != self._rows.pixels[id_]
+            entry = Entry(
                 path=self._table.relative(id_),
                 pixels=self._rows.pixels[id_],
                 recipe=self._describer.recipe,
                 facts=self._describer.facts_of(id_),
                 description=row,
-                is_unchecked=is_new or bool(old and old.is_unchecked),
+                is_unchecked=is_new or is_changed or bool(old and old.is_unchecked),
                 warned_of=tidy(description.caption) if description.warning else None,
             )
-            self._rows.set_cells(name, row | {REVIEWED: None})
-            self._rows.reviewed.discard(name)
+            cells = row | {REVIEWED: None}
+            outcome = "new" if is_new else "changed" if is_changed else "written again"
+            if not description.caption:
+                entry.is_refused, entry.refusal = True, description.warning
+                entry.description, outcome = None, "to be tried again"
+                if old and (caption := self._rows.captions.get(name)):
+                    entry.description, entry.warned_of = old.description, caption
+                    cells = {WARNING: description.warning}
+            self._rows.counts[outcome] += 1
+            self._rows.set_cells(name, cells)
+            self._rows.entries[name] = entry
 
     def _resolve_ambiguity(self) -> None:
         """Redo or mark the old captions that fit a new photo as well as their own."""
-        new = [
-            id_ for id_, name in self._rows.names.items() if self._rows.entries[name].is_unchecked
-        ]
+        entries = {id_: self._rows.entries[name] for id_, name in self._rows.names.items()}
+        captioned = [id_ for id_, entry in entries.items() if not entry.is_refused]
+        new = [id_ for id_ in captioned if entries[id_].is_unchecked]
         found = ambiguous_captions(
-            self._describer, list(map(self._rows.description, self._rows.pixels)), new
+            self._describer, list(map(self._rows.description, captioned)), new
         )
         redone = {
             id_: ambiguity.trial
@@ -243,7 +256,7 @@ class _Update:
                 "The caption of %s became ambiguous, as it fits %s too; %s.", name, rivals, outcome
             )
             if not is_new:
-                self._rows.warn(name, f"The caption is ambiguous: it fits {rivals} too.")
+                self._rows.warn(name, f"{AMBIGUOUS} it fits {rivals} too.")
         for id_ in new:
             self._rows.entries[self._rows.names[id_]].is_unchecked = False
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pragcli.collection.matching import PhotoFinder
 from pragcli.collection.sidecars import formats_named, write_sidecars
-from pragcli.collection.table import CaptionTable, rows_by_image
+from pragcli.collection.table import CaptionTable
 from pragcli.core.errors import format_list
 from pragcli.core.progress import log
 
@@ -29,11 +29,10 @@ def export_captions(
         >>> pragcli.export_captions("alt.csv", ["txt", "xmp"])
     """
     formats, captions = formats_named("--to", formats), CaptionTable(Path(table))
-    rows = rows_by_image(stored := captions.read())
+    stored = captions.read()
     finder = PhotoFinder(captions, None if images is None else Path(images))
-    finder.require_any(rows)
-    photos = {name: finder.find(name) for name in rows}
-    if absent := [name for name, photo in photos.items() if photo is None]:
-        log.warning("%d photos are missing: %s.", len(absent), format_list(absent))
-    texts = {photo: stored.text(rows[name], "caption") for name, photo in photos.items() if photo}
+    rows = finder.rows(stored)
+    if rows.missing:
+        log.warning("%d photos are missing: %s.", len(rows.missing), format_list(rows.missing))
+    texts = {rows.photos[name]: stored.text(row, "caption") for name, row in rows.deciding.items()}
     return write_sidecars(texts, finder.folder, formats)

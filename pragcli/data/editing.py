@@ -16,9 +16,14 @@ from pragcli.data.csv_rows import header_layout
 from pragcli.data.delimited import Layout, require_fit, split_rows, unguarded
 from pragcli.data.json_records import json_records
 from pragcli.data.tables import as_cell, table_text
-from pragcli.store.files import atomic, decoded, with_plain_newlines
+from pragcli.store.files import decoded, with_plain_newlines, write_bytes
 
 _DELIMITED = {".csv": ",", ".tsv": "\t"}
+_NUMBER = re.compile(r"[0-9]+([.,][0-9]+)?")
+
+
+class ChangedMeanwhile(Exception):
+    """Reports that another program saved the file after it was read."""
 
 
 class EditableTable(ABC):
@@ -28,7 +33,7 @@ class EditableTable(ABC):
 
     def __init__(self, path: Path, required: Columns) -> None:
         self.path, self._required = path, required
-        self.is_changed = False
+        self.is_changed = self.loses_users_text = False
 
     @staticmethod
     def parse(path: Path, content: bytes | None, required: Columns) -> "EditableTable":
@@ -44,8 +49,16 @@ class EditableTable(ABC):
         """Return whether the table has a column."""
 
     @abstractmethod
+    def exact_value(self, row: int, column: str) -> Any:
+        """Return a cell as the file has it, or None if there is no such cell."""
+
     def value(self, row: int, column: str) -> Any:
-        """Return what a cell holds, or None if there is no such cell."""
+        """Return what a cell means, or None if there is no such cell."""
+        return self.exact_value(row, column)
+
+    def holds(self, row: int, column: str, *values: Any) -> bool:
+        """Return whether a cell holds one of these values."""
+        return self.value(row, column) in values
 
     @abstractmethod
     def _store(self, row: int, column: str, value: Any) -> None: ...
@@ -67,13 +80,22 @@ class EditableTable(ABC):
         """Return a cell's text on one line, or "" if there is no such cell."""
         return "" if (value := self.value(row, column)) is None else tidy(str(value))
 
-    def write(self, content: bytes) -> None:
-        """Replace the file at one stroke. A link stays a link, and the permissions stay too."""
-        with atomic(target := self.path.resolve()) as partial:
-            partial.write_bytes(content)
+    def write(self, content: bytes, replaces: bytes | None) -> None:
+        """Replace the file at one stroke, or raise `ChangedMeanwhile` if it holds something else.
+
+        A link stays a link, and the permissions stay too.
+        """
+
+        def check(partial: Path) -> None:
+            present = None
             if target.exists():
-                target.open("r+b").close()  # a rename would replace even a read-only file
                 shutil.copymode(target, partial)
+                with target.open("r+b") as file:  # a rename would replace even a read-only file
+                    present = file.read()
+            if present != replaces:
+                raise ChangedMeanwhile
+
+        write_bytes(target := self.path.resolve(), content, last_step=check)
 
 
 class _Delimited(EditableTable):
@@ -109,9 +131,20 @@ class _Delimited(EditableTable):
     def has(self, column: str) -> bool:
         return column in self._places
 
-    def value(self, row: int, column: str) -> str | None:
+    def exact_value(self, row: int, column: str) -> str | None:
         cells, place = self._rows[row], self._places.get(column)
-        return None if place is None or place >= len(cells) else unguarded(cells[place].strip())
+        return None if place is None or place >= len(cells) else cells[place]
+
+    def value(self, row: int, column: str) -> str | None:
+        return (cell := self.exact_value(row, column)) and unguarded(cell.strip())
+
+    def holds(self, row: int, column: str, *values: Any) -> bool:
+        def spelling(cell: object) -> str:  # a spreadsheet writes TRUE, and 1 or 1,00 for 1.0
+            text = tidy(unguarded(str(cell))).casefold()
+            return str(float(text.replace(",", "."))) if _NUMBER.fullmatch(text) else text
+
+        cells = (spelling(as_cell(value)) for value in values if value is not None)
+        return spelling(self.text(row, column)) in cells
 
     def _store(self, row: int, column: str, value: Any) -> None:
         if column not in self._places:
@@ -164,7 +197,7 @@ class _Records(EditableTable):
     def has(self, column: str) -> bool:
         return column in self._keys
 
-    def value(self, row: int, column: str) -> Any:
+    def exact_value(self, row: int, column: str) -> Any:
         return self._rows[row].get(self._keys.get(column, column))
 
     def _store(self, row: int, column: str, value: Any) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from pragcli.collection.matching import PhotoFinder
-from pragcli.collection.table import REVIEWED, WARNING, CaptionTable, is_reviewed, rows_by_image
+from pragcli.collection.table import REVIEWED, WARNING, CaptionTable, is_reviewed
 from pragcli.core import limits
 from pragcli.core.errors import UserError
 from pragcli.core.text import tidy
@@ -35,26 +35,23 @@ class ReviewQueue:
     def __init__(self, table: CaptionTable, images: Path | None) -> None:
         self._table, self._images, self._lock = table, images, Lock()
         self._stored = table.read()
-        self._rows = rows_by_image(self._stored)
         self._finder = PhotoFinder(table, images)
-        self._finder.require_any(self._rows)
+        self._rows = self._finder.rows(self._stored)
         self._shown: set[str] = set()
 
     def order(self) -> dict[str, Any]:
         """Return the photos, from those with a warning or the least confidence to the reviewed."""
         with self._lock:
-            stored = self._read()
             self._finder = PhotoFinder(self._table, self._images)
+            self._index(stored := self._table.read(), anew=True)
+            rows = self._rows.deciding
 
             def urgency(name: str) -> tuple[bool, bool, float]:
-                state, chance = _state(stored, self._rows[name]), self._confidence(name)
+                state, chance = _state(stored, rows[name]), self._confidence(name)
                 return state.reviewed, not state.warning, 1 if chance is None else chance
 
-            gone = {
-                name for name, entry in self._finder.history.entries.items() if entry.is_missing
-            }
-            names = sorted((name for name in self._rows if name not in gone), key=urgency)
-            done = sum(is_reviewed(stored, self._rows[name]) for name in names)
+            names = sorted(rows, key=urgency)
+            done = sum(is_reviewed(stored, rows[name]) for name in names)
             return {"table": self._table.path.name, "images": names, "reviewed": done}
 
     def card(self, name: str) -> dict[str, Any]:
@@ -68,7 +65,8 @@ class ReviewQueue:
             offered = [written.get("caption"), *written.get("candidates", ())]
             offered += [written.get("literal") or stored.text(row, "literal")]
             candidates = [text for text in dict.fromkeys(offered) if text and text != state.caption]
-            captions = {o: stored.text(self._rows[o], "caption") for o in others if o in self._rows}
+            rows = self._rows.deciding
+            captions = {o: stored.text(rows[o], "caption") for o in others if o in rows}
             return {
                 "image": name,
                 "state": state.model_dump(),
@@ -84,16 +82,19 @@ class ReviewQueue:
 
         def edit(stored: EditableTable) -> None:
             self._index(stored)
-            if (present := _state(stored, row := self._row(name))) not in (was, new):
+            if (present := _state(stored, self._row(name))) not in (was, new):
                 raise Conflict(
                     f"The row of {name} was changed in the file meanwhile, so nothing was saved. "
                     "It is shown as it now stands."
                 )
             cells = {"caption": new.caption, REVIEWED: "yes" if new.reviewed else None}
             cells[WARNING] = new.warning or None
+            every = self._rows.every[name]
+            rows = [row for row in every if stored.text(row, "caption") == present.caption]
             for column, field in zip(cells, ("caption", "reviewed", "warning"), strict=True):
                 if getattr(present, field) != getattr(new, field):
-                    stored.set(row, column, cells[column])
+                    for row in rows:
+                        stored.set(row, column, cells[column])
 
         with self._lock:
             self._table.change(edit)
@@ -107,14 +108,14 @@ class ReviewQueue:
         self._index(stored := self._table.read())
         return stored
 
-    def _index(self, stored: EditableTable) -> None:
-        if stored is not self._stored:
-            self._stored, self._rows = stored, rows_by_image(stored)
+    def _index(self, stored: EditableTable, anew: bool = False) -> None:
+        if anew or stored is not self._stored:
+            self._stored, self._rows = stored, self._finder.rows(stored)
 
     def _row(self, name: str) -> int:
-        if name not in self._rows:
+        if name not in self._rows.deciding:
             raise UserError(f"{self._table.path} no longer has a row for {name}. Reload the page.")
-        return self._rows[name]
+        return self._rows.deciding[name]
 
     def _written(self, name: str) -> dict[str, Any]:
         entry = self._finder.history.entries.get(name)
@@ -122,10 +123,10 @@ class ReviewQueue:
 
     def _confidence(self, name: str) -> float | None:
         if written := self._written(name):
-            is_edited = self._stored.text(self._rows[name], "caption") != tidy(written["caption"])
+            is_edited = self._stored.text(self._row(name), "caption") != tidy(written["caption"])
             return None if is_edited else written["confidence"]
         with suppress(ValueError):
-            chance = float(self._stored.text(self._rows[name], "confidence").replace(",", "."))
+            chance = float(self._stored.text(self._row(name), "confidence").replace(",", "."))
             return chance if 0 <= chance <= 1 else None
         return None
 

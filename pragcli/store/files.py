@@ -5,9 +5,11 @@ import hashlib
 import json
 import os
 import re
+import shutil
 import uuid
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,26 +17,42 @@ import charset_normalizer
 
 from pragcli.core import limits
 from pragcli.core.errors import UserError
+from pragcli.core.progress import log
 
 PARTIAL = ".partial-"
 _LONG_NUMBER = re.compile(rf"(?<![0-9])[0-9]{{{limits.NUMBER_DIGITS}}}")
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
-@contextmanager
-def atomic(path: Path, durable: bool = True) -> Iterator[Path]:
-    """Yield a path to write, which becomes `path` only once it is whole and on disk.
+def write_bytes(
+    path: Path,
+    content: bytes | memoryview,
+    durable: bool = True,
+    last_step: Callable[[Path], None] = lambda _: None,
+) -> None:
+    """Write a partial file, which becomes `path` only once it is whole and on disk.
 
     A file that can be computed again need not be `durable`, which saves the wait for the disk.
+    `last_step` gets the whole partial file, and may raise to leave `path` as it is.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
+    _remove_partial_files(path.parent.absolute())
     partial = path.with_name(f"{PARTIAL}{uuid.uuid4().hex[:8]}{path.suffix}")
     try:
-        yield partial
-        if durable:
-            with partial.open("rb+") as written:
-                os.fsync(written.fileno())
-        partial.replace(path)
+        while True:
+            file = partial.open("wb")
+            try:
+                with file:
+                    file.write(content)
+                    file.flush()
+                    if durable:
+                        os.fsync(file.fileno())
+                last_step(partial)
+                partial.replace(path)
+                return
+            except OSError:
+                if os.path.lexists(partial):  # or else another command took it for a leftover
+                    raise
     except OSError as error:
         error.filename = str(path)  # the name that the user knows
         raise
@@ -42,14 +60,16 @@ def atomic(path: Path, durable: bool = True) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def write_bytes(path: Path, content: bytes | memoryview, durable: bool = True) -> None:
-    with atomic(path, durable) as partial:
-        partial.write_bytes(content)
+@cache
+def _remove_partial_files(folder: Path) -> None:
+    """Remove what killed commands left in a folder. Each process does so once."""
+    for partial in folder.glob(f"{PARTIAL}{'[0-9a-f]' * 8}*"):
+        with suppress(OSError):
+            partial.unlink()
 
 
 def write_text(path: Path, text: str) -> None:
-    with atomic(path) as partial:
-        partial.write_text(text, encoding="utf-8", newline="")
+    write_bytes(path, text.encode())
 
 
 def write_json(path: Path, value: Any) -> None:
@@ -158,15 +178,40 @@ def refuse_to_replace(path: Path, force: bool) -> None:
         raise UserError(f"{path} exists. Pass --force to replace it.")
 
 
+def keep_copy(path: Path, content: bytes) -> None:
+    """Keep what a user's file held before it is replaced, and say where."""
+    name = f"replaced-{content_fingerprint(content)[:8]}{path.suffix}"
+    copy = notes_folder(path) / name
+    write_bytes(copy, content, last_step=lambda partial: shutil.copymode(path, partial))
+    log.info("A copy of %s as it was is kept in %s.", path, copy)
+
+
 def export(path: Path, text: str, force: bool) -> None:
-    """Write a file that the user named. Replacing different content needs `force`."""
-    refuse_to_replace(path, force or (path.is_file() and path.read_bytes() in (b"", text.encode())))
-    write_text(path, text)
+    """Write a file that the user named. Replacing different content needs `force`.
+
+    Even then a copy is kept, unless the file is just as pragcap exported it.
+    """
+    content, mark = text.encode(), notes_folder(path) / "exported"
+    present = path.read_bytes() if path.is_file() else None
+    refuse_to_replace(path, force or present in (b"", content))
+    is_ours = (
+        present and mark.is_file() and mark.read_text("latin-1") == content_fingerprint(present)
+    )
+    if present and present != content and not is_ours:
+        keep_copy(path, present)
+    write_bytes(path, content)
+    with suppress(OSError):  # without the mark, a needless copy is kept
+        write_text(mark, content_fingerprint(content))
+
+
+def content_fingerprint(content: bytes) -> str:
+    """Return a short hash of bytes."""
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def fingerprint(value: Any) -> str:
     """Return a short hash of a JSON value, whatever the order of its keys."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+    return content_fingerprint(json.dumps(value, sort_keys=True).encode())
 
 
 def file_fingerprint(path: Path) -> str:
