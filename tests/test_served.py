@@ -1,9 +1,12 @@
 """A server as the speaker, against a stand-in on loopback."""
 
+import importlib
+import itertools
 import json
 import threading
 import time
 
+import openai
 import pytest
 from PIL import Image
 
@@ -16,6 +19,7 @@ from pragcli.decoding.settings import Settings
 from pragcli.models.image_files import ImageFiles
 from pragcli.models.loading import Models
 from pragcli.models.speakers.served.address import checked_url, key_for
+from pragcli.models.speakers.served.connection import Connection
 from pragcli.models.speakers.served.replies import Reply
 from pragcli.models.speakers.served.sentences import sentence_in
 from tests.chat_server import Answer, StandIn, colour_in, photo_in, usual_text
@@ -26,6 +30,8 @@ KEY = "sk-made-up-0123456789"
 @pytest.fixture(autouse=True)
 def _plain_environment(monkeypatch):
     for name in ("PRAGCAP_API_KEY", "OPENAI_API_KEY", "PRAGCAP_REQUESTS", "PRAGCAP_TIMEOUT"):
+        monkeypatch.delenv(name, raising=False)
+    for name in ("OPENAI_BASE_URL", "OPENAI_API_BASE"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("PRAGCAP_RETRIES", "0")
 
@@ -427,3 +433,327 @@ def test_prompted_shows_a_server_every_photo(server, photos):
     pragcli.generate(server.url, [photos], "prompted")
     [(chat, _)] = server.served
     assert chat.count('"type": "image_url"') == 3 and "the first photo" in chat
+
+
+THOUGHT = "The user wants a caption." + " Let me look again." * 30
+
+
+def literal_captions(server, photos, **settings):
+    return pragcli.generate(server.url, [[photo] for photo in photos], "literal", **settings)
+
+
+def reply_of(pieces, log_probs=None, **fields):
+    pairs = zip(pieces, log_probs or [-1] * len(pieces), strict=True)
+    logprobs = {"content": [{"token": piece, "logprob": each} for piece, each in pairs]}
+    return Reply(**{"message": {"content": "".join(pieces)}, "logprobs": logprobs} | fields)
+
+
+def reasoning_apart(choice):
+    thought, _, answer = choice["message"]["content"].partition("</think>")
+    return choice | {"message": {"reasoning_content": thought, "content": answer.strip() or None}}
+
+
+@pytest.mark.parametrize(
+    ("opening", "rewrite"), [("<think>", dict), ("", dict), ("", reasoning_apart)]
+)
+def test_reasoning_is_given_room_and_is_never_the_caption(server, photos, opening, rewrite):
+    server.text = lambda body, seed: f"{opening}{THOUGHT}\n</think>\n\nA {colour_in(body)} thing."
+    server.rewrite = rewrite
+    found = [(c.text, c.log_prob, c.token_count) for c in literal_captions(server, photos)]
+    assert found == [(f"A {colour} thing.", -1.5, 3) for colour in ("red", "green", "blue")]
+
+
+def test_reasoning_without_a_tag_or_an_end_is_no_caption(server, photos):
+    server.text = lambda body, seed: THOUGHT * 40 if colour_in(body) == "red" else "Hm.</think>Ok."
+    red, green = literal_captions(server, photos[:2])
+    assert (red.text, green.text) == ("", "Ok.") and "reasoning" in red.warning
+
+
+def test_a_wordy_model_is_checked_for_reasoning_once(server, photos):
+    server.text = lambda body, seed: "A long and winding road"
+    captions = literal_captions(server, photos, max_length=2)
+    assert {(each.text, each.truncated) for each in captions} == {("A long", True)}
+    assert sorted(body["max_tokens"] for body in server.bodies) == [2, 2, 2, 2 + 4096]
+
+
+@pytest.mark.parametrize("gives_logprobs", [True, False])
+def test_the_limit_holds_for_a_caption_after_reasoning(server, photos, gives_logprobs):
+    server.text = lambda body, seed: f"{THOUGHT} </think> A long and winding road"
+    server.gives_logprobs = gives_logprobs
+    [caption] = literal_captions(server, photos[:1], max_length=2)
+    assert (caption.text, caption.truncated) == ("A long", True)
+
+
+def test_the_room_for_reasoning_fits_the_servers_context(server, photos):
+    server.text = lambda body, seed: f"{THOUGHT} </think> A dog."
+    too_large = Answer(400, {"message": "'max_tokens' is too large: the context length is 2048"})
+    server.intercept = lambda body: body["max_tokens"] > 2000 and too_large
+    [caption] = literal_captions(server, photos[:1])
+    assert (caption.text, caption.log_prob) == ("A dog.", -1)
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        (reply_of(["A dog.", "?", "</think>", "A", " dog."], [-9, -9, -9, -1, -2]), (-3, 2)),
+        (reply_of(["A", " dog", "."], [-1, -9999, -2]), (-3, 2)),
+        (reply_of(["A dog."], [-9999]), (None, None)),
+        (
+            reply_of(
+                ["A dog.", "<end>", "A dog."], message={"content": "A dog.", "reasoning": "x"}
+            ),
+            (-1, 1),
+        ),
+        (reply_of(["Hm", "\n"], message={"content": "A dog.", "reasoning": "Hm"}), (None, None)),
+        (reply_of(["Hm", "</think>", "A", "▁dog."], message={"content": "A dog."}), (-2, 2)),
+    ],
+)
+def test_only_the_captions_real_log_probabilities_count(reply, expected):
+    assert sentence_in(reply, 48) == Sentence("A dog.", *expected)
+
+
+@pytest.mark.parametrize("spent_is_an_error", [False, True])
+def test_openais_reasoning_models_work(pragcap, server, describing, monkeypatch, spent_is_an_error):
+    def as_openai(body):
+        for field in ("max_tokens", "min_p", "top_p"):
+            if field in body:
+                return Answer(400, {"error": {"message": "Unsupported parameter", "param": field}})
+        if body.get("temperature", 1) != 1:
+            return Answer(400, {"error": {"message": "'temperature' does not support 0"}})
+        if "logprobs" in body:
+            said = "You are not allowed to request logprobs from this model"
+            return Answer(403, {"error": {"message": said}})
+        if body["max_completion_tokens"] > 500:
+            return None
+        if spent_is_an_error:
+            said = (
+                "Could not finish the message because max_tokens or model output limit was reached."
+            )
+            return Answer(400, {"error": {"message": said}})
+        return Answer(200, {"choices": [{"message": {"content": ""}, "finish_reason": "length"}]})
+
+    monkeypatch.setenv("PRAGCAP_API_KEY", KEY)
+    server.text, server.intercept = lambda body, seed: "A red thing.", as_openai
+    result = pragcap(*describing, "--json")
+    found = json.loads(result.stdout)
+    assert found["caption"] == found["literal"] == "A red thing."
+    assert "key" not in result.stderr
+
+
+def test_a_caption_that_hidden_reasoning_cut_short_is_asked_for_again(server, photos):
+    usage = {"completion_tokens_details": {"reasoning_tokens": 46}}
+    cut = {"choices": [{"message": {"content": "A"}, "finish_reason": "length"}], "usage": usage}
+    server.intercept = lambda body: body["max_tokens"] == 48 and Answer(200, cut)
+    assert literal_captions(server, photos[:1])[0].text == "A thing."
+
+
+def saying(**choice):
+    return Answer(200, {"choices": [choice]})
+
+
+@pytest.mark.parametrize(
+    ("answer", "reason"),
+    [
+        (Answer(400, {"error": {"message": "No", "code": "content_policy_violation"}}), "filtered"),
+        (Answer(403, {"error": {"message": "Flagged by moderation"}}), "Flagged"),
+        (Answer(400, {"error": {"message": "Not this picture"}}), "Not this picture"),
+        (saying(finish_reason="content_filter"), "filtered"),
+        (saying(message={"content": "A half"}, finish_reason="content_filter"), "filtered"),
+        (saying(message={"content": None, "refusal": "No."}), "refused (No)"),
+        (saying(message={"content": "I'm sorry, I can't help with that."}), "refused (I'm sorry"),
+    ],
+)
+def test_a_photo_that_is_turned_away_has_no_caption_until_next_time(
+    server, photos, caplog, answer, reason
+):
+    def describe():
+        server.bodies.clear()
+        options = {"listener": hears_colours, "prefix": "Alt:", "batch_size": 1, "samples": 3}
+        return pragcli.describe(photos[::-1], every=True, speaker=server.url, **options)
+
+    server.intercept = lambda body: colour_in(body) == "blue" and answer
+    blue, *others = describe()
+    assert (blue.caption, blue.literal, blue.confidence, blue.distinct) == ("", "", None, None)
+    assert reason in blue.warning and caplog.text.count(f"no caption for {photos[2]}") == 1
+    assert all(one.caption.endswith("thing.") and not one.warning for one in others)
+    assert server.bodies[-1]["n"] == 2 and server.bodies[-1]["logprobs"]  # no field was blamed
+    server.intercept = lambda body: None
+    assert describe()[0].caption.endswith("thing.")
+    assert set(map(colour_in, server.bodies)) == {"blue"}
+
+
+def test_a_refused_sample_is_passed_over_and_not_paid_for_again(pragcap, server, describing):
+    server.text = lambda body, seed: "A thing." if seed % 5 == 0 else "I cannot assist with that."
+    assert pragcap.json(*describing)["caption"] == "A thing."
+    pragcap(*describing)
+    assert len(server.served) == 11
+
+
+def test_a_refusal_is_no_answer_to_a_question(server, photos):
+    server.text = lambda body, seed: (
+        "I'm sorry, I can't." if colour_in(body) == "blue" else usual_text(body, seed)
+    )
+    options = {"question": "What colour?", "listener": hears_colours, "every": True}
+    red, _, blue = pragcli.describe(photos, speaker=server.url, **options)
+    assert red.distractors == [str(photos[1])] and (blue.answer, blue.caption) == (None, "")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "I\N{RIGHT SINGLE QUOTATION MARK}m sorry, but I can't help with that.",
+        "I'm sorry",
+        "Sorry, I can't describe this image.",
+        "I cannot provide a caption for this photo.",
+        "I'm unable to view images.",
+        "I apologize, but this is not allowed.",
+        "As an AI, I have no eyes.",
+        "I don't know who this is.",
+        "Lo siento, no puedo ayudar con eso.",
+    ],
+)
+def test_words_of_refusal_are_no_caption_but_may_be_a_translation(text):
+    assert sentence_in(reply_of([text]), 48).text == ""
+    assert sentence_in(reply_of([text]), 48, of_text=True).text == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "I can see a person standing in a dining room.",
+        "I Can't Believe It's Not Butter on a shelf.",
+        "Sorry! board game on a table.",
+        "A card that says \"I'm sorry, I can't come\".",
+        "I'm sorry card with flowers.",
+        "As an airplane lands, two people wave.",
+    ],
+)
+def test_a_caption_is_not_taken_for_a_refusal(text):
+    assert sentence_in(reply_of([text]), 48).text == text
+
+
+@pytest.mark.parametrize(
+    ("content", "finish", "expected"),
+    [
+        ("The user wants a caption", "length", "A thing."),
+        ("I'm sorry, I can't.", "stop", "A thing."),
+        ("Hm.\n</think>\nAn old thing.", "stop", "An old thing."),
+        ("An old thing.", "stop", "An old thing."),
+    ],
+)
+def test_the_first_releases_cache_gives_only_captions(
+    server, photos, user_cache, content, finish, expected
+):
+    pragcli.describe(photos[:2], speaker=server.url, method="literal")
+    [file] = user_cache.glob("replies/*.json")
+    old = {"message": {"content": content}, "finish_reason": finish, "logprobs": None}
+    file.write_text(json.dumps(old))
+    assert pragcli.describe(photos[:2], speaker=server.url, method="literal")[0].caption == expected
+
+
+@pytest.mark.parametrize(
+    ("url", "is_sent"),
+    [
+        ("https://models.example/v1", True),
+        ("http://localhost:8080/v1", True),
+        ("http://127.0.0.1:8080/v1", True),
+        ("http://[::1]:8080/v1", True),
+        ("http://0.0.0.0:8000/v1", True),
+        ("http://models.example/v1", False),
+        ("http://192.0.2.7:8000/v1", False),
+        ("http://localhost.example/v1", False),
+        ("http://127.0.0.1.example/v1", False),
+    ],
+)
+def test_a_key_is_only_for_https_or_this_machine(monkeypatch, url, is_sent):
+    monkeypatch.setenv("PRAGCAP_API_KEY", KEY)
+    assert key_for(checked_url(url)) == (KEY if is_sent else None)
+
+
+def test_each_provider_gets_only_its_own_key(monkeypatch):
+    monkeypatch.setenv("PRAGCAP_API_KEY", "theirs")
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    assert key_for("https://api.openai.com/v1") == KEY
+    assert key_for("https://models.example/v1") == "theirs"
+    monkeypatch.delenv("PRAGCAP_API_KEY")
+    monkeypatch.setenv("OPENAI_BASE_URL", "https://models.example/v1")
+    assert key_for("https://api.openai.com/v1") is None
+
+
+@pytest.fixture
+def unsent(monkeypatch):
+    """The requests that a connection would send. Each is answered 401, and no socket is opened."""
+    requests, client = [], openai.DefaultHttpxClient
+    httpx = importlib.import_module(client.__base__.__module__)  # httpx2, in later versions
+
+    def answer(request):
+        requests.append(request)
+        return httpx.Response(401)
+
+    def offline(**options):
+        return client(**options | {"trust_env": False, "transport": httpx.MockTransport(answer)})
+
+    monkeypatch.setattr(openai, "DefaultHttpxClient", offline)
+    return requests
+
+
+def test_a_server_on_plain_http_is_told_no_key(unsent, monkeypatch):
+    monkeypatch.setenv("PRAGCAP_API_KEY", KEY)
+    with pytest.raises(pragcli.UserError, match="none is sent over http://"):
+        Connection("http://models.example/v1").request("/models")
+    [request] = unsent
+    assert "authorization" not in request.headers
+
+
+def test_openai_gets_no_headers_that_were_meant_for_others(unsent, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("OPENAI_ORG_ID", "org")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "Gateway-Key: theirs\nHost: theirs.example")
+    with pytest.raises(pragcli.UserError, match="Set it in OPENAI_API_KEY"):
+        Connection("https://api.openai.com/v1").request("/models")
+    [headers] = (request.headers for request in unsent)
+    assert (headers["authorization"], headers["openai-organization"]) == (f"Bearer {KEY}", "org")
+    assert not any("theirs" in value for value in headers.values())
+
+
+def test_a_given_cut_is_refused_if_the_server_rejects_it(pragcap, server, describing):
+    server.intercept = lambda body: "min_p" in body and Answer(400, {"error": "no min_p"})
+    assert "can't follow --cut" in pragcap.error(*describing, "--cut", 0.3)
+
+
+def test_describe_goes_on_from_a_forced_run_with_no_older_reply(
+    pragcap, server, photos, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("PRAGCAP_REQUESTS", "1")
+    command = ("describe", photos[0].parent, "--speaker", server.url, "--method", "literal")
+    command += ("--out", table := tmp_path / "captions.csv", "--batch-size", 1)
+    pragcap(*command)
+    server.text = lambda body, seed: "A new one."
+    server.intercept = lambda body: len(server.served) == 4 and Answer(0)
+    pragcap.error(*command, "--force")
+    server.intercept = lambda body: None
+    pragcap(*command)
+    assert "A thing." not in table.read_text() and len(server.served) == 6
+    pragcap(*command, "--force")
+    assert len(server.served) == 9
+
+
+@pytest.mark.parametrize("command", ["decode", "sweep-lambda", "mine-pairs", "build-issues"])
+def test_force_asks_again_in_a_run(photo_run, server, tiny, command):
+    photo_run("mine-pairs", "--random", "--size", 1)
+    sampling = ("--samples", 2, "--trials", "random", "--split", "val")
+    listeners = ("--reranker", tiny / "clip", "--listener", tiny / "siglip")
+    options = {
+        "decode": ("--method", "consensus", *sampling),
+        "sweep-lambda": ("--method", "rs-listener", "--lambda", "0,0.5", *listeners, *sampling),
+        "mine-pairs": ("--size", 1),
+        "build-issues": ("--question", "Is it flying?"),
+    }[command]
+    answers = itertools.cycle(["Yes", "No"])
+    server.text = lambda body, seed: next(answers)
+    totals = []
+    for force in ((), (), ("--force",), ()):
+        photo_run(command, "--speaker", server.url, *options, *force)
+        totals.append(len(server.served))
+    once = totals[0]
+    assert once and totals == [once, once, 2 * once, 2 * once]
