@@ -547,8 +547,15 @@ def test_a_caption_that_hidden_reasoning_cut_short_is_asked_for_again(server, ph
     assert literal_captions(server, photos[:1])[0].text == "A thing."
 
 
-def saying(**choice):
-    return Answer(200, {"choices": [choice]})
+def saying(count=1, **choice):
+    return Answer(200, {"choices": [choice] * count})
+
+
+def test_a_filtered_check_does_not_pass_reasoning_as_a_caption(server, photos):
+    server.text = lambda body, seed: f"{THOUGHT} </think> A dog."
+    filtered = saying(finish_reason="content_filter")
+    server.intercept = lambda body: body["max_tokens"] > 48 and filtered
+    assert literal_captions(server, photos[:1])[0].text == ""
 
 
 @pytest.mark.parametrize(
@@ -560,7 +567,10 @@ def saying(**choice):
         (saying(finish_reason="content_filter"), "filtered"),
         (saying(message={"content": "A half"}, finish_reason="content_filter"), "filtered"),
         (saying(message={"content": None, "refusal": "No."}), "refused (No)"),
-        (saying(message={"content": "I'm sorry, I can't help with that."}), "refused (I'm sorry"),
+        (
+            saying(2, message={"content": "I'm sorry, I can't help with that."}),
+            "refused (I'm sorry",
+        ),
     ],
 )
 def test_a_photo_that_is_turned_away_has_no_caption_until_next_time(

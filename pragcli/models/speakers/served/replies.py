@@ -82,6 +82,11 @@ class Reply(BaseModel):
         return (self.finish_reason or "").startswith("content_filter")
 
     @property
+    def is_whole(self) -> bool:
+        """Whether the model said something, and came to its end."""
+        return bool(self.message.content) and not (self.is_cut or self.is_filtered)
+
+    @property
     def shows_reasoning(self) -> bool:
         """Whether it holds reasoning, or spent all its tokens on something that is not shown."""
         content = (self.message.content or "").strip()

@@ -90,7 +90,7 @@ class ChatServer:
                 elif is_cut and self._reasons is None:
                     # Only its end tells a long answer from reasoning that the template opened.
                     [longer] = self._replies(fields, 1, with_room=True)
-                    self._reasons = longer.shows_reasoning or longer.is_cut
+                    self._reasons = longer.shows_reasoning or not longer.is_whole
             if not (is_cut and self._reasons):
                 return replies
         return self._replies(fields, count, with_room=True)
@@ -105,7 +105,7 @@ class ChatServer:
             limited = {**fields, "max_tokens": fields["max_tokens"] + room}
             body = _without(refused, limited) | ({"n": count} if count > 1 else {})
             try:
-                replies = self._choices(body)[:count]
+                replies = self._choices(body)
                 break
             except Rejected as rejection:
                 if room > _FEWEST_REASONING_TOKENS and _LIMIT_TOO_HIGH.search(rejection.reason):
@@ -125,16 +125,20 @@ class ChatServer:
         return [reply.model_copy(update={"had_room": with_room}) for reply in replies]
 
     def _choices(self, body: dict[str, Any]) -> list[Reply]:
+        count = body.get("n", 1)
         try:
             answer = self.connection.request("/chat/completions", body)
         except Rejected as rejection:
             if _SPENT_ON_REASONING.search(rejection.reason):
-                return [Reply(message=Message(), finish_reason="length")] * body.get("n", 1)
+                return [Reply(message=Message(), finish_reason="length")] * count
             raise
         try:
-            return Completion.model_validate(answer).choices
+            replies = Completion.model_validate(answer).choices
         except ValidationError:
             raise self.connection.unreadable(answer) from None
+        # One verdict stands for all the choices, and does not show that the server ignores `n`.
+        is_refused = all(reply.is_filtered or reply.message.refusal for reply in replies)
+        return (replies * count if is_refused else replies)[:count]
 
     def _report_losses(self, fields: Mapping[str, Any], refused: set[str]) -> None:
         lost = refused & fields.keys() & _LOSSES.keys()
