@@ -59,7 +59,6 @@ data-%: $(INSTALLED)
 	$(PRAGCAP) check-data $* --data "$(DATA)" $(if $(DOWNLOAD),--download)
 
 # Each experiment runs into runs/NAME. Run again, it reuses what is finished and resumes the rest.
-# A slice of the data can be too small for `compare`, so make goes on if that fails.
 reproduce-%: export PRAGCAP_RUN = runs/$(@:reproduce-%=%)
 reproduce-%: export PRAGCAP_DEVICE = $(DEVICE)
 
@@ -69,6 +68,10 @@ define row
 	$(PRAGCAP) score $(PRAGCAP_RUN)/$(1).jsonl --save-as $(1) $(3)
 
 endef
+
+# `decode` takes a sweep that is partial, of other trials or short of its floor only by name.
+# $(call swept,method,trials) names it, for the methods that have anything to sweep.
+swept = $(if $(filter-out literal rs-random,$(1)),--sweep $(2))
 
 PREP = --preset $(PRESET) $(if $(ENCODER),--encoder $(ENCODER))
 # Settings are chosen by CIDEr-D among those with this val accuracy. FLOOR=0 is the paper's rule.
@@ -88,8 +91,8 @@ reproduce-cub: data-cub
 	$(PRAGCAP) train --model listener
 	$(PRAGCAP) sweep-lambda --method is,semi-blind-is,blind-is,rs,rs-listener --at-least accuracy=$(FLOOR)
 	$(PRAGCAP) sweep-lambda --method bounded-is --cap 4,8 $(BOUNDED_GRID) --at-least accuracy=99
-	$(foreach method,$(CUB_METHODS),$(call row,$(method),--method $(method),$(METEOR)))
-	-$(PRAGCAP) compare --baseline literal --metric accuracy,cider_d
+	$(foreach method,$(CUB_METHODS),$(call row,$(method),--method $(method) $(call swept,$(method),justify),$(METEOR)))
+	$(PRAGCAP) compare --baseline literal --metric accuracy,cider_d
 	$(PRAGCAP) status
 
 # The paper's other figures on CUB. They go into a copy of its run, which keeps one set of trials.
@@ -97,13 +100,13 @@ SOME_BIRDS := $(if $(filter small,$(PRESET)),--limit 200)
 
 reproduce-cub-figures: reproduce-cub
 	test -d $(PRAGCAP_RUN) || { rm -rf $(PRAGCAP_RUN).new && cp -R runs/cub $(PRAGCAP_RUN).new && mv $(PRAGCAP_RUN).new $(PRAGCAP_RUN); }
-	$(foreach method,rs rs-listener,$(call row,$(method)-at-0,--trials justify --method $(method) --lambda 0))
-	-$(PRAGCAP) compare rs-at-0 rs-listener-at-0 --baseline rs-random --metric accuracy,cider_d
+	$(foreach method,rs rs-listener,$(call row,$(method)-at-0,--trials justify --method $(method) --sweep justify --lambda 0))
+	$(PRAGCAP) compare rs-at-0 rs-listener-at-0 --baseline rs-random --metric accuracy,cider_d
 	$(PRAGCAP) sweep-lambda --trials justify --method rs --lambda 0.3,0.5,0.7 --samples 10,50,100 $(SOME_BIRDS)
 	$(PRAGCAP) sweep-lambda --trials justify --method is,semi-blind-is --lambda 0.5,0.6 $(SOME_BIRDS)
 	$(PRAGCAP) build-justify --name one-by-one --distractors 3 --one-by-one --photos 30
-	$(foreach method,literal is,$(call row,$(method)-one-by-one,--trials one-by-one --method $(method)))
-	$(if $(SPICE),$(foreach method,literal is semi-blind-is blind-is rs,$(call row,$(method)-val,--trials justify --split val --method $(method),--spice)))
+	$(foreach method,literal is,$(call row,$(method)-one-by-one,--trials one-by-one --method $(method) $(call swept,$(method),justify)))
+	$(if $(SPICE),$(foreach method,literal is semi-blind-is blind-is rs,$(call row,$(method)-val,--trials justify --split val --method $(method) $(call swept,$(method),justify),--spice)))
 	$(PRAGCAP) report
 
 # Table 2: λ is chosen on the hard val pairs, and SigLIP stands in for the paper's raters.
@@ -118,9 +121,9 @@ define table2
 	$(PRAGCAP) mine-pairs --split val --size $(PAIRS)
 	$(PRAGCAP) mine-pairs --split test --size $(PAIRS)
 	$(PRAGCAP) sweep-lambda --method is --trials hard --lambda 0.1,0.2,0.3,0.5 --limit $(PAIRS)
-	$(foreach set,easy hard,$(foreach method,literal is,$(call row,$(method)-$(set),--method $(method) --trials $(set),$(NO_CLIP_SCORE))))
-	-$(PRAGCAP) compare --baseline literal-easy --metric accuracy,cider_d
-	-$(PRAGCAP) compare --baseline literal-hard --metric accuracy,cider_d
+	$(foreach set,easy hard,$(foreach method,literal is,$(call row,$(method)-$(set),--method $(method) --trials $(set) $(call swept,$(method),hard),$(NO_CLIP_SCORE))))
+	$(PRAGCAP) compare --baseline literal-easy --metric accuracy,cider_d
+	$(PRAGCAP) compare --baseline literal-hard --metric accuracy,cider_d
 	$(PRAGCAP) status
 endef
 
@@ -136,7 +139,7 @@ FEWER_PAIRS ?= $(if $(filter paper,$(PRESET)),1000,100)
 reproduce-distances: reproduce-flickr8k
 	test -d $(PRAGCAP_RUN) || { rm -rf $(PRAGCAP_RUN).new && cp -R runs/flickr8k $(PRAGCAP_RUN).new && mv $(PRAGCAP_RUN).new $(PRAGCAP_RUN); }
 	$(foreach how,--neighbour=1 --neighbour=10 --random,$(PRAGCAP) mine-pairs --split test --size $(FEWER_PAIRS) $(how) &&) true
-	$(foreach set,neighbour-1 neighbour-10 random,$(foreach method,literal is,$(call row,$(method)-$(set),--method $(method) --trials $(set),$(NO_CLIP_SCORE))))
+	$(foreach set,neighbour-1 neighbour-10 random,$(foreach method,literal is,$(call row,$(method)-$(set),--method $(method) --trials $(set) $(call swept,$(method),hard),$(NO_CLIP_SCORE))))
 	$(PRAGCAP) report
 
 # Karpathy's split if it is there, or else COCO's own val2017 captions under a random split.
@@ -155,9 +158,9 @@ define incremental
 	$(PRAGCAP) train --model show-tell --unit $(1) --half 1 --name $(1)-speaker $(3)
 	$(PRAGCAP) train --model show-tell --unit $(1) --half 2 --name $(1)-judge $(3)
 	$(PRAGCAP) sweep-lambda --trials same-object-10 --method rsa --speaker $(1)-speaker --listener $(1)-judge --beam $(2) --alpha 1,2,5,10 --limit 150
-	$(foreach method,literal rsa,$(call row,$(1)-$(method),--trials same-object-10 --method $(method) --speaker $(1)-speaker --beam $(2),--listener $(1)-judge))
-	$(foreach method,literal rsa,$(call row,$(1)-$(method)-hard,--trials clusters-10 --method $(method) --speaker $(1)-speaker --beam $(2),--listener $(1)-judge))
-	-$(foreach set,literal literal-hard,$(PRAGCAP) compare --baseline $(1)-$(set) --metric accuracy &&) true
+	$(foreach method,literal rsa,$(call row,$(1)-$(method),--trials same-object-10 --method $(method) $(call swept,$(method),same-object-10) --speaker $(1)-speaker --beam $(2),--listener $(1)-judge))
+	$(foreach method,literal rsa,$(call row,$(1)-$(method)-hard,--trials clusters-10 --method $(method) $(call swept,$(method),same-object-10) --speaker $(1)-speaker --beam $(2),--listener $(1)-judge))
+	$(foreach set,literal literal-hard,$(PRAGCAP) compare --baseline $(1)-$(set) --metric accuracy &&) true
 endef
 
 reproduce-incremental: data-flickr8k
@@ -175,13 +178,14 @@ reproduce-issues: data-cub
 	$(PRAGCAP) sweep-lambda --method rsa,issue --alpha 3,10,20 --limit 300
 	$(PRAGCAP) sweep-lambda --method issue --alpha 3,10,20 --beta 0,0.4 --limit 300
 	$(call row,literal,--method literal --beam 1)
-	$(call row,rsa,--method rsa)
-	$(call row,issue,--method issue --beta 0)
-	$(call row,issue-entropy,--method issue --beta 0.4)
-	-$(PRAGCAP) compare --baseline literal --metric issue_f1
+	$(call row,rsa,--method rsa --sweep issues)
+	$(call row,issue,--method issue --sweep issues --beta 0)
+	$(call row,issue-entropy,--method issue --sweep issues --beta 0.4)
+	$(PRAGCAP) compare --baseline literal --metric issue_f1
 	$(PRAGCAP) status
 
-# A pretrained speaker on the hardest Flickr8k pairs. The last row is `describe --method bounded-is`.
+# A pretrained speaker on the hardest Flickr8k pairs. The last row has the settings of
+# `describe --method bounded-is`.
 SMOLVLM_SPEAKER := --speaker HuggingFaceTB/SmolVLM-256M-Instruct --beam 3
 SMOLVLM := --trials hard $(SMOLVLM_SPEAKER)
 DESCRIBE := --method bounded-is --lambda 0.35 --cap 20 --cut 0.12 --no-repeat 3
@@ -194,7 +198,7 @@ reproduce-smolvlm: data-flickr8k
 	$(call row,literal,$(SMOLVLM) --method literal)
 	$(call row,is,$(SMOLVLM) --method is --lambda 0.3)
 	$(call row,describe,$(SMOLVLM) $(DESCRIBE))
-	-$(PRAGCAP) compare --baseline literal --metric accuracy
+	$(PRAGCAP) compare --baseline literal --metric accuracy
 	$(PRAGCAP) status
 
 # Each of PhotoBook's photos among three of its group. SigLIP 2 judges, and guides no row.
@@ -216,9 +220,9 @@ reproduce-lookalikes: data-lookalikes
 	$(PRAGCAP) sweep-lambda $(SMALL_SPEAKER) $(SOME_VAL) $(TRUTH) --method cfg --set gamma=1.5,2,3
 	$(call row,literal-500m,$(LARGER_SPEAKER) $(SOME_TEST) --method literal --beam 3,$(TRUTH))
 	$(call row,prompted,$(SMALL_SPEAKER) $(SOME_TEST) --method prompted --beam 3,$(TRUTH))
-	$(call row,picl,$(SMALL_SPEAKER) $(SOME_TEST) --method picl,$(TRUTH))
-	$(call row,cfg,$(SMALL_SPEAKER) $(SOME_TEST) --method cfg,$(TRUTH))
-	-$(PRAGCAP) compare --baseline literal --metric accuracy,chair_s,support
+	$(call row,picl,$(SMALL_SPEAKER) $(SOME_TEST) --method picl --sweep groups,$(TRUTH))
+	$(call row,cfg,$(SMALL_SPEAKER) $(SOME_TEST) --method cfg --sweep groups,$(TRUTH))
+	$(PRAGCAP) compare --baseline literal --metric accuracy,chair_s,support
 	$(PRAGCAP) status
 
 # Every row starts from one speaker and takes the same number of further steps.
@@ -238,8 +242,8 @@ reproduce-training: data-cub
 	$(PRAGCAP) train --model listener
 	$(foreach name,$(OBJECTIVES),$(call objective,$(name)))
 	$(PRAGCAP) sweep-lambda --method is --speaker vis-exp --beam 1 --at-least accuracy=99
-	$(call row,vis-exp-is,--method is --speaker vis-exp --beam 1,$(METEOR))
-	-$(PRAGCAP) compare --baseline likelihood --metric accuracy,cider_d
+	$(call row,vis-exp-is,--method is --speaker vis-exp --sweep justify --beam 1,$(METEOR))
+	$(PRAGCAP) compare --baseline likelihood --metric accuracy,cider_d
 	$(PRAGCAP) status
 
 # A pretrained speaker on COCO's own boxes, each against the others of its category.
@@ -247,7 +251,7 @@ reproduce-regions: data-regions
 	$(PRAGCAP) prep-regions "$(DATA)/coco/annotations/instances_val2017.json" --images "$(DATA)/coco" --split test --min-side 110 $(PREP)
 	$(call row,literal,$(SMOLVLM_SPEAKER) --method literal)
 	$(call row,describe,$(SMOLVLM_SPEAKER) $(DESCRIBE))
-	-$(PRAGCAP) compare --baseline literal --metric accuracy
+	$(PRAGCAP) compare --baseline literal --metric accuracy
 	$(PRAGCAP) status
 
 # Listeners on people's own messages: $(call heard,NAME,listener,split)
@@ -275,7 +279,7 @@ endef
 reproduce-tuna: data-tuna
 	$(PRAGCAP) prep-tuna "$(DATA)/tuna"
 	$(foreach domain,furniture people,$(foreach model,s0 s1,$(call learned,$(domain),$(model))))
-	-$(foreach domain,furniture people,$(PRAGCAP) compare --baseline $(domain)-s0-likeliest --metric dice &&) true
+	$(foreach domain,furniture people,$(PRAGCAP) compare --baseline $(domain)-s0-likeliest --metric dice &&) true
 	$(PRAGCAP) status
 
 # Translations are scored against the literal ones; λ 0.5 is the highest tried that halves the

@@ -1,7 +1,6 @@
 import pytest
 
 from pragcli.experiment.choice_rules import NEAR, best_point
-from pragcli.experiment.judging import Judge
 from pragcli.store.files import write_jsonl
 from tests.conftest import TINY_ENCODER
 from tests.tiny_models import WORDS
@@ -70,29 +69,13 @@ def test_a_sweep_measures_truth_and_says_what_chose(pragcap, sweep, tiny, tmp_pa
     assert "CHAIRs ↓" in printed.stdout and "support within 2" in printed.stdout
     assert "chair_s at most -1" in printed.stdout and "chair_s within" not in printed.stdout
     assert "reaches --at-most" in printed.stderr
-    assert "chair_s" in pragcap("status").stdout
+    assert "no setting meets its limits" in pragcap("status").stdout
 
     [before] = pragcap.json(*truth)["sweeps"]
     table.write_text(table.read_text().replace('"cat"', '"cat", "dog"'))
     [after] = pragcap.json(*truth)["sweeps"]
-    assert before["best"]["metrics"]["chair_s"]["value"] > 0
-    assert after["best"]["metrics"]["chair_s"]["value"] == 0
-
-
-def test_a_stored_sweep_keeps_its_choice(pragcap, sweep, monkeypatch):
-    measure = Judge.measure
-
-    def as_released(*arguments):
-        return {k: v for k, v in measure(*arguments).items() if k not in ("words", "clip_score")}
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Judge, "measure", as_released)
-        [stored] = pragcap.json(*sweep, "--choose-by", "accuracy")["sweeps"]
-    assert pragcap.json(*sweep)["sweeps"] == [stored]
-    assert "accuracy alone" in pragcap(*sweep).stderr
-    assert pragcap.json(*sweep, "--method", "bounded-is")["plots"]  # old and new curves together
-    pragcap(*sweep, "--force")
-    assert pragcap.json(*sweep)["sweeps"][0]["near"] == NEAR
+    assert before["closest"]["metrics"]["chair_s"]["value"] > 0
+    assert after["closest"]["metrics"]["chair_s"]["value"] == 0
 
 
 def test_limits_need_their_measures(pragcap, sweep):

@@ -13,7 +13,6 @@ import pragcli
 from pragcli.cli import app
 from pragcli.data.kinds import KINDS, PHOTOS
 from pragcli.data.tables import table_text
-from pragcli.experiment import describing_defaults
 from pragcli.models import presets
 from pragcli.models.image_files import ImageFiles
 from pragcli.serving import sockets
@@ -37,8 +36,7 @@ def test_the_tutorials_commands_run(birds, tiny, tmp_path, monkeypatch):
     create = partial(timm.create_model, pretrained=False)
     monkeypatch.setattr(timm, "create_model", lambda name, **_: create(name))
     monkeypatch.setitem(presets.ENCODERS, "small", "test_resnet")
-    for name in ("DEFAULT_SPEAKER", "DESCRIBING_SPEAKER"):
-        monkeypatch.setattr(describing_defaults, name, str(tiny / "llava"))
+    monkeypatch.setattr("pragcli.commands.describe.DESCRIBING_SPEAKER", str(tiny / "llava"))
     monkeypatch.setitem(KINDS, "photos", replace(PHOTOS, listener=str(tiny / "clip")))
     listen = sockets.listen
     monkeypatch.setattr(sockets, "listen", lambda host, _: listen(host, 0))

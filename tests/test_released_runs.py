@@ -37,7 +37,13 @@ def recorded(request, tmp_path, monkeypatch):
     photos = tmp_path / "birds/CUB_200_2011/images"
     Path("run/photos.json").write_text(json.dumps({"folder": str(photos)}), "utf-8")
     commands = json.loads(Path("commands.json").read_text("utf-8"))
-    return [(shlex.split(one["command"]), one["printed"]) for one in commands]
+    return [(upgraded(shlex.split(one["command"])), one["printed"]) for one in commands]
+
+
+def upgraded(command):
+    """The changelog's upgrade step for a sweep that was made with --limit."""
+    swept = " ".join(command).startswith("decode --trials justify --speaker attend --method")
+    return command + ["--sweep", "justify"] * (swept and command[6] in ("is", "rs"))
 
 
 def assert_holds(now, then, where):

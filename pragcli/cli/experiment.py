@@ -167,8 +167,8 @@ def sweep_lambda(
         clip_model=clip_model,
         verifier=verifier,
         choose_by=choose_by,
-        at_least=dict(o.listed("--at-least", at_least, o.named_number)),
-        at_most=dict(o.listed("--at-most", at_most, o.named_number)),
+        at_least=o.named_numbers("--at-least", at_least),
+        at_most=o.named_numbers("--at-most", at_most),
         limit=limit,
         force=force,
         lam=o.listed("--lambda", lam, float),
@@ -197,7 +197,13 @@ def decode(
     method: Annotated[str, Option(help=f"One of {o.METHODS}.")] = DEFAULT.name,
     trials: o.Trials = None,
     split: o.Split = None,
-    out: Annotated[Path | None, Option(help="Also write the captions to this file.")] = None,
+    sweep: Annotated[
+        str | None,
+        Option(help="Take settings from the val sweep of these trials, even a partial one."),
+    ] = None,
+    out: Annotated[
+        Path | None, Option(help="Also write the captions to this .jsonl, .json or .csv file.")
+    ] = None,
     out_format: Annotated[
         str | None, Option("--format", help="jsonl or coco. Default: coco if --out ends in .json.")
     ] = None,
@@ -233,7 +239,8 @@ def decode(
 ) -> None:
     """Caption every trial with one method.
 
-    Search options that you leave out come from the sweep on val, or else from the paper.
+    Search options that you leave out come from a whole sweep of these trials on val, or else
+    from the paper.
 
     Example: `pragcap decode --lambda 0.5 --out captions.jsonl`
     """
@@ -245,6 +252,7 @@ def decode(
         method=method,
         trials=trials,
         split=split,
+        sweep=sweep,
         models=o.record(ModelOptions, context),
         limit=limit,
         out=out,

@@ -4,6 +4,7 @@ import errno
 import logging
 import os
 import sys
+from collections import Counter
 from typing import Any, NoReturn
 
 import typer
@@ -19,7 +20,18 @@ from pragcli.data.columns import naming_columns
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
+def _with_placeholders(parameters: list[Any]) -> list[Any]:
+    """Have the help say which options take a value, where Typer would print Python's types."""
+    for each in parameters:
+        if each.param_type_name == "option":
+            each.metavar = "" if each.is_flag else " ".join(["VALUE"] * each.nargs)
+    return parameters
+
+
 class PlainFailures(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _with_placeholders(super().get_params(ctx))
+
     def invoke(self, ctx: Any) -> Any:
         try:
             return super().invoke(ctx)
@@ -47,6 +59,19 @@ class PlainFailures(TyperGroup):
 
 class CheckedCommand(TyperCommand):
     """Refuses values that no command can use, and applies `--column` to every table."""
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _with_placeholders(super().get_params(ctx))
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        # Click would keep only the last value of an option that takes one.
+        *_, typed = self.make_parser(ctx).parse_args(list(args))
+        for option, count in Counter(typed).items():
+            is_switch = getattr(option, "is_flag", False) and not option.secondary_opts
+            if count > 1 and not (option.multiple or is_switch):
+                names = " or ".join([*option.opts, *option.secondary_opts])
+                raise UserError(f"{names} is given {count} times, and `{ctx.info_name}` takes one.")
+        return super().parse_args(ctx, args)
 
     def invoke(self, ctx: Any) -> Any:
         for option in self.params:

@@ -134,7 +134,17 @@ def assignments(typed: Values, option: str = "--set") -> dict[str, str]:
     return found
 
 
-def named_number(text: str) -> tuple[str, float]:
+def named_numbers(option: str, values: Values) -> dict[str, float]:
+    """Return the values of an option that lists NAME=NUMBER, by name."""
+    found: dict[str, float] = {}
+    for name, number in listed(option, values, _named_number):
+        if name in found:
+            raise UserError(f"{option}: '{name}' is given twice.")
+        found[name] = number
+    return found
+
+
+def _named_number(text: str) -> tuple[str, float]:
     name, value = text.rsplit("=", 1)
     return name.strip(), float(value)
 

@@ -64,22 +64,23 @@ def print_results(results: dict[str, Facts]) -> None:
 
 
 def print_sweep(sweep: Facts) -> None:
-    points, best = sweep["points"], sweep["best"]
+    points, best = sweep["points"], sweep["closest"]
     varied = [k for k, v in best["settings"].items() if any(p["settings"][k] != v for p in points)]
     names = [name for name in best["metrics"] if name not in ("bleu4", "rouge_l")]
     names = [name for name in names if all(name in point["metrics"] for point in sweep["points"])]
+    mark = "best" if sweep["best"] else "closest"
     rows = [
         [
             *(point["settings"][name] for name in varied),
             *(with_error(name, point["metrics"][name]) for name in names),
-            "best" if point == best else "",
+            mark if point == best else "",
         ]
         for point in points
     ]
     header = [*(label(name) for name in varied), *map(title, names), ""]
     above = f"{sweep['method']} on {sweep['trials']} {sweep['split']}, by {sweep['choose_by']}"
     print_table(header, rows, above)
-    print_line(f"The best has {sweep['rule']}.")
+    print_line(f"{'The best' if sweep['best'] else 'No setting'} has {sweep['rule']}.")
     _print_signature(sweep["count"], sweep["signature"])
     print()
 

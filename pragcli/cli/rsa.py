@@ -44,8 +44,8 @@ def rsa(
 
     agents = exact_rsa(
         *lexicons,
-        prior=dict(o.listed("--prior", prior, o.named_number)),
-        costs=dict(o.listed("--cost", cost, o.named_number)),
+        prior=o.named_numbers("--prior", prior),
+        costs=o.named_numbers("--cost", cost),
         alpha=alpha,
         depth=depth,
         start=start,

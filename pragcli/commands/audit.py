@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from pragcli.collection.auditing import Finding, audit_captions
-from pragcli.core.errors import UserError
+from pragcli.core.errors import UserError, output_suffix
 from pragcli.data.readers.folder import read_folder
 from pragcli.data.tables import table_text
 from pragcli.data.workspace import Workspace
@@ -50,6 +50,7 @@ def audit(
     """
     folder, table = Path(photos), None if captions is None else Path(captions)
     if out is not None:
+        output_suffix(Path(out))
         if table and Path(out).exists() and Path(out).samefile(table):
             raise UserError("--out would replace the captions. Name another file.")
         refuse_to_replace(Path(out), force)

@@ -7,11 +7,11 @@ from typing import Any
 from pragcli.data.workspace import EACH_ALONE, Workspace
 from pragcli.decoding.methods import DEFAULT
 from pragcli.decoding.settings import MethodLike, Settings, find_method, gather_settings
+from pragcli.experiment.captioner import refuse_unused_models
 from pragcli.experiment.captioning import Decoded, RunCaptioner
-from pragcli.experiment.exporting import export_coco, wants_coco
+from pragcli.experiment.exporting import caption_format, export_decoded
 from pragcli.experiment.guides import record_guides
 from pragcli.models.options import ModelOptions
-from pragcli.store.files import export, json_lines
 
 
 def decode(
@@ -20,6 +20,7 @@ def decode(
     method: MethodLike = DEFAULT.name,
     trials: str | None = None,
     split: str | None = None,
+    sweep: str | None = None,
     models: ModelOptions | None = None,
     casting: ModelOptions | None = None,
     limit: int | None = None,
@@ -36,10 +37,12 @@ def decode(
         method: A built-in method's name, a reference such as `FILE.py:NAME`, or your method.
         trials: The set of trials, if the run has several.
         split: `val` or `test`. It defaults to test, if there is one.
+        sweep: The set of trials whose sweep on val gives the settings that are left out. By
+            default, only a whole sweep of `trials` does.
         models: The speaker and the other models, and how they run.
         casting: Another name for `models`.
         limit: The size of a fixed random sample of the trials.
-        out: A file to which the captions are also written.
+        out: A `.jsonl`, `.json`, `.csv` or `.tsv` file to which the captions are also written.
         out_format: `jsonl` or `coco`. It defaults to `coco` if `out` ends in `.json`.
         force: Whether to replace finished work.
         parameters: Settings by name, as `--set` gives them.
@@ -56,19 +59,17 @@ def decode(
     found = find_method(method)
     given = gather_settings([found], settings, parameters)
     Settings(found, **given)  # a value out of range is refused before anything is read
-    as_coco = wants_coco(out, out_format)
+    out_format = caption_format(out, out_format)
     options, workspace = models or casting or ModelOptions(), Workspace(run)
+    refuse_unused_models([found], options)
     loader = options.models(workspace)
     if not found.needs_distractors and not workspace.run.all("trials"):
         trials = trials or EACH_ALONE
     trial_set = workspace.trial_set(trials, split)
     captioner = RunCaptioner(loader, trial_set, found, options)
-    decoded = captioner.decode_set(given, limit, force)
-    if out is not None and as_coco:
-        export_coco(Path(out), decoded.captions, trial_set, force)
-    elif out is not None:
-        export(Path(out), json_lines(decoded.captions), force)
+    decoded = captioner.decode_set(given, sweep, limit, force)
     if out is not None:
+        export_decoded(Path(out), out_format, decoded.captions, trial_set, force)
         targets = {trial.id: trial.target.item for trial in trial_set.trials}
         pairs = [(i, x["caption"]) for x in decoded.captions for i in (x["id"], targets[x["id"]])]
         record_guides(Path(out), captioner.marks, pairs)

@@ -9,25 +9,21 @@ from pragcli.collection.sidecars import formats_named, write_sidecars
 from pragcli.collection.table import CaptionTable, normal
 from pragcli.collection.updating import REDO, update_table
 from pragcli.core import limits
-from pragcli.core.errors import UserError, one_of, within
+from pragcli.core.errors import UserError, one_of, output_suffix, within
 from pragcli.core.progress import log
 from pragcli.core.workers import WorkerGroup
 from pragcli.data.readers.facts import KnownFacts
 from pragcli.data.workspace import Workspace
+from pragcli.decoding.methods import DEFAULT_TO_DESCRIBE
 from pragcli.decoding.settings import MethodLike, Settings, find_method, gather_settings
-from pragcli.experiment.captioner import Captioner
+from pragcli.experiment.captioner import Captioner, refuse_unused_models
 from pragcli.experiment.describing import Describer, DescribingOptions
-from pragcli.experiment.describing_defaults import (
-    answering_prompt,
-    prompt_for_facts,
-    usual_method,
-    usual_prompt,
-    usual_speaker,
-)
+from pragcli.experiment.describing_defaults import answering_prompt, prompt_for_facts, tuned_prompt
 from pragcli.experiment.description import Description
 from pragcli.experiment.wording import Wording
 from pragcli.models.image_files import ImageFiles
 from pragcli.models.options import ModelOptions
+from pragcli.models.presets import DESCRIBING_SPEAKER
 from pragcli.models.speakers.served.address import is_url
 from pragcli.store.user_cache import scratch_folder
 
@@ -122,8 +118,8 @@ def describe(
             "--explain needs each word's probability for every photo, which a server does not "
             "give. Leave it out, or use a --speaker from Hugging Face."
         )
-    found = find_method(method or usual_method(speaker, listener, question, settings, parameters))
-    speaker = usual_speaker(found, speaker, question)
+    found = find_method(method or DEFAULT_TO_DESCRIBE)
+    speaker = DESCRIBING_SPEAKER if speaker in (None, "") else speaker
     given = gather_settings([found], settings, parameters)
     Settings(found, **given)  # a value out of range is refused before anything is read
     if "cell" in found.inputs and question is None:
@@ -134,7 +130,7 @@ def describe(
     options = ModelOptions(
         speaker=speaker,
         reranker=listener,
-        prompt=usual_prompt(found, speaker) if prompt is None else prompt,
+        prompt=tuned_prompt(speaker) if prompt is None else prompt,
         model=model,
         revision=revision,
         dtype=dtype,
@@ -143,10 +139,13 @@ def describe(
         batch_size=batch_size,
         trust_remote_code=trust_remote_code,
     )
+    refuse_unused_models([found], options)
     redo = redo and one_of("--redo", redo, REDO)
     if (formats := formats_named("--export", export)) and boxes:
         raise UserError("--export writes the captions of whole photos, and not of a --box.")
     wording = Wording(max_words, max_characters, prefix, drop_opening, _listed(never))
+    if out is not None and not Path(out).exists():
+        output_suffix(Path(out))
     table = None if out is None else CaptionTable(Path(out))
     if (workers := WorkerGroup.join(shard)).size > 1 and table is None:
         raise UserError("Processes that share the work need a table to fill. Name it with --out.")

@@ -11,7 +11,7 @@ from pragcli.data.workspace import Workspace
 from pragcli.decoding.decoder import Caption
 from pragcli.decoding.methods import DEFAULT
 from pragcli.decoding.settings import MethodLike, find_method, gather_settings
-from pragcli.experiment.captioner import Captioner
+from pragcli.experiment.captioner import Captioner, refuse_unused_models
 from pragcli.models.options import ModelOptions
 
 
@@ -71,6 +71,7 @@ def generate(
         device=device,
         batch_size=batch_size,
     )
+    refuse_unused_models([found], options)
     with tempfile.TemporaryDirectory() as scratch:
         source = GivenItems(Path(scratch))
         listed = list(map(source.trial, trials))

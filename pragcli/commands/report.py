@@ -4,7 +4,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from pragcli.core import limits
-from pragcli.core.errors import within
+from pragcli.core.errors import output_suffix, within
 from pragcli.core.progress import log
 from pragcli.data.workspace import Workspace
 from pragcli.experiment.overview import summary
@@ -49,6 +49,7 @@ def write_report(
     """
     within("--limit", limit, 1, limits.COUNT)
     if out is not None:
+        output_suffix(Path(out), (".html", ".htm"))
         refuse_to_replace(Path(out), force)
     workspace = Workspace(run)
     about = [summary(workspace.data), summary(workspace.encoding)]

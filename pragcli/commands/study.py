@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from pragcli.core import limits
-from pragcli.core.errors import UserError, within
+from pragcli.core.errors import UserError, output_suffix, within
 from pragcli.data.tables import table_text
 from pragcli.data.workspace import Workspace, plain_name
 from pragcli.serving import require_web_packages
@@ -112,6 +112,7 @@ def export_study(
     Example:
         >>> export_study("justifications.csv", run="runs/birds")
     """
+    output_suffix(Path(out))
     workspace = Workspace(run)
     rows = answer_rows(workspace, existing_study(workspace.run, name), pseudonyms)
     export(Path(out), table_text(Path(out), rows), force)

@@ -8,6 +8,7 @@ from pragcli.core.progress import log
 from pragcli.data.workspace import Workspace
 from pragcli.decoding.methods import DEFAULT
 from pragcli.decoding.settings import MethodLike, Settings, find_method, gather_settings
+from pragcli.experiment.captioner import refuse_unused_models
 from pragcli.experiment.captioning import RunCaptioner
 from pragcli.experiment.choice import summarize
 from pragcli.experiment.corpus import Corpus, usual_corpus
@@ -76,6 +77,7 @@ def sweep_lambda(
     for method in found:
         settings_grid(Settings(method), given)  # a value out of range is refused first
     options, workspace = models or casting or ModelOptions(), Workspace(run)
+    refuse_unused_models(found, options)
     loader, trial_set = options.models(workspace), workspace.trial_set(trials, split)
     captioners = [RunCaptioner(loader, trial_set, method, options) for method in found]
     guides = [mark for captioner in captioners for mark in captioner.marks]
@@ -86,7 +88,13 @@ def sweep_lambda(
     judge = Judge(scorer, judging, trial_set.references, trial_set.issues, truth, corpus)
     rule = choice_rule(trial_set, judge, choose_by, at_least or {}, at_most or {})
     if trial_set.split != "val":
-        log.warning("This sweep is not on val, so `decode` will not take its settings.")
+        log.info("This sweep is not on val, so `decode` will not take its settings.")
+    elif len(trial_set.sample(limit)) < len(trial_set.trials):
+        log.info(
+            "This sweep leaves out some trials, so `decode` takes its settings only with "
+            "--sweep %s.",
+            trial_set.name,
+        )
     works = [each.share(settings_grid(each.defaults, given), limit, force) for each in captioners]
     with merging(workspace.run, captioners[0].workers):
         sweeps = [

@@ -38,6 +38,17 @@ def sources_fingerprint(files: Mapping[str, Path]) -> str:
     return hashlib.sha256(digests).hexdigest()[:_LENGTH]
 
 
+def syntax_fingerprint(files: Mapping[str, Path]) -> str:
+    """Hash what the files' code says, apart from its comments, docstrings and layout."""
+    trees = (_WithoutDocstrings().visit(ast.parse(file.read_bytes())) for file in files.values())
+    return object_fingerprint("\n".join(map(ast.unparse, trees)))
+
+
+class _WithoutDocstrings(ast.NodeTransformer):
+    def visit_Expr(self, node: ast.Expr) -> ast.Expr | None:
+        return None if isinstance(node.value, ast.Constant) else node
+
+
 def object_fingerprint(value: Any) -> str:
     """Hash an object's state and code, with the functions and variables that the code uses.
 

@@ -1,6 +1,9 @@
 """Defines the error that a user can fix, and helpers for wording it."""
 
 from collections.abc import Iterable
+from pathlib import Path
+
+_TABLE_SUFFIXES = (".jsonl", ".json", ".csv", ".tsv")
 
 
 class UserError(Exception):
@@ -47,6 +50,14 @@ def within(option: str, value: float | None, low: float, high: float) -> None:
     """Raise `UserError` unless `value` is None or between `low` and `high` inclusive."""
     if value is not None and not low <= value <= high:
         raise UserError(f"{option} must be between {low:,} and {high:,}, not {value:,}.")
+
+
+def output_suffix(path: Path, allowed: Iterable[str] = _TABLE_SUFFIXES) -> str:
+    """Return the suffix of `--out`, which must be an allowed one. With none, it is the first."""
+    listed = list(allowed)
+    if (suffix := path.suffix.lower() or listed[0]) not in listed:
+        raise UserError(f"--out {path} can't be written as {suffix}. Use {' or '.join(listed)}.")
+    return suffix
 
 
 def first_line(error: BaseException) -> str:

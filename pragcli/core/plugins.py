@@ -19,14 +19,27 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from pragcli.core.code_fingerprints import object_fingerprint, source_files, sources_fingerprint
+from pragcli.core.code_fingerprints import (
+    object_fingerprint,
+    source_files,
+    sources_fingerprint,
+    syntax_fingerprint,
+)
 from pragcli.core.errors import UserError, first_line, format_list, is_out_of_memory
 
 _REFERENCE = re.compile(r"(?P<source>.+\.py|[^\W\d][\w.]*):(?P<name>[^\W\d][\w.]*)", re.I)
 _PACKAGE = str(Path(__file__).parents[1])
 _LIBRARIES = (_PACKAGE, "<frozen", *(sysconfig.get_path(p) for p in ("stdlib", "purelib")))
 
-_loaded: dict[str, tuple[str, ModuleType]] = {}  # each source's fingerprint and module
+
+@dataclass(frozen=True)
+class _Source:
+    fingerprint: str
+    syntax: str
+    module: ModuleType
+
+
+_loaded: dict[str, _Source] = {}
 
 
 @dataclass(frozen=True)
@@ -36,6 +49,7 @@ class Plugin:
     name: str
     value: Any
     source_fingerprint: str | None = None
+    syntax_fingerprint: str | None = None
 
     @cached_property
     def fingerprint(self) -> str:
@@ -44,6 +58,14 @@ class Plugin:
         if own is None:
             return self.source_fingerprint or object_fingerprint(self.value)
         return object_fingerprint(f"{self.source_fingerprint} {own}")
+
+    @property
+    def behaviour(self) -> str:
+        """A hash like `fingerprint`, which comments, docstrings and layout don't change."""
+        if self.syntax_fingerprint is None:
+            return self.fingerprint
+        own = getattr(self.value, "fingerprint", None)
+        return object_fingerprint(f"{self.syntax_fingerprint} {self.name} {own}")
 
 
 def is_plugin(given: Any) -> bool:
@@ -71,7 +93,8 @@ def load_plugin(given: Any, option: str) -> Plugin:
         raise UserError(f"{option} {given} must also say what to use, as in FILE.py:NAME.")
     source, name = match["source"], match["name"]
     is_file = source.lower().endswith(".py")
-    fingerprint, module = (_load_file if is_file else _load_module)(source, option)
+    loaded = (_load_file if is_file else _load_module)(source, option)
+    module = loaded.module
     try:
         value = reduce(getattr, name.split("."), module)
     except AttributeError:
@@ -80,7 +103,7 @@ def load_plugin(given: Any, option: str) -> Plugin:
             f"{option}: {source} has no '{name}'. It has {format_list(public, 10) or 'nothing'}."
         ) from None
     shown = f"{Path(source).name if is_file else source}:{name}"
-    return Plugin(shown, value, object_fingerprint(f"{fingerprint} {name}"))
+    return Plugin(shown, value, object_fingerprint(f"{loaded.fingerprint} {name}"), loaded.syntax)
 
 
 def place_of(function: Any) -> str:
@@ -126,23 +149,23 @@ def _code_of(function: Any) -> Any:
     return None
 
 
-def _load_file(typed: str, option: str) -> tuple[str, ModuleType]:
+def _load_file(typed: str, option: str) -> _Source:
     if not (path := Path(typed).expanduser().resolve()).is_file():
         raise UserError(f"{option}: there is no file {typed}.")
     with blamed(path):
         files = source_files(path, path.parent)
     fingerprint = sources_fingerprint(files)
-    if _loaded.get(str(path), ("",))[0] != fingerprint:
+    if str(path) not in _loaded or _loaded[str(path)].fingerprint != fingerprint:
         module = ModuleType(f"pragcli_plugin_{fingerprint}")
         module.__file__ = str(path)
         sys.modules[module.__name__] = module  # dataclasses look their module up there
         with _importing_afresh(files, path.parent), blamed(path):
             exec(compile(path.read_bytes(), path, "exec"), vars(module))
-        _loaded[str(path)] = fingerprint, module
+        _loaded[str(path)] = _Source(fingerprint, syntax_fingerprint(files), module)
     return _loaded[str(path)]
 
 
-def _load_module(name: str, option: str) -> tuple[str, ModuleType]:
+def _load_module(name: str, option: str) -> _Source:
     package = name.partition(".")[0]
     with _importing_afresh({}, Path.cwd()), blamed(name):
         try:
@@ -158,9 +181,10 @@ def _load_module(name: str, option: str) -> tuple[str, ModuleType]:
     with blamed(path):
         files = source_files(path, root, package if str(root).startswith(_LIBRARIES) else None)
     fingerprint = sources_fingerprint(files)
-    if _loaded.get(name, ("",))[0] != fingerprint:
+    if name not in _loaded or _loaded[name].fingerprint != fingerprint:
         with _importing_afresh(files, Path.cwd()), blamed(path):
-            _loaded[name] = fingerprint, importlib.import_module(name)
+            module = importlib.import_module(name)
+        _loaded[name] = _Source(fingerprint, syntax_fingerprint(files), module)
     return _loaded[name]
 
 

@@ -289,7 +289,7 @@ def _best(
 ) -> list[Caption]:
     score, places = scores.max(dim=1)
     if not all(map(math.isfinite, highest := score.tolist())):
-        if method.code is not None:
+        if method.plugin is not None:
             raise UserError(f"{place_of(method.function)} gave every caption minus infinity.")
         raise FloatingPointError("the speaker gave probabilities that are not numbers")
     best = captions_at(places, highest)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, get_args, overload
 
 from pragcli.core.errors import UserError, one_of
-from pragcli.core.plugins import place_of
+from pragcli.core.plugins import Plugin, place_of
 from pragcli.decoding.parameters import FLAGGED, SEARCH_SETTINGS, Parameter
 
 Need = Literal[
@@ -63,7 +63,7 @@ class Method:
     defaults: Callable[[Situation], Mapping[str, Any]]
     # These two are set for a user's method when it is looked up.
     reference: str | None = None  # as the user named it
-    code: Callable[[], str] | None = field(default=None, repr=False)  # gives its fingerprint
+    plugin: Plugin | None = field(default=None, repr=False)
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         return self.function(*arguments, **keywords)

@@ -285,5 +285,3 @@ BUILT_IN = {each.name: each for each in list(globals().values()) if isinstance(e
 # The methods that commands use where the user names none.
 DEFAULT = introspective
 DEFAULT_TO_DESCRIBE = sample_and_choose
-DEFAULT_GIVEN_BEAM_SETTINGS = bounded  # in `describe`, with a setting that only a search reads
-DEFAULT_FOR_QUESTIONS = issue_sensitive

@@ -55,7 +55,7 @@ class Objective:
     def _call(self, offered: dict[str, Any], shape: Sequence[int], axes: str) -> Tensor:
         method = self.settings.method
         inputs = {name: offered[name] for name in method.inputs}
-        if method.code is None:  # checking makes the host wait for a GPU at every step
+        if method.plugin is None:  # checking makes the host wait for a GPU at every step
             return method.function(**inputs, **self.settings.arguments)
         # The search reads these again, and the function may change them in place.
         inputs = {k: v.clone() if isinstance(v, Tensor | Samples) else v for k, v in inputs.items()}

@@ -6,7 +6,6 @@ from typing import Any
 
 from pragcli.core.errors import UserError, format_list, one_of
 from pragcli.core.plugins import is_plugin, load_plugin
-from pragcli.core.progress import log
 from pragcli.decoding.method import Method, Situation
 from pragcli.decoding.method import method as make_method
 from pragcli.decoding.methods import BUILT_IN
@@ -19,7 +18,7 @@ _SEARCH_ORDER = ("beam", "samples", "seed", "max_length", "cut", "no_repeat")
 
 def find_method(given: MethodLike) -> Method:
     """Return a built-in method by its name, or a user's by its reference or as an object."""
-    if isinstance(given, Method) and (given.code or given is BUILT_IN.get(given.name)):
+    if isinstance(given, Method) and (given.plugin or given is BUILT_IN.get(given.name)):
         return given
     if isinstance(given, str) and not is_plugin(given):
         return BUILT_IN[one_of("--method, unless it is FILE.py:NAME,", given, BUILT_IN)]
@@ -32,7 +31,7 @@ def find_method(given: MethodLike) -> Method:
     if found.name.lower() in BUILT_IN:
         raise UserError(f"A built-in method is called '{found.name}'. Give yours another name.")
     reference = given if isinstance(given, str) else plugin.name
-    return replace(found, reference=reference, code=lambda: plugin.fingerprint)
+    return replace(found, reference=reference, plugin=plugin)
 
 
 class Settings:
@@ -84,10 +83,11 @@ class Settings:
 def gather_settings(
     methods: Sequence[Method], flags: Mapping[str, Any], parameters: Mapping[str, Any] | None
 ) -> dict[str, Any]:
-    """Join the settings from flags with those from `--set`, and warn of any that goes unread."""
+    """Join the settings from flags with those from `--set`, and refuse any that goes unread."""
     read = [name for method in methods for name in method.settings]
-    spellings = {setting_named(name): name for name in (*FLAGGED, *read)}
-    if unknown := [name for name in flags if name not in (*read, *FLAGGED)]:
+    known = [*FLAGGED, *(name for method in BUILT_IN.values() for name in method.settings), *read]
+    spellings = {setting_named(name): name for name in known}
+    if unknown := [name for name in flags if name not in known]:
         raise _unknown(unknown[0], methods)
     given = _without_none(flags)
     for typed, value in (parameters or {}).items():
@@ -98,9 +98,18 @@ def gather_settings(
         given[name] = value
     for name in given:
         if name != "seed" and name not in read:
-            names = " or ".join(method.name for method in methods)
-            log.warning("%s has no effect on %s.", flag(name), names)
+            readers = [each for each in BUILT_IN.values() if name in each.settings]
+            raise unread_option(flag(name), methods, readers)
     return given
+
+
+def unread_option(option: str, methods: Sequence[Method], readers: Sequence[Method]) -> UserError:
+    """Return the error for an option that the methods don't read, naming those that do."""
+    chosen, others = (", ".join(each.name for each in some) for some in (methods, readers))
+    return UserError(
+        f"{option} has no effect on {chosen}. Leave it out, or choose a --method that reads it: "
+        f"{others}."
+    )
 
 
 def describe_settings(used: Mapping[str, Any]) -> str:

@@ -3,27 +3,43 @@
 import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, get_args
 
 from pragcli.core.errors import UserError
-from pragcli.core.progress import log
 from pragcli.core.records import Trial
 from pragcli.decoding.decoder import Caption, DecodingModels, decode
 from pragcli.decoding.drawing import needs_steps, works_by_drawing
-from pragcli.decoding.method import Method, Situation
+from pragcli.decoding.method import Method, Need, Situation
+from pragcli.decoding.methods import BUILT_IN
 from pragcli.decoding.parameters import flag
-from pragcli.decoding.settings import Settings
+from pragcli.decoding.settings import Settings, unread_option
 from pragcli.experiment.guides import guide_marks
 from pragcli.models.listening import back_translator, guiding_listener
 from pragcli.models.loading import ModelHandle, Models
 from pragcli.models.options import ModelOptions
 from pragcli.models.speakers.served.address import is_url
+from pragcli.store.files import fingerprint
 from pragcli.store.run import Facts
 
 _BETWEEN_PHOTOS = {"lam": 0.3, "beam": 2}  # the paper's
 # These were chosen on hard Flickr8k val pairs, for a pretrained speaker.
 _DESCRIBING = {"lam": 0.35, "beam": 3, "cut": 0.12, "no_repeat": 3}
 _FIXED_BY_SERVERS = {"beam": 1, "no_repeat": 0}
+
+# The options that name a model, each with what a method that reads it needs.
+_MODEL_OPTIONS = {
+    "speaker": ("--speaker", {None, *get_args(Need)} - {"only-blind"}),
+    "blind": ("--blind", {"blind", "blind-for-classes", "only-blind"}),
+    "reranker": ("A guiding --listener or --reranker", {"listener", "back-translator"}),
+    "reranker_prompt": ("--reranker-prompt", {"back-translator"}),
+}
+
+
+def refuse_unused_models(methods: Sequence[Method], options: ModelOptions) -> None:
+    """Raise `UserError` if the options name a model that none of the methods consults."""
+    for name, (option, needs) in _MODEL_OPTIONS.items():
+        if getattr(options, name) is not None and not any(m.needs in needs for m in methods):
+            raise unread_option(option, methods, [m for m in BUILT_IN.values() if m.needs in needs])
 
 
 class Captioner:
@@ -37,7 +53,6 @@ class Captioner:
         self.is_served = is_url(options.speaker)
         if self.is_served and not works_by_drawing(method):
             raise needs_steps(method)
-        self._unwarned = dict(_FIXED_BY_SERVERS) if self.is_served else {}
         self.handles = self._find_models()
         self._check_models()
 
@@ -69,7 +84,17 @@ class Captioner:
         """The method and its models, exactly enough to tell whether a result is theirs."""
         identities = {role: model.identity for role, model in self.handles.items()}
         facts = {"method": self.method.name, "guides": self.guides, "identities": identities}
-        return facts | ({"code": self.method.code()} if self.method.code else {})
+        return facts | ({"code": self.method.plugin.fingerprint} if self.method.plugin else {})
+
+    @property
+    def behaviour(self) -> str:
+        """A hash of the identity that stays the same when a user's code only gains a comment."""
+        models = {
+            role: model.plugin.behaviour if model.plugin else model.identity
+            for role, model in self.handles.items()
+        }
+        code = self.method.plugin and self.method.plugin.behaviour
+        return fingerprint([self.method.name, self.guides, models, code])
 
     @property
     def marks(self) -> set[str]:
@@ -107,10 +132,9 @@ class Captioner:
         """Return every trial's caption under each of the settings, avoiding the banned texts."""
         if not trials:
             return [[] for _ in grid]
-        for name, fixed in list(self._unwarned.items()):
-            if any(settings.used().get(name, fixed) != fixed for settings in grid):
-                log.warning("%s has no effect on a server.", flag(name))
-                del self._unwarned[name]
+        for name, fixed in _FIXED_BY_SERVERS.items():
+            if self.is_served and any(each.used().get(name, fixed) != fixed for each in grid):
+                raise UserError(f"{flag(name)} has no effect on a server. Leave it out.")
         with self.options.precision():
             models = self.loaded
             # A text's last token is the end token, which is no part of the phrase.

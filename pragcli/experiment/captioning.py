@@ -22,7 +22,7 @@ from pragcli.decoding.decoder import Caption
 from pragcli.decoding.method import Method
 from pragcli.decoding.settings import Settings, describe_settings
 from pragcli.experiment.captioner import Captioner
-from pragcli.experiment.choice import recorded_choice
+from pragcli.experiment.tuned_settings import tuned_settings
 from pragcli.models.dtypes import dtype_options
 from pragcli.models.loading import Models
 from pragcli.models.options import ModelOptions
@@ -66,18 +66,13 @@ class RunCaptioner(Captioner):
             if trials.artifact.name not in known:
                 raise UserError(f"{speaker.name} was not trained on '{trials.name}'.")
 
-    def decode_set(self, given: Mapping[str, Any], limit: int | None, force: bool) -> Decoded:
+    def decode_set(
+        self, given: Mapping[str, Any], sweep: str | None, limit: int | None, force: bool
+    ) -> Decoded:
         """Caption the set. Settings that are not given come from the sweep on val, or are usual."""
-        name = self.method.name
-        for role in ("blind", "reranker"):
-            is_used = role in self.handles or self.method.needs == f"only-{role}"
-            if getattr(self.options, role) is not None and not is_used:
-                log.warning("%s consults no --%s; `score` takes the judge.", name, role)
-        settings = self.defaults
+        name, settings = self.method.name, self.defaults
         typed = {k: v for k, v in settings.given(**given).used().items() if k in given}
-        if recorded := recorded_choice(self._run, self.identity, self._set.name, typed):
-            settings = settings.given(**{k: v for k, v in recorded[0].items() if k != "method"})
-            log.info("Settings that you left out come from the sweep on val, %s.", recorded[1].path)
+        settings = settings.given(**tuned_settings(self, self._set, sweep, typed))
         settings = settings.given(**given)
         shown = describe_settings(settings.used())
         log.info("%s on %s %s: %s.", name, self._set.name, self._set.split, shown)

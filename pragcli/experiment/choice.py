@@ -1,8 +1,8 @@
-"""Summarizing a run's sweeps, and finding the sweep that `decode` takes defaults from."""
+"""Summarizing a run's sweeps."""
 
 from collections import Counter
 
-from pragcli.experiment.choice_rules import best_point, describe_rule
+from pragcli.experiment.choice_rules import best_point, describe_rule, shortfall
 from pragcli.metrics.signature import join_signature, signature_parts
 from pragcli.store.files import read_json
 from pragcli.store.run import Artifact, Facts, Run
@@ -16,13 +16,14 @@ def current_sweeps(run: Run, split: str) -> list[Artifact]:
 
 def summarize(sweep: Artifact) -> Facts:
     points = read_json(sweep.path / POINTS)
-    best = best_point(points, sweep.options)
+    closest = best_point(points, sweep.options)
     return sweep.options | {
         "signature": join_signature(
             signature_parts(sweep.options["signature"]) | sweep.facts.get("signature", {})
         ),
         "rule": describe_rule(sweep.options, points),
-        "best": best,
+        "best": None if shortfall(closest, sweep.options) else closest,
+        "closest": closest,
         "points": points,
     }
 
@@ -40,18 +41,3 @@ def comparable_sweeps(run: Run, newest: Artifact) -> list[Facts]:
         summarize(sweep) | {"label": method if speakers[method] == 1 else f"{method}, {speaker}"}
         for (method, speaker), sweep in latest.items()
     ]
-
-
-def recorded_choice(
-    run: Run, identity: Facts, trials: str, given: Facts
-) -> tuple[Facts, Artifact] | None:
-    """Return the newest sweep on val, after its best settings that agree with the given ones."""
-    sweeps = [s for s in current_sweeps(run, "val") if identity.items() <= s.options.items()]
-    if not sweeps:
-        return None
-    sweep = ([s for s in sweeps if s.options["trials"] == trials] or sweeps)[-1]
-    points = read_json(sweep.path / POINTS)
-    for name, value in given.items():
-        points = [point for point in points if point["settings"].get(name) == value] or points
-    best = best_point(points, sweep.options)
-    return best["settings"], sweep

@@ -59,7 +59,7 @@ class Describer:
         self._captioner, self.source, self.options = captioner, source, options
         self._settings, self._seed = captioner.defaults.given(**given), int(given.get("seed", 0))
         shared = {k: v for k, v in given.items() if k in methods.literal.settings}
-        if captioner.is_served:  # it follows no other, and one warning of that is enough
+        if captioner.is_served:  # it follows no other
             shared = {"max_length": given.get("max_length")}
         plain = Captioner(captioner.models, methods.literal, literal_options)
         self._is_asked = literal_options.prompt != captioner.options.prompt
@@ -81,7 +81,7 @@ class Describer:
         parts += [options.wording.options, options.facts.options, options.distractors]
         parts += [[h.identity, [a.manifest.stamp for a in h.artifacts]] for h in handles]
         parts += dtype_options(self._captioner.models, handles).values()
-        parts += [method.code()] if method.code else []
+        parts += [method.plugin.fingerprint] if method.plugin else []
         return fingerprint(
             parts + ([] if options.every else [pixels[i] for i in self.source.ids[1:]])
         )

@@ -1,17 +1,11 @@
-"""The method, speaker and prompt that `describe` uses where the user names none."""
+"""The prompt that `describe` uses where the user names none."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from pragcli.core.errors import UserError
-from pragcli.core.progress import log
-from pragcli.decoding import methods
-from pragcli.decoding.method import Method
-from pragcli.decoding.settings import setting_named
 from pragcli.models.hub import HubModel
-from pragcli.models.image_files import ImageFiles
 from pragcli.models.loading import Models
-from pragcli.models.presets import DEFAULT_SPEAKER, DESCRIBING_PROMPT, DESCRIBING_SPEAKER
+from pragcli.models.presets import DESCRIBING_PROMPT, DESCRIBING_SPEAKER
 from pragcli.models.speakers.pretrained.prompts import DEFAULT_PROMPT
 from pragcli.models.speakers.served.address import is_url
 from pragcli.models.speakers.served.messages import DEFAULT_INSTRUCTION
@@ -20,41 +14,9 @@ from pragcli.models.speakers.served.messages import DEFAULT_INSTRUCTION
 _ANSWER_OPENING = "In this photo,"
 
 
-def usual_method(
-    speaker: Any,
-    listener: Any,
-    question: str | None,
-    flags: Mapping[str, Any],
-    sets: Mapping[str, Any] | None,
-) -> Method:
-    """Return the default method, unless it can't read the settings or get its listener."""
-    if is_url(speaker):
-        return methods.DEFAULT_TO_DESCRIBE
-    if question:
-        return methods.DEFAULT_FOR_QUESTIONS
-    given = {name for name, value in flags.items() if value is not None}
-    given |= set(map(setting_named, sets or {}))
-    searching, usual = methods.DEFAULT_GIVEN_BEAM_SETTINGS, methods.DEFAULT_TO_DESCRIBE
-    if given & (searching.settings.keys() - usual.settings.keys()):
-        return searching
-    if speaker and listener is None and not _can_be_had(name := str(ImageFiles.kind.listener)):
-        log.warning("The listener %s can't be loaded, so this uses %s.", name, searching.name)
-        return searching
-    return usual
-
-
-def usual_speaker(method: Method, speaker: Any, question: str | None) -> Any:
-    """Return the speaker. Only the default method and questions have the larger one."""
-    if speaker not in (None, ""):
-        return speaker
-    is_default = method is methods.DEFAULT_TO_DESCRIBE
-    return DESCRIBING_SPEAKER if is_default or question else DEFAULT_SPEAKER
-
-
-def usual_prompt(method: Method, speaker: Any) -> str | None:
-    """Return the prompt that was tuned for this method and speaker, if there is one."""
-    is_tuned = method is methods.DEFAULT_TO_DESCRIBE and speaker == DESCRIBING_SPEAKER
-    return DESCRIBING_PROMPT if is_tuned else None
+def tuned_prompt(speaker: Any) -> str | None:
+    """Return the prompt that was tuned for this speaker, if there is one."""
+    return DESCRIBING_PROMPT if speaker == DESCRIBING_SPEAKER else None
 
 
 def answering_prompt(models: Models, speaker: Any, question: str | None) -> str | None:
@@ -77,10 +39,3 @@ def prompt_for_facts(models: Models, speaker: Any, prompt: str | None) -> str:
 
 def _has_chat_template(hub: HubModel) -> bool:
     return any(hub.file(f"chat_template.{suffix}") for suffix in ("jinja", "json"))
-
-
-def _can_be_had(name: str) -> bool:
-    try:
-        return bool(HubModel(name).identity)
-    except UserError:
-        return False

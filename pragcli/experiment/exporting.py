@@ -3,24 +3,41 @@
 import json
 from pathlib import Path
 
-from pragcli.core.errors import UserError, one_of
+from pragcli.core.errors import UserError, one_of, output_suffix
 from pragcli.core.progress import log
+from pragcli.data.tables import table_text
 from pragcli.data.workspace import TrialSet
-from pragcli.store.files import export
+from pragcli.store.files import export, json_lines
 from pragcli.store.run import Facts
 
-
-def wants_coco(out: Path | str | None, out_format: str | None) -> bool:
-    """Tell whether `--out` and `--format` ask for COCO's format."""
-    if out_format is None:
-        return out is not None and Path(out).suffix.lower() == ".json"
-    as_coco = one_of("--format", out_format, ("jsonl", "coco")) == "coco"
-    if as_coco and out is None:
-        raise UserError("--format coco needs --out FILE.")
-    return as_coco
+_FORMATS = {".jsonl": "jsonl", ".json": "coco", ".csv": "table", ".tsv": "table"}
 
 
-def export_coco(path: Path, captions: list[Facts], trial_set: TrialSet, force: bool) -> None:
+def caption_format(out: Path | str | None, named: str | None) -> str:
+    """Return the format that `--out` and `--format` ask for: jsonl, coco or table."""
+    named = named and one_of("--format", named, ("jsonl", "coco"))
+    if out is None:
+        if named == "coco":
+            raise UserError("--format coco needs --out FILE.")
+        return "jsonl"
+    # JSONL is often kept under .json, so that suffix allows both.
+    allowed = {"jsonl": (".jsonl", ".json"), "coco": (".json",)}[named] if named else _FORMATS
+    suffix = output_suffix(Path(out), allowed)
+    return named or _FORMATS[suffix]
+
+
+def export_decoded(
+    path: Path, out_format: str, captions: list[Facts], trial_set: TrialSet, force: bool
+) -> None:
+    """Write the captions in a format that `caption_format` gave."""
+    if out_format == "coco":
+        _export_coco(path, captions, trial_set, force)
+    else:
+        text = table_text(path, captions) if out_format == "table" else json_lines(captions)
+        export(path, text, force)
+
+
+def _export_coco(path: Path, captions: list[Facts], trial_set: TrialSet, force: bool) -> None:
     """Write COCO results, and beside them the annotations that they are scored against."""
     by_id = {trial.id: trial for trial in trial_set.trials}
     trials = [by_id[line["id"]] for line in captions]

@@ -81,7 +81,7 @@ def refuse_guide(model: ModelHandle[Any], guides: Iterable[str], remedy: str) ->
     if guided := sorted(name for name in model.names if _one_spelling(name) in guiding):
         raise UserError(f"{guided[0]} guided these captions, so it can't judge them. {remedy}")
     marks = {_mark(model.identity), *(weights_mark([a.path / BEST]) for a in model.artifacts)}
-    if not (model.is_plugin or model.artifacts) and HubModel.could_be(model.name):
+    if not (model.plugin or model.artifacts) and HubModel.could_be(model.name):
         marks.add(weights_mark(hub_weights(model.name, download=True)))
     if marks & guiding:
         raise UserError(

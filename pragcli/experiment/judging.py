@@ -69,7 +69,7 @@ class Judge:
             "references": self.references,
             "listener": self.listener.name if self.listener else "none",
         }
-        if self.listener and self.listener.is_plugin:
+        if self.listener and self.listener.plugin:
             parts["code"] = self.listener.identity
         parts |= self.truth.signature
         parts["pragcap"] = version("pragcli")

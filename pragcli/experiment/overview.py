@@ -39,7 +39,8 @@ def summary(artifact: Artifact) -> str:
             tested = "" if facts["val"] is None else f", val {facts['measure']} {facts['val']:.1f}"
             return f"{options['model']}, epoch {facts['best_epoch']}{tested}"
         case "sweeps" if (artifact.path / POINTS).is_file():
-            best = summarize(artifact)["best"]
+            if (best := summarize(artifact)["best"]) is None:
+                return f"{options['trials']} {options['split']}: no setting meets its limits"
             figures = best["metrics"]
             truth = [f"{name} {figures[name]['value']:.1f}" for name in _TRUTHS if name in figures]
             chosen = describe_settings(best["settings"]) + f" ({', '.join(truth)})" * bool(truth)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -16,10 +16,10 @@ from pragcli.decoding.parameters import FLAGGED
 from pragcli.decoding.settings import Settings
 from pragcli.experiment.captioning import RunCaptioner
 from pragcli.experiment.choice import POINTS, summarize
-from pragcli.experiment.choice_rules import NEAR, Point, shortfall
+from pragcli.experiment.choice_rules import NEAR, Point
 from pragcli.experiment.judging import Judge
-from pragcli.store.files import read_json, write_json
-from pragcli.store.run import CAPTIONS, Artifact, Facts, Recipe, Run
+from pragcli.store.files import write_json
+from pragcli.store.run import CAPTIONS, Artifact, Facts, Recipe
 
 _NEEDED = {
     "chair_s": "--objects",
@@ -36,7 +36,7 @@ class Swept:
 
     Attributes:
         sweeps: For each method, its `points`, the `best` of them, the `rule` that chose it,
-            and the `signature`.
+            and the `signature`. If no point meets the rule, `best` is None; see `closest`.
         plots: The files of the plots.
     """
 
@@ -165,26 +165,16 @@ def score_sweep(
     method = options["method"]
     needs = [*captions, *(judge.listener.artifacts if judge.listener else ())]
     recipe = Recipe(f"sweeps/{method}", f"sweep-lambda {captioner.method_option}", options, needs)
-    sweep = None if force else _chosen_by_accuracy_alone(run, recipe)
-    sweep = sweep or run.make(recipe.named_by_key(), build, force)
-    run.touch(sweep)
-    best = summarize(sweep)["best"]
-    if "near" in rule and not NEAR.keys() & best["metrics"].keys():
+    sweep = run.make(recipe.named_by_key(), build, force)
+    run.touch(sweep, behaviour=captioner.behaviour)
+    summary = summarize(sweep)
+    if "near" in rule and not NEAR.keys() & summary["closest"]["metrics"].keys():
         log.warning("Neither fluency nor truth is measured; add --clip-model or --verifier.")
-    if shortfall(best, rule):
+    if summary["best"] is None:
         missed = " and ".join(f"--at-{end}" for end in ("least", "most") if rule.get(f"at_{end}"))
-        log.warning("No setting of %s reaches %s; the closest wins.", method, missed)
+        log.warning(
+            "No setting of %s reaches %s, so none is chosen. `decode --sweep %s` takes the "
+            "closest.",
+            *(method, missed, trial_set.name),
+        )
     return sweep
-
-
-def _chosen_by_accuracy_alone(run: Run, recipe: Recipe) -> Artifact | None:
-    """Return the sweep that the same command stored before there was a `near` rule, if any."""
-    if "near" not in recipe.options or run.find(recipe.named_by_key().name):
-        return None
-    options = {name: value for name, value in recipe.options.items() if name != "near"}
-    old = run.reusable(replace(recipe, options=options).named_by_key(), force=False)
-    # One that counts words is newer, and was asked for with --choose-by accuracy.
-    if old is None or "words" in read_json(old.path / POINTS)[0]["metrics"]:
-        return None
-    log.warning("Reusing %s, which chose by accuracy alone; --force sweeps again.", old.path)
-    return old

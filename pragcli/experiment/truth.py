@@ -154,7 +154,7 @@ def choose_truth_judge(
             raise UserError(f"{option} takes a Hugging Face id or a model's folder, not '{name}'.")
         model = find_listener(models, name)
         refuse_guide(model, guides, f"Name another {option}.")
-        return model if model.is_plugin else known.setdefault(model.name, model)
+        return model if model.plugin else known.setdefault(model.name, model)
 
     def photo_of(target: Context) -> str:
         return workspace.items[target.item].image if in_run else target.item
@@ -174,7 +174,7 @@ def choose_truth_judge(
     if options.verifier not in (None, "none"):
         verifier = find("--verifier", options.verifier)
         signature["verifier"] = verifier.name
-        signature |= {"verifier code": verifier.identity} if verifier.is_plugin else {}
+        signature |= {"verifier code": verifier.identity} if verifier.plugin else {}
         require_support(verifier)
     return TruthJudge(objects, clip, verifier, signature)
 

@@ -24,7 +24,7 @@ def dtype_options(models: Models, handles: Iterable[ModelHandle] | None = None) 
     With `handles`, it also says nothing unless one of them is a pretrained model that runs here.
     """
     matters = handles is None or any(
-        not (handle.is_plugin or is_url(handle.name)) and models.is_pretrained(handle.name)
+        not (handle.plugin or is_url(handle.name)) and models.is_pretrained(handle.name)
         for handle in handles
     )
     return {"dtype": dtype_name(models.dtype)} if matters and models.dtype != torch.float32 else {}

@@ -87,7 +87,7 @@ class ImageFiles:
 
     def adapt_to(self, model: ModelHandle, workspace: Workspace) -> None:
         """Take the encoder of the run in which a model was trained, if it was trained in one."""
-        if model.knows_classes and not model.is_plugin:
+        if model.knows_classes and not model.plugin:
             raise UserError(f"{model.name} needs each photo's class. Train one with --no-class.")
         if model.artifacts:
             if workspace.kind.content != "image":

@@ -11,7 +11,7 @@ import torch
 
 from pragcli.core.devices import resolve_device, resolve_dtype
 from pragcli.core.errors import UserError, format_list
-from pragcli.core.plugins import is_plugin, load_plugin
+from pragcli.core.plugins import Plugin, is_plugin, load_plugin
 from pragcli.core.progress import log
 from pragcli.core.records import Context
 from pragcli.data.contents import Content
@@ -69,7 +69,7 @@ class ModelHandle(Generic[M]):
     identity: Any = None  # otherwise, what decides its output
     parts: tuple["ModelHandle", ...] = ()  # the models that it is put together from
     of_classes: bool = False  # it tells classes apart, though it was not trained in the run
-    is_plugin: bool = False
+    plugin: Plugin | None = None  # if it is the user's own code
 
     @cached_property
     def model(self) -> M:
@@ -195,7 +195,7 @@ class Models:
         # Hashing a large model is slow, and `generate` stores nothing.
         identity = None if isinstance(self.source, GivenItems) else plugin.fingerprint
         load = partial(wrap, plugin.value, self.source.content)
-        return ModelHandle(plugin.name, load, identity=identity, of_classes=True, is_plugin=True)
+        return ModelHandle(plugin.name, load, identity=identity, of_classes=True, plugin=plugin)
 
     def pretrained(self, hub: HubModel, prompt: str | None, locate: Callable[[Any], Any]) -> Any:
         from pragcli.models.speakers.pretrained.speaker import PretrainedSpeaker

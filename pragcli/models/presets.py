@@ -9,7 +9,7 @@ from typing import Any
 PRESETS = ("small", "paper")
 
 DEFAULT_SPEAKER = "HuggingFaceTB/SmolVLM-256M-Instruct"
-# The speaker and prompt of `describe`'s default method, chosen on PhotoBook's val groups. Asked for
+# The speaker and prompt of `describe`, chosen on PhotoBook's val groups. Asked for
 # objects, the model still writes a caption, but one with fewer guesses at actions and positions.
 DESCRIBING_SPEAKER = "HuggingFaceTB/SmolVLM-500M-Instruct"
 DESCRIBING_PROMPT = "List the three main objects in this photo. | A photo of"

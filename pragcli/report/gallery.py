@@ -79,7 +79,7 @@ class Gallery:
             if (captions := run.find(point["captions"]))
         }
         symbol = {"lam": "λ", "alpha": "α"}.get(weight, weight)
-        return _Slider(sweep["method"], symbol, points.index(sweep["best"]), stops)
+        return _Slider(sweep["method"], symbol, points.index(sweep["closest"]), stops)
 
     def _section(
         self, name: str, split: str, systems: list[System], sliders: Sequence[_Slider]

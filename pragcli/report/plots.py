@@ -124,7 +124,7 @@ def _png(figure: Figure, note: str) -> bytes:
 
 def swept_weights(sweep: Sweep) -> list[str]:
     """Return the settings to plot against: λ or α, and the method's own numbers that were swept."""
-    best = sweep["best"]["settings"]
+    best = sweep["closest"]["settings"]
     values = {name: {point["settings"][name] for point in sweep["points"]} for name in best}
     numbers = (n for n in best if all(isinstance(value, int | float) for value in values[n]))
     own = [name for name in numbers if name not in FLAGGED and len(values[name]) > 1]
@@ -133,7 +133,9 @@ def swept_weights(sweep: Sweep) -> list[str]:
 
 def through_best(sweep: Sweep, *free: str) -> list[Point]:
     """Return the points that differ from the best one only in the settings `free`."""
-    fixed = {name: value for name, value in sweep["best"]["settings"].items() if name not in free}
+    fixed = {
+        name: value for name, value in sweep["closest"]["settings"].items() if name not in free
+    }
     return [point for point in sweep["points"] if fixed.items() <= point["settings"].items()]
 
 
@@ -141,7 +143,7 @@ def _against(setting: str, sweeps: Sequence[Sweep], metrics: Sequence[str]) -> F
     curves = {
         sweep["label"]: through_best(sweep, setting)
         for sweep in sweeps
-        if setting in sweep["best"]["settings"]
+        if setting in sweep["closest"]["settings"]
     }
     return _panels(setting, curves, metrics)
 

@@ -149,14 +149,14 @@ class Run:
         for name, size in artifact.manifest.sizes.items():
             if not (file := artifact.path / name).is_file() or file.stat().st_size != size:
                 return f"is damaged: {name} is missing or has another size"
-        return self._outdated(artifact)
+        return self.outdated(artifact)
 
-    def _outdated(self, artifact: Artifact) -> str | None:
+    def outdated(self, artifact: Artifact) -> str | None:
         for name, stamp in artifact.manifest.needs.items():
             need = self.find(name)
             if need is None or need.manifest.stamp != stamp:
                 return f"is out of date: {name} has changed since it was made"
-            if reason := self._outdated(need):
+            if reason := self.outdated(need):
                 return reason
         return None
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 from pragcli.core.errors import UserError, one_of
-from pragcli.core.progress import log
 from pragcli.core.records import Item
 from pragcli.core.sequences import shuffled
 from pragcli.core.text import Vocabulary
@@ -102,13 +101,13 @@ def plan_training(models: Models, options: TrainOptions) -> TrainingPlan:
         start=start,
         reward=_reward_listener(models, options, config) if objective.rewarded else None,
     )
-    _warn_of_unused_options(plan)
+    _refuse_unused_options(plan)
     if start and start.name == plan.name:
         raise UserError(f"--name {plan.name} is the speaker that this starts from; choose another.")
     return plan
 
 
-def _warn_of_unused_options(plan: TrainingPlan) -> None:
+def _refuse_unused_options(plan: TrainingPlan) -> None:
     options = plan.options
     for option, is_unused in {
         "--lambda": options.lam is not None and not plan.objective.pragmatic,
@@ -119,7 +118,10 @@ def _warn_of_unused_options(plan: TrainingPlan) -> None:
         "--no-class": not options.use_class and plan.config.classes,
     }.items():
         if is_unused:
-            log.warning("%s has no effect on this model and objective.", option)
+            raise UserError(
+                f"{option} has no effect on --model {plan.spec.name} with --objective "
+                f"{plan.objective.name}. Leave it out; `pragcap train --help` says what reads it."
+            )
 
 
 def _reward_listener(models: Models, options: TrainOptions, speaker: ModelConfig) -> ModelHandle:
