@@ -144,7 +144,7 @@ def test_a_comment_keeps_the_tuned_settings_and_an_edit_says_that_it_drops_them(
     trained("sweep-lambda", *method, "--lambda", 0.8, "--beam", 1)
     file.write_text('"""Mine."""\n# A note.\n' + MARGIN.replace("):\n", '):\n    """Mine."""\n\n'))
     used, said = decoded_with(trained, *method)
-    assert "--lambda 0.8" in used and "--beam 1 " in used and "Passed over" not in said
+    assert "--lambda 0.8" in used and "--beam 1." in used and "Passed over" not in said
 
     file.write_text(MARGIN.replace("max=floor", "max=2 * floor"))
     used, said = decoded_with(trained, *method)

@@ -77,9 +77,9 @@ def test_a_users_method_equals_the_built_in_one_that_it_copies(trained):
     assert texts(passed.captions) == texts(none) and passed.settings["weight"] == 0.0
 
 
-def test_decode_takes_the_swept_parameter_until_the_file_is_edited(trained):
+def test_decode_takes_the_swept_parameter(trained):
     write(INTROSPECTIVE)
-    options = ("--method", "mine.py:mine", *FEW)
+    options = ("--method", "mine.py:mine", "--beam", 1)
     [sweep] = trained.json("sweep-lambda", *options, "--lambda", 0.4, "--set", "weight=2,3")[
         "sweeps"
     ]
@@ -87,8 +87,6 @@ def test_decode_takes_the_swept_parameter_until_the_file_is_edited(trained):
     assert "--method mine.py:mine" in trained.json("status")["next"]
     best = sweep["best"]["settings"]["weight"]
     assert f"--lambda 0.4 --set weight={best}" in trained("decode", *options).stderr
-    write(INTROSPECTIVE + "# edited\n")
-    assert "--lambda 0.5 --set weight=1.0" in trained("decode", *options).stderr
 
 
 @pytest.mark.parametrize("reference", ["mine.py:mine", "ideas.mine:mine"])

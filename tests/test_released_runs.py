@@ -41,7 +41,9 @@ def recorded(request, tmp_path, monkeypatch):
 
 
 def upgraded(command):
-    """The changelog's upgrade step for a sweep that was made with --limit."""
+    """The changelog's upgrade steps for an unread option, and for a sweep made with --limit."""
+    if "blind-is" in command:
+        return [word for word in command if word not in ("--speaker", "attend")]
     swept = " ".join(command).startswith("decode --trials justify --speaker attend --method")
     return command + ["--sweep", "justify"] * (swept and command[6] in ("is", "rs"))
 

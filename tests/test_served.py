@@ -160,7 +160,7 @@ def test_options_that_a_server_cannot_follow(pragcap, describing, photos):
     assert "--revision is for" in pragcap.error(*describing, "--revision", "main")
     assert "--model is for" in pragcap.error("describe", *photos, "--model", "tiny")
     assert "no effect" not in pragcap(*describing).stderr
-    assert pragcap(*describing, "--no-repeat", 2).stderr.count("--no-repeat has no effect") == 1
+    assert "--no-repeat has no effect" in pragcap.error(*describing, "--no-repeat", 2)
 
 
 def test_several_models_are_listed(pragcap, server, describing):
@@ -313,12 +313,12 @@ def test_no_reply_is_asked_for_twice_after_the_server_dies(pragcap, server, desc
 
 
 def test_only_what_changed_is_asked_again(pragcap, server, describing, photos, user_cache):
-    def asked(*options):
+    def asked(*options, samples=2):
         server.served.clear()
-        pragcap(*describing, "--samples", 2, *options)
+        pragcap(*describing, "--samples", samples, *options)
         return len(server.served)
 
-    assert [asked(), asked(), asked("--samples", 3), asked("--seed", 1)] == [3, 0, 1, 2]
+    assert [asked(), asked(), asked(samples=3), asked("--seed", 1)] == [3, 0, 1, 2]
     assert [asked("--cut", 0.5), asked("--max-length", 7)] == [2, 3]
     assert [asked("--prompt", "Say."), asked("--model", "other")] == [3, 3]
     for file in user_cache.rglob("*.json"):

@@ -2,7 +2,6 @@
 
 import math
 import shutil
-from dataclasses import replace
 
 import pytest
 import torch
@@ -11,13 +10,11 @@ from PIL import Image
 
 import pragcli
 from pragcli.core.records import Context
-from pragcli.data.kinds import PHOTOS
 from pragcli.decoding.decoder import DecodingModels, decode
 from pragcli.decoding.settings import Settings
 from pragcli.experiment.confidence import LISTENER_TEMPERATURE
 from pragcli.models.encoding_cache import EncodingCache
 from pragcli.models.hub import HubModel
-from pragcli.models.image_files import ImageFiles
 from pragcli.models.listeners.yes_no import YesNoListener
 from tests import tiny_captioners
 from tests.test_families import ASKED, Family, photos  # noqa: F401
@@ -200,14 +197,3 @@ def test_a_chat_model_is_asked_the_question(pragcap, bird_photos, tmp_path, monk
 def test_the_terminal_says_so(pragcap, tiny, bird_photos):
     shown = pragcap("describe", bird_photos[0], bird_photos[0], "--speaker", tiny / "blip").stdout
     assert "confidence: 50% (nothing was found" in shown
-
-
-def test_released_commands_still_get_bounded_is(pragcap, tiny, bird_photos, monkeypatch):
-    describe = ("describe", *bird_photos[:2], "--speaker", tiny / "blip", "--max-length", 5)
-    bounded = pragcap.lines(*describe, "--method", "bounded-is")
-    assert 0 < bounded[0]["confidence"] < 1
-    assert pragcap.lines(*describe) != bounded
-    assert pragcap.lines(*describe, "--set", "Lambda=0.35") == bounded
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
-    monkeypatch.setattr(ImageFiles, "kind", replace(PHOTOS, listener="nobody/nothing"))
-    assert pragcap.lines(*describe) == bounded

@@ -130,7 +130,7 @@ def describe(
     options = ModelOptions(
         speaker=speaker,
         reranker=listener,
-        prompt=tuned_prompt(speaker) if prompt is None else prompt,
+        prompt=tuned_prompt(speaker, found) if prompt is None else prompt,
         model=model,
         revision=revision,
         dtype=dtype,

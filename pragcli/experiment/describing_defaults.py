@@ -3,6 +3,8 @@
 from typing import Any
 
 from pragcli.core.errors import UserError
+from pragcli.decoding.method import Method
+from pragcli.decoding.methods import prompted
 from pragcli.models.hub import HubModel
 from pragcli.models.loading import Models
 from pragcli.models.presets import DESCRIBING_PROMPT, DESCRIBING_SPEAKER
@@ -14,9 +16,9 @@ from pragcli.models.speakers.served.messages import DEFAULT_INSTRUCTION
 _ANSWER_OPENING = "In this photo,"
 
 
-def tuned_prompt(speaker: Any) -> str | None:
-    """Return the prompt that was tuned for this speaker, if there is one."""
-    return DESCRIBING_PROMPT if speaker == DESCRIBING_SPEAKER else None
+def tuned_prompt(speaker: Any, method: Method) -> str | None:
+    """Return the prompt that was tuned for this speaker, unless the method is itself a prompt."""
+    return DESCRIBING_PROMPT if speaker == DESCRIBING_SPEAKER and method is not prompted else None
 
 
 def answering_prompt(models: Models, speaker: Any, question: str | None) -> str | None:

@@ -173,5 +173,8 @@ def _result(row: Row) -> Result:
 
 def _number(row: Row, column: str) -> float | None:
     """Return a cell's number, or None if another tool has used the column for something else."""
-    value = row.cells.get(column)
-    return value if isinstance(value, int | float) and math.isfinite(value) else None
+    try:
+        value = float(row.text(column))
+    except ValueError:
+        return None
+    return value if math.isfinite(value) else None
