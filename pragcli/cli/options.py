@@ -64,7 +64,7 @@ Speaker = Annotated[
 ]
 Prompt = Annotated[str | None, models("For a pretrained speaker: 'instruction | opening words'.")]
 Dtype = Annotated[
-    str, models("auto, float32, bfloat16 or float16. auto is the device's fastest type.")
+    str, models("auto, float32, bfloat16 or float16. auto is bfloat16 if the device has it.")
 ]
 Revision = Annotated[str | None, models("The branch, tag or commit of a Hugging Face speaker.")]
 ServedModel = Annotated[str | None, models("The model's name, if the speaker is a server.")]

@@ -35,7 +35,7 @@ def prep_cub(
     context: Context,
     folder: Annotated[Path, Argument(help="CUB_200_2011, or the folder that holds it.")],
     captions: Annotated[
-        Path | None, Option(help="The captions, if not text_c10 or text in or beside CUB.")
+        Path | None, Option(help="The captions, if they don't lie in or beside CUB.")
     ] = None,
     crop: Annotated[bool, Option("--crop", help="Cut each photo to its bird's box.")] = False,
     preset: o.Preset = "small",

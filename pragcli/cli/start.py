@@ -102,6 +102,8 @@ def describe(
             print_json(description.row())
         elif out is None:
             print_line(description.image)
+            if not description.caption:
+                return print_line(f"  no caption: {description.warning}")
             if description.answer is not None:
                 print_line(f"  answer:    {description.answer}")
             print_line(f"  literal:   {description.literal}")
@@ -148,7 +150,7 @@ def describe(
         **o.search_settings(context),
     )
     if out is not None and not json:
-        print_line(f"{len(described)} captions are in {out}")
+        print_line(f"{sum(bool(one.caption) for one in described)} captions are in {out}")
         if unsure := sum(description.distinct is False for description in described):
             print_line(
                 f"{unsure} may not set their photo apart. `pragcap review` shows those first."

@@ -62,7 +62,7 @@ def decode(
     out_format = caption_format(out, out_format)
     options, workspace = models or casting or ModelOptions(), Workspace(run)
     refuse_unused_models([found], options)
-    loader = options.models(workspace)
+    loader = options.models(workspace, force=force, given=given)
     if not found.needs_distractors and not workspace.run.all("trials"):
         trials = trials or EACH_ALONE
     trial_set = workspace.trial_set(trials, split)

@@ -151,7 +151,7 @@ def describe(
         raise UserError("Processes that share the work need a table to fill. Name it with --out.")
     with scratch_folder() as scratch, options.precision():
         source = ImageFiles(paths, boxes, scratch, device)
-        models = options.models(Workspace(run), source)
+        models = options.models(Workspace(run), source, force=force, given=given)
         asked = answering_prompt(models, speaker, question) if prompt is None else None
         captioner = Captioner(models, found, replace(options, prompt=asked or options.prompt))
         template = captioner.options.prompt

@@ -77,6 +77,8 @@ def generate(
         listed = list(map(source.trial, trials))
         if found.needs_distractors and not all(trial.distractors for trial in listed):
             raise UserError(f"{found.name} needs a distractor in every trial.")
-        captioner = Captioner(options.models(Workspace(scratch), source), found, options)
+        captioner = Captioner(
+            options.models(Workspace(scratch), source, given=given), found, options
+        )
         [captions] = captioner.decode(listed, [captioner.defaults.given(**given)])
     return captions

@@ -78,7 +78,10 @@ def sweep_lambda(
         settings_grid(Settings(method), given)  # a value out of range is refused first
     options, workspace = models or casting or ModelOptions(), Workspace(run)
     refuse_unused_models(found, options)
-    loader, trial_set = options.models(workspace), workspace.trial_set(trials, split)
+    loader, trial_set = (
+        options.models(workspace, force=force, given=given),
+        workspace.trial_set(trials, split),
+    )
     captioners = [RunCaptioner(loader, trial_set, method, options) for method in found]
     guides = [mark for captioner in captioners for mark in captioner.marks]
     judging = choose_listener(loader, trial_set.trials, listener, guides)

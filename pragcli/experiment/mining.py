@@ -64,7 +64,10 @@ class PairMiner:
         force: bool,
     ) -> "PairMiner":
         """Return a miner over the items of one split."""
-        models, photos = model_options.models(workspace), workspace.trial_set(EACH_ALONE, split)
+        models, photos = (
+            model_options.models(workspace, force=force),
+            workspace.trial_set(EACH_ALONE, split),
+        )
         if workspace.kind.content is None:
             raise UserError(
                 f"The {workspace.kind.name} come with their distractors; there is nothing to mine."
@@ -90,7 +93,9 @@ class PairMiner:
                 "--speaker with a Hugging Face id, and then this command again."
             )
             return written
-        [captions] = captioner.caption([captioner.defaults], None, force=False)
+        [captions] = captioner.caption(
+            [captioner.defaults], None, self.force and captioner.is_served
+        )
         return [*written, self.write("hard", lambda: self.hard_pairs(captions), [captions])]
 
     def write(self, name: str, mine: Callable[[], Mined], needs: Sequence[Artifact] = ()) -> Facts:
@@ -129,9 +134,11 @@ class PairMiner:
         near = self._nearest(self.ids, 1)
         distances = {(id_, other): distance for id_, row in near.items() for other, distance in row}
         ranked = pairs.hardest_first(distances, texts)
+        # Two photos that a server refused would otherwise seem to have the same caption.
+        ranked.sort(key=lambda pair: not all(map(texts.get, pair)))
         hardest = ranked[: min(self.size, max(1, len(ranked) // 2))]
         trials, facts = self._paired(hardest)
-        return trials, facts | {"identical": sum(texts[a] == texts[b] for a, b in hardest)}
+        return trials, facts | {"identical": sum(texts[a] == texts[b] != "" for a, b in hardest)}
 
     def clusters(self, count: int) -> Mined:
         """Set items against their `count - 1` nearest neighbours."""
