@@ -85,6 +85,21 @@ def test_photos_of_one_stem_get_their_own_captions(tmp_path):
     assert captions(tmp_path) == {"1.jpg": ["a dog"], "1.png": ["a blue bird"]}
 
 
+def test_only_copies_share_a_text_file(tmp_path):
+    (photos(tmp_path, "1.jpg", "1.png") / "1.txt").write_text("a dog")
+    assert captions(tmp_path) == {"1.jpg": ["a dog"], "1.png": ["a dog"]}
+    with pytest.raises(UserError, match=r"Rename it to 1\.jpg\.txt or 1\.png\.txt"):
+        captions(photos(tmp_path, "1.png", colour="blue"))
+
+
+def test_a_table_serves_a_copy_of_its_folder_but_no_other(tmp_path):
+    photos(photos(tmp_path, "cats/1.jpg", "copies/1.jpg"), "dogs/1.jpg", colour="blue")
+    (table := tmp_path / "a.csv").write_text("image,caption\ncats/1.jpg,a cat")
+    assert captions(tmp_path / "copies", table) == {"1.jpg": ["a cat"]}
+    with pytest.raises(UserError, match=r"not there: cats/1\.jpg"):
+        captions(tmp_path / "dogs", table)
+
+
 def test_a_path_never_finds_another_folders_photo(tmp_path):
     folder = photos(tmp_path / "set", "dogs/1.jpg", "dogs/2.jpg")
     (table := tmp_path / "a.csv").write_text("image,caption\ncats/1.jpg,a cat\n2.jpg,a dog")

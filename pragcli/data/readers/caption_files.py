@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path, PurePosixPath
 
+from pragcli.core.errors import UserError
 from pragcli.core.sequences import grouped
+from pragcli.data.photo_copies import are_different_pictures
 from pragcli.data.tables import Row
 from pragcli.store.files import read_text
 
@@ -26,10 +28,13 @@ def read_caption_files(folder: Path, images: Sequence[str]) -> dict[str, list[st
     """
     captions = {}
     for stem, namesakes in grouped(images, lambda i: PurePosixPath(i).with_suffix("")).items():
-        shared = _text_file(folder / stem)
-        for image in namesakes:
-            own = _text_file(folder / image)
-            if file := (own or shared) if len(namesakes) > 1 else (shared or own):
+        files = {image: _text_file(folder / image) for image in namesakes}
+        if shared := _text_file(folder / stem):
+            sharing = [image for image in namesakes if not files[image] or len(namesakes) == 1]
+            _require_one_picture(shared, [folder / image for image in sharing])
+            files |= dict.fromkeys(sharing, shared)
+        for image, file in files.items():
+            if file:
                 texts = split_captions(read_text(file))
                 captions[image] = Row(str(file), {"caption": texts}).texts("caption")
     return captions
@@ -48,6 +53,15 @@ def split_captions(text: str) -> list[str]:
 def _text_file(start: Path) -> Path | None:
     files = (Path(f"{start}{suffix}") for suffix in _SUFFIXES)
     return next(filter(os.path.isfile, files), None)
+
+
+def _require_one_picture(file: Path, photos: Sequence[Path]) -> None:
+    for one, other in pairwise(photos):
+        if are_different_pictures(one, other):
+            raise UserError(
+                f"{file} could be for {one.name} or for {other.name}, which are different "
+                f"pictures. Rename it to {one.name}{file.suffix} or {other.name}{file.suffix}."
+            )
 
 
 def _has_layout(lines: Sequence[str]) -> bool:

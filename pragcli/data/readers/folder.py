@@ -1,7 +1,7 @@
 """Reads a user's own folder of photos, with captions from a table or from files beside them."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 from pragcli.core.errors import UserError, format_list
@@ -10,6 +10,7 @@ from pragcli.core.records import Item
 from pragcli.core.sequences import grouped
 from pragcli.data.columns import MissingColumn
 from pragcli.data.headers import CAPTION_HEADERS, IMAGE_HEADERS
+from pragcli.data.photo_copies import are_different_pictures
 from pragcli.data.photo_index import PhotoIndex, warn_of_absent
 from pragcli.data.photo_lists import list_photos
 from pragcli.data.readers.caption_files import read_caption_files
@@ -19,6 +20,7 @@ from pragcli.data.tables import Row, read_table
 # As in a Hugging Face imagefolder. The table reader refuses Parquet, and says what to do.
 _METADATA = ("metadata.jsonl", "metadata.csv", "metadata.parquet")
 _SPLIT = {"split": ("split",)}
+_COMPARED = 3  # photos, to tell a copy of a folder from another folder
 _SENTENCE_WORDS = 4  # a class's name has fewer
 
 
@@ -91,6 +93,7 @@ def _with_photos(
 
     places = {row.text("image"): row.place for row in reversed(rows)}
     photos = {name: photo(name, places[name]) for name in names}
+    photos |= dict.fromkeys(_of_other_folders(photos, table, folder))
     absent = [name for name, image in photos.items() if image is None]
     if len(absent) == len(photos):
         raise UserError(
@@ -99,6 +102,23 @@ def _with_photos(
         )
     warn_of_absent(absent, folder)
     return [(image, row) for row in rows if (image := photos[row.text("image")])]
+
+
+def _of_other_folders(photos: Mapping[str, str | None], table: Path, folder: Path) -> Iterator[str]:
+    """Yield the names whose paths lead from the table to other pictures than those found for them.
+
+    A table of `cats/1.jpg` serves a folder of smaller copies, but not the folder `dogs`.
+    """
+    paths = {
+        name: (there, folder / image)
+        for name, image in photos.items()
+        if image and name != image
+        if os.path.isfile(there := table.parent / name)  # noqa: PTH113 (a name may be too long)
+        if os.path.realpath(there) != os.path.realpath(folder / image)
+    }
+    for names in grouped(paths, os.path.dirname).values():
+        if all(are_different_pictures(*paths[name]) for name in names[:_COMPARED]):
+            yield from names
 
 
 def _metadata_rows(folder: Path, images: Sequence[str]) -> Iterator[tuple[str, Row]]:
