@@ -44,7 +44,7 @@ def test_question_numbers_match_each_other_or_on_request(rouge):
 
 def test_row_numbers_are_not_training_photos(rouge):
     with pytest.raises(UserError, match="only count rows"):
-        rouge([{"id": n, "caption": SAID[n + 3]} for n in range(2)], KARPATHY)
+        rouge([{"id": n, "caption": SAID[n + 2]} for n in range(3)], KARPATHY)
     assert rouge(COCO, KARPATHY) == 100
 
 

@@ -27,11 +27,7 @@ def decoded(path: Path, content: bytes) -> tuple[str, str]:
     if not encodings:
         raise UserError(f"{path} doesn't look like text. {_WAY_OUT}.")
     first, *others = encodings
-    try:
-        text = content.decode(first)
-    except UnicodeDecodeError as error:
-        line = content[: error.start].decode(first, "replace").count("\n") + 1
-        raise UserError(f"{path}, line {line} is not text in {first}. {_WAY_OUT}.") from None
+    text = content.decode(first, "replace")
     for other in others:
         if (rival := content.decode(other, "replace")) != text:
             pairs = zip(text.split(), rival.split(), strict=False)
@@ -40,7 +36,11 @@ def decoded(path: Path, content: bytes) -> tuple[str, str]:
                 f"{path} is not in UTF-8, and its encoding can't be told: it says '{word[-40:]}' "
                 f"in {first}, and '{rivals[-40:]}' in {other}. {_WAY_OUT}."
             )
-    return text, first
+    try:
+        return content.decode(first), first
+    except UnicodeDecodeError as error:
+        line = content[: error.start].decode(first, "replace").count("\n") + 1
+        raise UserError(f"{path}, line {line} is not text in {first}. {_WAY_OUT}.") from None
 
 
 def _likely_encodings(content: bytes) -> list[str]:
@@ -53,10 +53,11 @@ def _likely_encodings(content: bytes) -> list[str]:
         no_match_encoding=None,
     )
     best = max(guesses, key=lambda guess: guess["confidence"])
-    likely = {g["encoding"] for g in guesses if g["confidence"] >= best["confidence"] - _TIE}
     # English is the same in every code page, so it says nothing about a name such as Łódź.
-    if best["confidence"] < _UNSURE or (best["language"] == "en" and best["encoding"] in _LATIN):
-        likely |= {guess["encoding"] for guess in guesses if guess["encoding"] in _LATIN}
+    if best["encoding"] in _LATIN and (best["confidence"] < _UNSURE or best["language"] == "en"):
+        return list(_LATIN)
+    least = best["confidence"] - _TIE if best["confidence"] >= _UNSURE else 0
+    likely = {guess["encoding"] for guess in guesses if guess["confidence"] >= least}
     return [encoding for encoding in _ENCODINGS if encoding in likely]
 
 

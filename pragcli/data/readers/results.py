@@ -146,7 +146,7 @@ def _other_ids(path: Path, known: Collection[str], counts: Collection[str]) -> d
             counted = row.text("imgid") if counts and not id_.isdigit() else ""
             others |= dict.fromkeys(filter(None, (row.text("file_name"), counted)), id_)
     training = {row.text("imgid") for row in rows if row.text("split") == "train"} & others.keys()
-    if _count_rows(counts) and training & {*counts} and training - {*counts}:
+    if _count_rows(counts) and training & {*counts} and len(counts) < len(rows):
         raise UserError(
             f"The captions' ids only count rows, and in {path} those numbers are training photos. "
             "Give each caption its photo's file name, as 'image'."
