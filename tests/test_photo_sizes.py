@@ -30,12 +30,15 @@ def test_qwen_is_given_a_megapixel_at_most(family, side):
 
 
 def test_lfm2_keeps_its_tiles():
-    marks = {"image": "<image>", "image_start": "<|image_start|>", "image_end": "<|image_end|>"}
-    words = tiny_captioners.byte_tokenizer(**{f"{role}_token": m for role, m in marks.items()})
-    template = tiny_captioners.chat("<image>")
-    processor = hf.Lfm2VlProcessor(hf.Lfm2VlImageProcessor(), words, **template)
+    _, processor = tiny_captioners.lfm2_vl()
     # Two tiles of 512x512 pixels have 256 tokens each, and a photo that is not tiled at most 256.
     assert photo_tokens(processor, "lfm2_vl", (1400, 700)) >= 2 * 256
+
+
+def test_lfm2s_convolutions_get_one_clear_error(pragcap, bird_photos, tmp_path, monkeypatch):
+    monkeypatch.setitem(tiny_captioners.FAMILIES, "lfm2_vl", tiny_captioners.lfm2_vl)
+    folder, photos = tiny_captioners.save("lfm2_vl", tmp_path / "model"), bird_photos[:2]
+    assert "convolutional" in pragcap.error("pick", "a bird", *photos, "--listener", folder)
 
 
 @pytest.mark.parametrize("family", ["smolvlm", "idefics3"])

@@ -210,6 +210,19 @@ def florence2():
     return config, hf.Florence2Processor(images, words)
 
 
+def lfm2_vl():
+    """It can't be decoded step by step, so it is not among the `FAMILIES`."""
+    marks = {"image": "<image>", "image_start": "<|image_start|>", "image_end": "<|image_end|>"}
+    words = byte_tokenizer(**{f"{role}_token": mark for role, mark in marks.items()})
+    config = hf.Lfm2VlConfig(
+        vision_config=LAYERS | {"model_type": "siglip2_vision_model"},
+        text_config=text(words, model_type="lfm2", layer_types=["conv", "full_attention"]),
+        image_token_id=words.image_token_id,
+        projector_hidden_size=16,
+    )
+    return config, hf.Lfm2VlProcessor(hf.Lfm2VlImageProcessor(), words, **chat("<image>"))
+
+
 FAMILIES = {
     make.__name__: make
     for make in (

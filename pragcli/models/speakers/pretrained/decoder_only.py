@@ -12,6 +12,7 @@ from torch import Tensor
 from transformers import DynamicCache
 from transformers.modeling_outputs import BaseModelOutputWithPooling
 
+from pragcli.core.errors import UserError
 from pragcli.data.photos import Photo
 from pragcli.models.encoding_cache import EncodingCache
 from pragcli.models.speakers.pretrained.caches import joined
@@ -25,6 +26,8 @@ from pragcli.models.speakers.pretrained.prompts import PromptWriter
 from pragcli.models.speakers.pretrained.tree import TreeState, attend_by_groups
 
 _PROMPT_BYTES = 2**29  # kept in memory; this holds 130 of SmolVLM's prompts in float32
+# Captions share one cache by masking its tokens, which these layers' running state doesn't allow.
+_STATEFUL_LAYERS = {"conv", "linear_attention", "hybrid", "hybrid_sliding"}
 
 
 class Shown(NamedTuple):
@@ -48,6 +51,12 @@ class DecoderOnly:
     """Reads each photo's prompt once, and keeps the latest ones for the trials that follow."""
 
     def __init__(self, model: Any, prompts: PromptWriter, encodings: EncodingCache) -> None:
+        layers = getattr(model.config.get_text_config(), "layer_types", None)
+        if _STATEFUL_LAYERS.intersection(layers or ()):
+            raise UserError(
+                f"{model.name_or_path} has convolutional or recurrent layers, which can't be run "
+                "step by step here. If a server can run it, give its address as --speaker."
+            )
         self._model, self.prompts, self._encodings = model, prompts, encodings
         self.opening = prompts.opening
         self.end_token = first_set(text_configs(model), "eos_token_id")
