@@ -65,7 +65,8 @@ def test_a_huge_photo_is_refused(source, monkeypatch):
 def test_a_table_finds_its_photos_however_they_are_typed(source, tmp_path, caplog):
     table = tmp_path / "captions.csv"
     table.write_text(
-        "File name,Caption 1,Caption 2\nGREY.jpg,one,two\nC:\\x\\cafe\u0301 [1].webp,three,\n"
+        "File name,Caption 1,Caption 2\nGREY.jpg,one,two\n"
+        "C:\\x\\Été\\cafe\u0301 [1].webp,three,\n"
         "clear,four,\ngone.jpg,five,\n",
         encoding="utf-8",
     )
