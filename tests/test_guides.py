@@ -10,6 +10,8 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 from pragcli.data.tables import table_text
+from pragcli.data.workspace import Workspace
+from pragcli.experiment.scoring import CaptionFiles
 from pragcli.models.weights import hub_weights, weights_mark
 from pragcli.store.files import read_json, write_json
 
@@ -28,6 +30,22 @@ def test_an_export_and_its_copies_are_recognised(scored, tmp_path):
     scored("score", export, "--listener", "listener")
     shutil.copytree(scored.run / "models/attend", scored.run / "models/judge")
     assert "under another name" in scored.error("score", export, "--listener", "judge")
+
+
+def test_an_export_is_recognised_far_from_its_run_and_its_folder(
+    photo_run, tiny, tmp_path, monkeypatch
+):
+    photo_run("mine-pairs", "--split", "test", "--size", 2)
+    guided = ("--method", "rs-listener", "--reranker", tiny / "siglip", "--samples", 3)
+    photo_run("decode", "--trials", "easy", *guided, "--out", out := tmp_path / "out.jsonl")
+    (moved := tmp_path / "elsewhere/moved.jsonl").parent.mkdir()
+    out.rename(moved)
+    files = CaptionFiles(Workspace(tmp_path / "none"), moved, None, None, True)
+    assert str(tiny / "siglip") in files.guides and files.of_unknown_run is None
+    monkeypatch.setenv("PRAGCAP_CACHE", str(tmp_path / "another user"))
+    assert (
+        CaptionFiles(Workspace(tmp_path / "none"), moved, None, None, True).of_unknown_run == moved
+    )
 
 
 def test_a_model_is_known_by_its_weights(pragcap, tiny, bird_photos, tmp_path):

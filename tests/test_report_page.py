@@ -9,7 +9,9 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from pragcli.report import tables
-from pragcli.store.files import read_json, write_json
+from pragcli.store.files import read_json
+from pragcli.store.results import save_result, trial_scores
+from pragcli.store.run import Run
 
 
 @pytest.fixture(scope="module")
@@ -21,9 +23,10 @@ def run(scored_run, tmp_path_factory):
         pragcap("score", out, "--save-as", row)
     pragcap("decode", "--method", "rsa")
     # The drawn birds have no labels of objects, so a row gets a made-up figure to plot.
-    results = read_json(pragcap.run / "results.json")
-    results["few"]["metrics"]["chair_s"] = {"value": 5, "sem": 1}
-    write_json(pragcap.run / "results.json", results)
+    few = read_json(pragcap.run / "results.json")["few"]
+    trials = trial_scores(Run(pragcap.run), few)
+    few["metrics"]["chair_s"] = {"value": 5, "sem": 1}
+    save_result(Run(pragcap.run), "few", few, trials)
     pragcap("report")
     return pragcap
 

@@ -8,10 +8,13 @@ import pytest
 from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider
 
+import pragcli
 from pragcli.core.errors import UserError
 from pragcli.metrics import java, overlap
 from pragcli.metrics.accuracy import accuracy
-from pragcli.metrics.uncertainty import Measure, paired_bootstrap
+from pragcli.metrics.leads import paired_bootstrap
+from pragcli.metrics.uncertainty import Measure
+from pragcli.store.files import read_json, read_jsonl, write_jsonl
 from tests.conftest import needs_java, real_data
 
 SCENES = ["a red bus on the road", "two cows in a green field", "the cat sleeps on a warm mat"]
@@ -153,6 +156,47 @@ def test_one_image_has_no_cider_unless_there_is_a_corpus(pragcap, tmp_path, refe
         assert "cider-weights:" in scores["signature"]
 
 
+def test_a_score_of_only_some_photos_says_so(scored, tmp_path, references):
+    some = scored.json("score", results(tmp_path, [0, 2]), "--references", references)
+    assert some["unscored"] == 1 and "|scored:2-of-3|" in some["signature"]
+    whole = scored.json("score", results(tmp_path), "--references", references)
+    assert "unscored" not in whole and "scored:" not in whole["signature"]
+    lines = read_jsonl(scored.run / "is.jsonl")
+    write_jsonl(cut := tmp_path / "cut.jsonl", lines[:5])
+    assert f"|scored:5-of-{len(lines)}|" in scored.json("score", cut)["signature"]
+
+
+def test_a_row_is_replaced_by_another_result_only_by_force(scored, tmp_path, references):
+    before, ours = read_json(saved := scored.run / "results.json"), scored.run / "is.jsonl"
+    scored("score", ours, "--save-as", "is")
+    assert "other captions" in scored.error("score", ours, "--save-as", "literal")
+    assert "judged otherwise" in scored.error(
+        "score", ours, "--save-as", "is", "--listener", "none"
+    )
+    assert read_json(saved) == before
+    pragcli.score(ours, run=scored.run, save_as="literal", force=True)
+    assert read_json(saved)["literal"] == before["is"]
+    outside = ("--references", references, "--save-as", "theirs")
+    for _ in range(2):
+        scored("score", results(tmp_path), *outside)
+    assert "other scores" in scored.error("score", results(tmp_path, [2, 1, 0]), *outside)
+
+
+def test_other_photos_than_the_runs_are_refused(scored, tmp_path):
+    assert "Leave out --images" in scored.error(
+        "score", scored.run / "is.jsonl", "--images", tmp_path
+    )
+
+
+def test_chair_counts_a_class_that_the_synonyms_lack(pragcap, tmp_path):
+    labels = [{"image": 0, "objects": ["dog"]}, {"image": 1, "objects": ["kite"]}]
+    write_jsonl(objects := tmp_path / "objects.jsonl", labels)
+    (synonyms := tmp_path / "synonyms.txt").write_text("dog, puppy")
+    file = results(tmp_path, captions=["a puppy with a kite", "a kite"])
+    scores = pragcap.json("score", file, "--objects", objects, "--synonyms", synonyms)
+    assert values(scores) == pytest.approx({"chair_s": 50, "chair_i": 100 / 3}, abs=1e-3)
+
+
 def test_standard_errors_match_the_formula():
     hits = np.array([1.0] * 300 + [0.0] * 100)
     expected = 100 * math.sqrt(0.75 * 0.25 / 399)
@@ -164,10 +208,10 @@ def test_standard_errors_match_the_formula():
 def test_pairing_finds_a_small_steady_lead_and_no_lead_in_noise():
     rng = np.random.default_rng(0)
     baseline = rng.normal(size=200)
-    steady = paired_bootstrap(Measure(baseline + 0.01), Measure(baseline), seed=0)
+    steady = paired_bootstrap(Measure(baseline + 0.01), Measure(baseline), 0).summary()
     assert (steady["low"], steady["high"]) == pytest.approx((1, 1))
     assert steady["p"] < 0.01
-    noise = paired_bootstrap(Measure(rng.permutation(baseline)), Measure(baseline), seed=0)
+    noise = paired_bootstrap(Measure(rng.permutation(baseline)), Measure(baseline), 0).summary()
     assert noise["low"] < 0 < noise["high"]
     assert noise["p"] > 0.5
 

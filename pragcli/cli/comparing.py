@@ -28,7 +28,7 @@ def compare(
 ) -> None:
     """Compare saved rows with a baseline, or summarise runs of several seeds.
 
-    The p-values have Holm's correction. The run keeps the comparison for the report.
+    The intervals and p-values have Holm's correction. The run keeps the comparison for the report.
 
     Example: `pragcap compare --baseline literal`, or `pragcap compare --run runs/a --run runs/b`
     """
@@ -40,4 +40,6 @@ def compare(
     measured = dict.fromkeys(name for tests in comparison["rows"].values() for name in tests)
     shown = [one_of("--metric", name, measured) for name in o.listed("--metric", metric, str)]
     print_table(*comparison_table(comparison, shown), f"Against {comparison['baseline']}:")
+    if reason := comparison.get("untested"):
+        print_line(reason)
     print_line(f"n={comparison['n']}  {comparison['signature']}")

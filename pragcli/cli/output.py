@@ -11,7 +11,15 @@ from rich.text import Text
 
 from pragcli.core.text import printable
 from pragcli.decoding.parameters import label
-from pragcli.report.tables import PROXY_NOTE, figures, p_value, results_table, title, with_error
+from pragcli.report.tables import (
+    PROXY_NOTE,
+    figures,
+    interval,
+    p_value,
+    results_table,
+    title,
+    with_error,
+)
 
 Facts = dict[str, Any]
 
@@ -45,12 +53,13 @@ def print_scores(scores: Facts) -> None:
     comparison, rows = scores.get("comparison", {}), []
     for name, figure in figures(scores).items():
         rows.append([title(name), f"{figure['value']:.2f}", f"{figure['sem']:.2f}"])
-        if name in comparison:
-            texts = ("{baseline:.2f}", "{difference:+.2f}", "{low:+.2f} to {high:+.2f}")
-            rows[-1] += [text.format(**comparison[name]) for text in texts]
-            rows[-1].append(p_value(comparison[name]["p"]))
+        if test := comparison.get(name):
+            rows[-1] += [f"{test['baseline']:.2f}", f"{test['difference']:+.2f}"]
+            rows[-1] += [interval(test["low"], test["high"], 2), p_value(test["p"])]
     compared = ["baseline", "difference", "95% interval", "p"] if comparison else []
     print_table(["metric", "value", "standard error", *compared], rows)
+    if reason := scores.get("untested"):
+        print_line(reason)
     if groups := scores.get("groups"):
         print()
         print_table(*results_table(groups))

@@ -28,7 +28,9 @@ def compare(
 
     Returns:
         What `compare --json` prints. Under `rows`, each row's metrics have a `difference`, its 95%
-        interval from `low` to `high`, `p` and `p_holm`. Several runs add a `mean` and an `sd`.
+        interval from `low` to `high`, and `p`; and with Holm's correction `low_holm`, `high_holm`
+        and `p_holm`. Several runs add a `mean` and an `sd`. With too few clusters, the intervals
+        and p-values are None, and `untested` says why.
 
     Example:
         >>> compared = pragcli.compare(baseline="literal", run="runs/birds")
@@ -38,7 +40,7 @@ def compare(
     first, *others = runs = [Run(path) for path in paths] or [Run(None)]
     names, (saved, _) = [rows] if isinstance(rows, str) else rows, saved_results(first)
     if others:
-        comparison = summarize_seeds(runs, names, baseline)
+        comparison = summarize_seeds(runs, names, baseline, seed)
     else:
         chosen = choose_rows(first, saved, names, baseline)
         comparison = compare_rows(first, saved, chosen, seed)

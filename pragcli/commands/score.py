@@ -8,6 +8,7 @@ from pragcli.core.progress import log
 from pragcli.data.kinds import PHOTOS
 from pragcli.data.named_photos import NamedPhotos
 from pragcli.data.workspace import Workspace
+from pragcli.experiment.comparing import refuse_to_replace_row
 from pragcli.experiment.scoring import CaptionFiles, Scored, score_files, score_listener
 from pragcli.experiment.truth import TruthOptions
 from pragcli.metrics.java import require_spice
@@ -41,6 +42,7 @@ def score(
     trust_remote_code: bool = False,
     device: str = "cpu",
     seed: int = 0,
+    force: bool = False,
 ) -> Facts:
     """Score a file of captions and, given a baseline's, compare the two by a paired bootstrap.
 
@@ -66,9 +68,11 @@ def score(
         trust_remote_code: Whether a Hugging Face model may run its own code.
         device: `cpu`, `cuda`, `cuda:N`, `mps` or `auto`.
         seed: The seed of the bootstrap.
+        force: Whether `save_as` may replace a row that holds another result.
 
     Returns:
-        What `score --json` prints: `n`, the `metrics` and their `signature`.
+        What `score --json` prints: `n`, the `metrics` and their `signature`; and `unscored`, if
+        some of the references' photos or of the trials have no caption.
 
     Example:
         >>> scores = pragcli.score(decoded.path, run="runs/birds")
@@ -101,7 +105,7 @@ def score(
             scratch_folder() as scratch,
         ):
             if images is not None and files.trial_set:
-                log.warning("These captions are of the run's photos, so --images is not read.")
+                _require_runs_photos(models.workspace, Path(images))
             elif images is not None:
                 photos = NamedPhotos(Path(images), files.ids, user_cache(scratch))
                 models = Models(models.workspace, device, trust_remote_code, photos)
@@ -109,5 +113,15 @@ def score(
             weights = None if corpus is None else Path(corpus)
             scored = score_files(models, files, scorer, listener, truth, weights, seed)
     if save_as is not None:
+        if not force:
+            refuse_to_replace_row(models.workspace.run, save_as, scored.scores)
         save_result(models.workspace.run, save_as, scored.scores, scored.trials and scored.trials())
     return scored.scores
+
+
+def _require_runs_photos(workspace: Workspace, images: Path) -> None:
+    if workspace.kind.content != "image" or workspace.photos.resolve() != images.resolve():
+        raise UserError(
+            f"These captions are of the items of {workspace.run.path}, whose photos are not those "
+            f"in {images}. Leave out --images."
+        )

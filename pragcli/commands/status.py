@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from pragcli.experiment.overview import main_artifacts, next_command, summary
-from pragcli.store.results import saved_results
+from pragcli.store.results import saved_results, trial_scores
 from pragcli.store.run import Facts, Run
 
 
@@ -25,6 +25,8 @@ def status(*, run: Path | str | None = None) -> Facts:
     artifacts = main_artifacts(run_dir)
     faults = {artifact.name: run_dir.fault(artifact) for artifact in artifacts}
     current, outdated = saved_results(run_dir)
+    for row in current.values():
+        trial_scores(run_dir, row)  # which names a damaged file
     return {
         "run": str(run_dir.path),
         "artifacts": [

@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from pragcli.core.errors import UserError, format_list
 from pragcli.core.sequences import grouped
 from pragcli.decoding.methods import literal
+from pragcli.metrics.leads import corrected, paired_bootstrap, why_untested
 from pragcli.metrics.signature import judging_parts
-from pragcli.metrics.uncertainty import Measure, holm, paired_bootstrap
+from pragcli.metrics.uncertainty import Measure
 from pragcli.store.files import fingerprint
-from pragcli.store.results import TrialScores, trial_scores, trials_of
+from pragcli.store.results import RESULTS, TrialScores, saved_results, trial_scores, trials_of
 from pragcli.store.run import Facts, Run
 
 Rows = Mapping[str, Facts]
@@ -67,21 +68,18 @@ def measures_of(run: Run, row: Facts) -> dict[str, Measure]:
 
 
 def compare_rows(run: Run, rows: Rows, names: Sequence[str], seed: int = 0) -> Facts:
-    """Compare rows with the first. For each metric, `p_holm` allows for the number of rows."""
+    """Compare rows with the first. Holm's correction is for the rows of each metric."""
     baseline, *others = names
     measures = {name: measures_of(run, rows[name]) for name in names}
     stored = trial_scores(run, rows[baseline])
     assert stored is not None
-    if len(set(stored.clusters)) < 2:
-        raise UserError("These trials form a single cluster, so no difference can be tested.")
     compared: dict[str, Facts] = {name: {} for name in others}
     for metric, theirs in measures[baseline].items():
         having = [name for name in others if metric in measures[name]]
-        tests = [paired_bootstrap(measures[name][metric], theirs, seed) for name in having]
-        for name, test, p in zip(having, tests, holm([t["p"] for t in tests]), strict=True):
+        leads = {name: paired_bootstrap(measures[name][metric], theirs, seed) for name in having}
+        for name, test in corrected(leads).items():
             values = {"value": measures[name][metric].value(), "baseline": theirs.value()}
             compared[name][metric] = {k: round(v, 4) for k, v in values.items()} | test
-            compared[name][metric]["p_holm"] = p
     return {
         "baseline": baseline,
         "n": rows[baseline]["n"],
@@ -90,7 +88,37 @@ def compare_rows(run: Run, rows: Rows, names: Sequence[str], seed: int = 0) -> F
         "signature": rows[baseline]["signature"],
         "correction": "holm",
         "rows": compared,
-    } | ({"warning": stored.warning} if stored.warning else {})
+    } | caveat(stored)
+
+
+def caveat(stored: TrialScores) -> Facts:
+    """Return why a comparison on these trials has no test, or why its errors are doubtful."""
+    if reason := why_untested(len(set(stored.clusters))):
+        return {"untested": reason}
+    return {"warning": stored.warning} if stored.warning else {}
+
+
+def refuse_to_replace_row(run: Run, name: str, scores: Facts) -> None:
+    """Raise `UserError` if saving the scores under that name would lose a current result."""
+    if (old := saved_results(run)[0].get(name)) is None:
+        return
+    figures = scores["metrics"]
+    if old.get("captions") != scores.get("captions") or old["n"] != scores["n"]:
+        how = "is of other captions"
+    elif not judging_parts(old["signature"]).items() <= judging_parts(scores["signature"]).items():
+        how = "was judged otherwise"
+    elif lost := [metric for metric in old["metrics"] if metric not in figures]:
+        how = f"also has {format_list(lost)}"
+    elif "captions" not in old and any(
+        figure["value"] != figures[metric]["value"] for metric, figure in old["metrics"].items()
+    ):
+        how = "has other scores"
+    else:
+        return
+    raise UserError(
+        f"The row '{name}' of {run.path / RESULTS} {how}. "
+        "Choose another name for --save-as, or pass --force to replace it."
+    )
 
 
 def _conditions(row: Facts, stored: TrialScores) -> str:

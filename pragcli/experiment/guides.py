@@ -8,6 +8,8 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
+from filelock import FileLock
+
 from pragcli.core.errors import UserError
 from pragcli.core.plugins import is_plugin, short_name
 from pragcli.core.text import words
@@ -19,11 +21,13 @@ from pragcli.models.loading import ModelHandle
 from pragcli.models.speakers.served.address import is_url
 from pragcli.models.weights import hub_weights, weights_mark
 from pragcli.store.files import fingerprint, notes_folder, read_json, read_jsonl, write_json
+from pragcli.store.journal import append_to_journal, read_journal
 from pragcli.store.run import CAPTIONS, Artifact, Facts, Run
+from pragcli.store.user_cache import cache_folder
 
 Captions = Collection[tuple[str, str]]  # each after the id of its trial or photo
 
-_GUIDES = "guides.json"
+_GUIDES, _LEDGERS = "guides.json", "guides"
 # A file is a copy if known captions make up half of it. Each source must then supply a tenth.
 _A_COPY, _A_SOURCE = 0.5, 0.1
 
@@ -51,20 +55,34 @@ def guides_of(run: Run, captions: Artifact) -> set[str]:
     return guide_marks(run, captions.options) | set(captions.facts.get("guide_marks", ()))
 
 
+def remember_guides(marks: Iterable[str], captions: Captions) -> None:
+    """Note in the user's cache which models guided some captions, wherever those may go."""
+    marks, hashes = sorted(marks), sorted(_hashes(captions))
+    ledger = cache_folder() / _LEDGERS / f"{fingerprint(marks)}.jsonl"
+    with suppress(OSError):  # `user_cache` warns of a folder that can't be written
+        cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+        ledger.parent.mkdir(exist_ok=True)
+        with FileLock(ledger.with_suffix(".lock")):
+            append_to_journal(ledger, {"marks": marks, "captions": hashes})
+
+
 def record_guides(file: Path, marks: Iterable[str], captions: Captions) -> None:
-    """Note beside an exported file which models guided it."""
+    """Note which models guided an exported file, also beside it so that the note moves with it."""
+    remember_guides(marks := sorted(marks), captions)
     with suppress(OSError):  # the file may be a pipe, or in a folder that takes no others
-        record = {"marks": sorted(marks), "captions": sorted(_hashes(captions))}
+        record = {"marks": marks, "captions": sorted(_hashes(captions))}
         write_json(notes_folder(file) / _GUIDES, record)
 
 
 def recognised_guides(workspace: Workspace, file: Path, captions: Captions) -> set[str]:
     """Return the marks of the guides of captions that don't say where they came from.
 
-    They are recognised by their text, among the run's captions and the exports in their folder.
+    They are recognised by their text, among the run's captions, the exports in their folder, and
+    all that this user has described or exported.
     """
     left, marks = (given := _hashes(captions)), set[str]()
-    sources = [s for s in (*_run_sources(workspace, given), *_exports(file)) if s.captions & given]
+    known = (*_run_sources(workspace, given), *_exports(file), *_remembered())
+    sources = [source for source in known if source.captions & given]
     while sources:
         # If several models gave the same captions, a guide that only one had changed nothing.
         best = max(sources, key=lambda source: (len(source.captions & left), -len(source.marks)))
@@ -106,6 +124,12 @@ def _exports(file: Path) -> Iterator[_Source]:
         with suppress(UserError, KeyError, TypeError):  # a damaged note says nothing
             record = read_json(notes)
             yield _Source(record["marks"], set(record["captions"]))
+
+
+def _remembered() -> Iterator[_Source]:
+    for ledger in sorted(cache_folder().glob(f"{_LEDGERS}/*.jsonl")):
+        if rows := read_journal(ledger):
+            yield _Source(rows[0]["marks"], {mark for row in rows for mark in row["captions"]})
 
 
 def _hashes(captions: Captions) -> set[str]:

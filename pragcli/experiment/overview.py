@@ -3,7 +3,7 @@
 from pragcli.data.kinds import KINDS
 from pragcli.decoding.methods import DEFAULT
 from pragcli.decoding.settings import describe_settings
-from pragcli.experiment.choice import POINTS, summarize
+from pragcli.experiment.choice import summarize
 from pragcli.models.presets import DEFAULT_SPEAKER
 from pragcli.store.run import Artifact, Run
 
@@ -11,7 +11,7 @@ _TRUTHS = ("chair_s", "clip_score", "support")
 
 
 def main_artifacts(run: Run) -> list[Artifact]:
-    """Return the artifacts in pipeline order, without the captions that a sweep made."""
+    """Return the artifacts in pipeline order, without a sweep's captions if those are sound."""
     sweeps = run.all("sweeps")
     swept = {name for sweep in sweeps for name in sweep.manifest.needs}
     return [
@@ -19,7 +19,7 @@ def main_artifacts(run: Run) -> list[Artifact]:
         *run.all("trials"),
         *run.all("models"),
         *sweeps,
-        *(c for c in run.all("captions") if c.name not in swept),
+        *(c for c in run.all("captions") if c.name not in swept or c.damage()),
     ]
 
 
@@ -38,7 +38,7 @@ def summary(artifact: Artifact) -> str:
         case "models":
             tested = "" if facts["val"] is None else f", val {facts['measure']} {facts['val']:.1f}"
             return f"{options['model']}, epoch {facts['best_epoch']}{tested}"
-        case "sweeps" if (artifact.path / POINTS).is_file():
+        case "sweeps" if not artifact.damage():
             if (best := summarize(artifact)["best"]) is None:
                 return f"{options['trials']} {options['split']}: no setting meets its limits"
             figures = best["metrics"]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from pragcli.core.errors import UserError, format_list
 from pragcli.core.progress import log
 from pragcli.core.records import Context, Trial
-from pragcli.core.sequences import distinct, grouped
+from pragcli.core.sequences import grouped
 from pragcli.data.readers.results import Result, match_ids, read_references, read_results
 from pragcli.data.readers.splits import split_named
 from pragcli.data.tables import canonical_id
@@ -17,9 +17,10 @@ from pragcli.experiment.guides import guides_of, recognised_guides
 from pragcli.experiment.judging import Judge, choose_listener
 from pragcli.experiment.truth import TruthOptions, choose_truth_judge
 from pragcli.metrics.clusters import Clusters, cluster_trials
+from pragcli.metrics.leads import paired_bootstrap, why_untested
 from pragcli.metrics.scorer import ReferenceScorer
 from pragcli.metrics.signature import join_signature, signature_parts
-from pragcli.metrics.uncertainty import Measure, paired_bootstrap
+from pragcli.metrics.uncertainty import Measure
 from pragcli.models.checkpoints import BEST, load_checkpoint
 from pragcli.models.loading import Models
 from pragcli.store.results import TrialScores
@@ -48,10 +49,14 @@ class CaptionFiles:
         self.sources = _sources(workspace.run, everything, needed=not stands_alone)
         self.guides = {mark for each in self.sources for mark in guides_of(workspace.run, each)}
         known = {source.name for source in self.sources}
+        self.of_unknown_run: Path | str | None = None  # a file from `decode`, with unknown guides
         for path, read in zip((file, baseline), files, strict=False):
-            if captions := [(id_, r.caption) for id_, r in read.items() if r.source not in known]:
-                self.guides |= recognised_guides(workspace, Path(str(path)), captions)
-        self.has_unknown_guides = not self.guides and any(r.source for r in everything)
+            if strays := {id_: r for id_, r in read.items() if r.source not in known}:
+                captions = [(id_, result.caption) for id_, result in strays.items()]
+                self.guides |= (found := recognised_guides(workspace, Path(str(path)), captions))
+                if not found and any(r.source.startswith("captions/") for r in strays.values()):
+                    self.of_unknown_run = path
+        self.left_out = 0  # the references' photos, or else the trials, that have no caption
         self.unscored = Corpus()  # all that the file of references holds
         self.trial_set: TrialSet | None = None
         self.trials = [Trial(id=id_, target=Context(id_)) for id_ in self.ids]
@@ -71,9 +76,11 @@ class CaptionFiles:
             found = _trials_in_run(self._workspace, self._file, self.ids, name, split)
             self.trials, self.trial_set = found
             self.kind_of_references = self.trial_set.references
+            self.left_out = len(self.trial_set.trials) - len(self.trials)
         if self._references is not None:
             references, self.kind_of_references = read_references(path := Path(self._references))
-            self.trials = _with_references(self.trials, self._file, path, references)
+            self.trials, unused = _with_references(self.trials, self._file, path, references)
+            self.left_out = unused or self.left_out
             self.unscored = Corpus(list(references.values()), "references")
 
 
@@ -99,8 +106,11 @@ def score_files(
     issues = files.trial_set.issues if files.trial_set else {}
     if asked.needs_photos and not in_run and models.source is workspace:
         raise UserError("--clip-model and --verifier need photos: pass --images DIR, or --trials.")
-    if asked.needs_photos and files.has_unknown_guides:
-        log.warning("Without these captions' --run, nothing checks that no judge guided them.")
+    if asked.needs_photos and files.of_unknown_run:
+        raise UserError(
+            f"{files.of_unknown_run} was decoded in another run, and the judge may have guided it. "
+            "Name that run with --run. If you know that it did not, remove the `source` column."
+        )
     if corpus_file is None:
         corpus = usual_corpus(trials, workspace, files.trial_set, files.unscored)
     else:
@@ -124,21 +134,27 @@ def score_files(
     notes = {"cider-weights": corpus.name} if corpus.name and "cider_d" in measures else {}
     if "bleu4" in measures and sources and (unit := _speaker_unit(workspace.run, sources[0])):
         notes["speaker-tokenizer"] = f"pragcap-{unit}"
+    if files.left_out:
+        notes["scored"] = f"{len(trials)}-of-{len(trials) + files.left_out}"
     needs = [*sources, *([files.trial_set.artifact] if files.trial_set else [])]
     scored = _summary(measures, trials, clusters, judge, needs, notes)
+    if files.left_out:
+        scored.scores["unscored"] = files.left_out
     if sources and files.results[0] == list(read_results(sources[0].path / CAPTIONS).values()):
         scored.scores.update(settings=sources[0].options["settings"], captions=sources[0].name)
         scored.scores.update(
             {k: v for k, v in sources[0].facts.items() if k == "seconds_per_trial"}
         )
-    for other in others if clusters.count > 1 else ():
-        units = clusters.of_trials
+    for other in others:
+        units = _numbered_by_id(trials, clusters)
         scored.scores["comparison"] = {
             name: {"baseline": round(other[name].value(), 4)}
-            | paired_bootstrap(measures[name].clustered(units), other[name].clustered(units), seed)
+            | paired_bootstrap(measures[name].clustered(units), other[name], seed).summary()
             for name in scored.scores["metrics"]
             if name in other
         }
+        if reason := why_untested(clusters.count):
+            scored.scores["untested"] = reason
     return scored
 
 
@@ -178,9 +194,10 @@ def _summary(
 
     def per_trial() -> TrialScores:
         order = sorted(range(len(trials)), key=lambda place: trials[place].id)
+        units = _numbered_by_id(trials, clusters)
         return TrialScores(
             ids=[trials[place].id for place in order],
-            clusters=distinct([clusters.of_trials[place] for place in order])[1],
+            clusters=[units[place] for place in order],
             metrics={name: m.per_trial()[order].round(6).tolist() for name, m in measures.items()},
             warning=clusters.warning,
         )
@@ -195,6 +212,13 @@ def _summary(
     if needs := [*needs, *(judge.listener.artifacts if judge.listener else ())]:
         scores["needs"] = {need.name: need.manifest.stamp for need in needs}
     return Scored(scores, per_trial)
+
+
+def _numbered_by_id(trials: Sequence[Trial], clusters: Clusters) -> list[int]:
+    """Number the clusters in the order of the trials' ids, so that no file's order matters."""
+    ordered = sorted(zip((trial.id for trial in trials), clusters.of_trials, strict=True))
+    numbers = {old: new for new, old in enumerate(dict.fromkeys(old for _, old in ordered))}
+    return [numbers[old] for old in clusters.of_trials]
 
 
 def _speaker_unit(run: Run, captions: Artifact) -> str | None:
@@ -237,7 +261,8 @@ def _trials_in_run(
 
 def _with_references(
     trials: Sequence[Trial], file: Path | str, path: Path, references: dict[str, list[str]]
-) -> list[Trial]:
+) -> tuple[list[Trial], int]:
+    """Return the trials with the file's references, and how many of its ids are left over."""
     keys = [
         own if (own := canonical_id(trial.id)) in references else canonical_id(trial.target.item)
         for trial in trials
@@ -248,9 +273,9 @@ def _with_references(
         raise UserError(
             f"{path} has no references for these ids of {file}: {format_list(missing)}."
         )
-    if unused := sorted(references.keys() - set(keys)):
+    if unused := sorted({id_ for id_, texts in references.items() if texts} - set(keys)):
         log.warning(
             "%d ids of %s have no caption to score: %s.", len(unused), path, format_list(unused)
         )
     pairs = zip(trials, keys, strict=True)
-    return [t.model_copy(update={"references": references[key]}) for t, key in pairs]
+    return [t.model_copy(update={"references": references[key]}) for t, key in pairs], len(unused)

@@ -1,21 +1,26 @@
 """Summarises runs that differ only in their seed."""
 
-import math
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from pragcli.core.errors import UserError, format_list
-from pragcli.core.progress import log
-from pragcli.experiment.comparing import Rows, choose_rows, measures_of
+from pragcli.core.sequences import grouped
+from pragcli.experiment.comparing import Rows, caveat, choose_rows, measures_of
+from pragcli.experiment.lineage import Lineage
+from pragcli.metrics.leads import corrected, lead_over_seeds
 from pragcli.metrics.signature import judging_parts
-from pragcli.metrics.uncertainty import Measure, holm, t_test
+from pragcli.metrics.uncertainty import Measure
+from pragcli.store.files import fingerprint
 from pragcli.store.results import saved_results, trial_scores, trials_of
 from pragcli.store.run import Facts, Run
 
+Measures = Mapping[str, Sequence[Mapping[str, Measure]]]  # by row, by run and by metric
 
-def summarize_seeds(runs: Sequence[Run], names: Sequence[str], baseline: str | None) -> Facts:
+
+def summarize_seeds(
+    runs: Sequence[Run], names: Sequence[str], baseline: str | None, seed: int
+) -> Facts:
     """Return each row's mean and spread over the runs, and its paired lead over the baseline."""
     if len({run.path.resolve() for run in runs}) < len(runs):
         raise UserError("A run is named twice.")
@@ -31,6 +36,7 @@ def summarize_seeds(runs: Sequence[Run], names: Sequence[str], baseline: str | N
         _require_alike(runs[0], saved[0], run, rows, chosen)
     pairs = list(zip(runs, saved, strict=True))
     measures = {name: [measures_of(run, rows[name]) for run, rows in pairs] for name in chosen}
+    _refuse_copies(runs, saved, measures)
     stored = [found for run, rows in pairs if (found := trial_scores(run, rows[baseline]))]
     share_trials = all((s.ids, s.clusters) == (stored[0].ids, stored[0].clusters) for s in stored)
     summary: dict[str, Facts] = {name: {} for name in chosen}
@@ -40,9 +46,11 @@ def summarize_seeds(runs: Sequence[Run], names: Sequence[str], baseline: str | N
         for name in having:
             summary[name][metric] = _spread([measure.value() for measure in by_run[name]])
         if baseline in having:
-            tests = {n: _paired(by_run[n], by_run[baseline], share_trials) for n in having[1:]}
-            for name, p in zip(tests, holm([t["p"] for t in tests.values()]), strict=True):
-                summary[name][metric] |= tests[name] | {"p_holm": p}
+            theirs, bootstrap = by_run[baseline], seed if share_trials else None
+            leads = {n: lead_over_seeds(by_run[n], theirs, bootstrap) for n in having[1:]}
+            for name, test in corrected(leads).items():
+                gaps = [a.value() - b.value() for a, b in zip(by_run[name], theirs, strict=True)]
+                summary[name][metric] |= test | {"difference_sd": _spread(gaps)["sd"]}
     return {
         "baseline": baseline,
         "runs": [str(run.path) for run in runs],
@@ -51,7 +59,7 @@ def summarize_seeds(runs: Sequence[Run], names: Sequence[str], baseline: str | N
         "signature": saved[0][baseline]["signature"],
         "correction": "holm",
         "rows": summary,
-    } | ({"warning": stored[0].warning} if stored[0].warning else {})
+    } | (caveat(stored[0]) if share_trials else {})
 
 
 def _spread(values: Sequence[float]) -> Facts:
@@ -61,51 +69,51 @@ def _spread(values: Sequence[float]) -> Facts:
     }
 
 
-def _paired(ours: Sequence[Measure], theirs: Sequence[Measure], share_trials: bool) -> Facts:
-    """Test the mean lead. Trials that all runs share are a second source of chance."""
-    leads = [a.rows - b.rows for a, b in zip(ours, theirs, strict=True)]
-    means = [float(each.mean()) for each in leads]
-    parts = [(float(np.var(means, ddof=1)) / len(means), len(means) - 1.0)]
-    if share_trials:
-        by_trial = Measure(np.mean(leads, axis=0), scale=1, clusters=ours[0].clusters)
-        parts.append((by_trial.sem() ** 2, by_trial.degrees_of_freedom()))
-    variance = sum(part for part, _ in parts)
-    freedom = variance**2 / sum(part**2 / df for part, df in parts) if variance else 1  # Welch's
-    test = t_test(float(np.mean(means)), math.sqrt(variance), freedom)
-    return test | {"difference_sd": round(float(np.std(means, ddof=1)), 4)}
+def _refuse_copies(runs: Sequence[Run], saved: Sequence[Rows], measures: Measures) -> None:
+    """Raise `UserError` if two runs have the same seeds, or a result would count twice."""
+    baseline, *others = measures
+    metrics = {n: sorted(set.intersection(*map(set, each))) for n, each in measures.items()}
+
+    def same_scores(names: Sequence[str]) -> list[list[int]]:
+        def mark(run: int) -> str:
+            scores = [measures[n][run][m].rows.tolist() for n in names for m in metrics[n]]
+            return fingerprint(scores)
+
+        return list(grouped(range(len(runs)), mark).values())
+
+    def seeds(run: int) -> str:
+        return fingerprint([Lineage(runs[run], saved[run][name]).seeds for name in measures])
+
+    groups = same_scores(list(measures))
+    # A lead that no seed changes is tested as in one run. One that only some runs repeat is a copy.
+    groups += [g for name in others for g in same_scores([baseline, name]) if len(g) < len(runs)]
+    if all("captions" in rows[name] for rows in saved for name in measures):
+        groups += grouped(range(len(runs)), seeds).values()
+    if copies := next((group for group in groups if len(group) > 1), None):
+        raise UserError(
+            f"{format_list(str(runs[run].path) for run in copies)} have the same seeds or the same "
+            "scores, so they are one result and not several. Name only one of them, or train or "
+            "decode each with its own --seed."
+        )
 
 
 def _require_alike(first: Run, its_rows: Rows, run: Run, rows: Rows, names: Sequence[str]) -> None:
-    def conditions(row: Facts) -> list[Any]:
+    def conditions(row: Facts) -> Facts:
         method = row.get("settings", {}).get("method")
-        return [trials_of(row), judging_parts(row["signature"]), method]
+        return {
+            "trials": trials_of(row),
+            "judge": judging_parts(row["signature"]),
+            "method": method,
+        }
 
     for name in names:
-        if conditions(its_rows[name]) != conditions(rows[name]):
+        ours, theirs = conditions(its_rows[name]), conditions(rows[name])
+        differing = [part for part in ours if ours[part] != theirs[part]]
+        differing = differing or Lineage(first, its_rows[name]).differences(
+            Lineage(run, rows[name])
+        )
+        if differing:
             raise UserError(
-                f"The row '{name}' has other trials, another judge or another method in {run.path} "
-                f"than in {first.path}, so they differ in more than their seed."
+                f"{first.path} and {run.path} differ in more than their seed: the row '{name}' "
+                f"has other {format_list(differing)}."
             )
-        ours, theirs = dict(_options(first, its_rows[name])), dict(_options(run, rows[name]))
-        if differing := sorted(k for k in ours.keys() & theirs.keys() if ours[k] != theirs[k]):
-            log.warning(
-                "Besides the seed, '%s' differs between %s and %s in %s.",
-                *(name, first.path, run.path, format_list(differing)),
-            )
-
-
-def _options(run: Run, made: Facts) -> Iterator[tuple[str, Any]]:
-    """Yield the options of all that went into a row, except seeds."""
-    for name in made.get("needs", ()):
-        if artifact := run.find(name):
-            label = "captions" if name.startswith("captions/") else name
-            yield from _flattened(label, artifact.options)
-            yield from _options(run, {"needs": artifact.manifest.needs})
-
-
-def _flattened(prefix: str, options: Facts) -> Iterator[tuple[str, Any]]:
-    for key, value in options.items():
-        if isinstance(value, dict):
-            yield from _flattened(prefix, value)
-        elif key != "seed":
-            yield f"{prefix} {key}", value

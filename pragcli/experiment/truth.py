@@ -11,7 +11,6 @@ import numpy as np
 
 from pragcli.core.errors import UserError, format_list
 from pragcli.core.plugins import is_plugin
-from pragcli.core.progress import log
 from pragcli.core.records import Context, Trial
 from pragcli.data.kinds import PHOTOS
 from pragcli.data.readers.objects import read_objects, read_synonyms
@@ -61,12 +60,10 @@ class ObjectCheck:
         self._labels = read_objects(objects)
         self._synonyms = {name: name for name in self._labels.classes}
         if synonyms is not None:
-            self.files["synonyms"], self._synonyms = synonyms, read_synonyms(synonyms)
-            labelled = set[str]().union(*self._labels.photos.values())
-            if not labelled & self._synonyms.keys():
+            self.files["synonyms"], listed = synonyms, read_synonyms(synonyms)
+            if not set[str]().union(*self._labels.photos.values()) & listed.keys():
                 raise UserError(f"{synonyms} names none of the classes of {objects}.")
-            if unknown := sorted(labelled - self._synonyms.keys()):
-                log.warning("CHAIR ignores what %s lacks: %s.", synonyms, format_list(unknown))
+            self._synonyms |= listed
         self._vocabulary = ObjectVocabulary(self._synonyms)
 
     def labels_of(self, trial: Trial) -> Collection[str] | None:

@@ -71,6 +71,8 @@ def metric_named(name: str) -> Metric:
 
 def verdict(metric: str, test: Mapping[str, float]) -> str:
     """Return in a word or two what a corrected test shows."""
+    if test["p_holm"] is None:
+        return "too few clusters"
     if test["p_holm"] >= 0.05:
         return "unclear"
     if not (better := metric_named(metric).better):

@@ -12,7 +12,8 @@ from statsmodels.stats.proportion import proportion_confint, proportion_effectsi
 from statsmodels.stats.sandwich_covariance import cov_cluster
 
 from pragcli.core.sequences import distinct
-from pragcli.metrics.uncertainty import effective_count, t_test
+from pragcli.metrics.leads import Interval, Lead, t_test
+from pragcli.metrics.uncertainty import effective_count
 
 Part = tuple[float, float]  # a variance, and its degrees of freedom
 
@@ -59,16 +60,20 @@ def share_with_interval(ratings: Ratings) -> dict[str, float]:
     return {part: round(100 * float(value), 4) for part, value in figure.items()}
 
 
-def paired_difference(ours: Ratings, theirs: Ratings) -> dict[str, float]:
-    """Return our lead in points, with its 95% interval and p-value."""
+def paired_difference(ours: Ratings, theirs: Ratings) -> Lead:
+    """Return our lead in points."""
     variance, freedom = _pooled(_parts(ours, theirs))
     value, baseline = float(np.mean(ours.values)), float(np.mean(theirs.values))
     if variance < 1e-12:  # Agresti and Caffo's stands in, as a few equal answers prove little
         smoothed = [((sum(r.values) + 1) / (n := len(r.values) + 2), n) for r in (ours, theirs)]
         variance = sum(p * (1 - p) / n for p, n in smoothed)
-    levels = {"value": round(100 * value, 4), "baseline": round(100 * baseline, 4)}
-    test = t_test(100 * (value - baseline), 100 * math.sqrt(variance), freedom)
-    return levels | test | {"low": max(-100, test["low"]), "high": min(100, test["high"])}
+    lead = t_test(100 * (value - baseline), 100 * math.sqrt(variance), freedom)
+
+    def interval(level: float) -> Interval:
+        low, high = lead.interval(level)
+        return max(-100, low), min(100, high)
+
+    return Lead(lead.difference, interval)
 
 
 def answers_needed(points: float) -> int:

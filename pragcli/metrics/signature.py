@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-# These say how the captions were made or the errors computed, and not how captions were judged.
-_NOT_OF_JUDGING = ("pragcap", "unit", "speaker-tokenizer")
+# These say which captions there were and how the errors were computed, not how they were judged.
+_NOT_OF_JUDGING = ("pragcap", "unit", "speaker-tokenizer", "scored")
 
 
 def join_signature(parts: Mapping[str, object]) -> str:

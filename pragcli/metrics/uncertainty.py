@@ -1,4 +1,4 @@
-"""Gives a metric's value, standard error and paired comparisons, by whole clusters of trials."""
+"""Gives a metric's value and standard error, by whole clusters of trials."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -52,16 +52,12 @@ class Measure:
         np.add.at(sums, places, statistics)
         return sums
 
-    def degrees_of_freedom(self) -> float:
-        """Return one less than the number of equally large clusters that these are worth."""
-        return max(1.0, effective_count(self._places) - 1)
-
     def sem(self) -> float:
         """Return the standard error, by bootstrap if the metric is not a mean."""
         if (count := len(sums := self.cluster_sums())) < 2:
             return 0.0
         if self.combine is not None:
-            return _bootstrap_error(lambda drawn: self.of_sums(sums[drawn].sum(axis=0)), count, 0)
+            return _bootstrap_error(lambda drawn: self.of_sums(sums[drawn].sum(axis=0)), count)
         totals, sizes = sums.T
         deviations = (totals - sizes * totals.sum() / sizes.sum()) / sizes.sum()
         return self.scale * math.sqrt(count / (count - 1) * np.square(deviations).sum())
@@ -98,43 +94,7 @@ def effective_count(clusters: np.ndarray) -> float:
     return float(sizes.sum() ** 2 / np.square(sizes).sum())
 
 
-def paired_bootstrap(system: Measure, baseline: Measure, seed: int) -> dict[str, float]:
-    """Return the system's lead on the same trials, its 95% interval and a two-sided p-value.
-
-    The bootstrap gives the lead's standard error. Student's t then allows for few clusters.
-    """
-    ours, theirs = system.cluster_sums(), baseline.cluster_sums()
-
-    def lead(drawn: np.ndarray) -> float:
-        return system.of_sums(ours[drawn].sum(axis=0)) - baseline.of_sums(theirs[drawn].sum(axis=0))
-
-    error = _bootstrap_error(lead, len(ours), seed)
-    found = t_test(system.value() - baseline.value(), error, system.degrees_of_freedom())
-    # Even if every cluster in which they differ favours one system, coin tosses do that this often.
-    differing = int((~np.isclose(ours, theirs)).any(axis=1).sum())
-    return found | {"p": max(found["p"], round(min(1, 2.0 ** (1 - differing)), 4))}
-
-
-def t_test(difference: float, error: float, degrees_of_freedom: float) -> dict[str, float]:
-    """Return a difference with its 95% interval and two-sided p-value, rounded for output."""
-    reach = stats.t.ppf(0.975, degrees_of_freedom) * error
-    if error:
-        p = 2 * stats.t.sf(abs(difference) / error, degrees_of_freedom)
-    else:
-        p = float(math.isclose(difference, 0, abs_tol=1e-9))
-    found = {"difference": difference, "low": difference - reach, "high": difference + reach}
-    return {k: round(float(v), 4) for k, v in found.items()} | {"p": float(f"{p:.3g}")}
-
-
-def holm(p_values: Sequence[float]) -> list[float]:
-    """Return p-values adjusted so that the chance of any false finding among them is as stated."""
-    order = np.argsort(p_values, kind="stable")
-    scaled = np.asarray(p_values)[order] * np.arange(len(order), 0, -1)
-    adjusted = np.maximum.accumulate(scaled).clip(max=1)[np.argsort(order)]
-    return [float(f"{p:.3g}") for p in adjusted]
-
-
-def _bootstrap_error(statistic: Callable[[np.ndarray], float], count: int, seed: int) -> float:
+def _bootstrap_error(statistic: Callable[[np.ndarray], float], count: int) -> float:
     with np.errstate(all="ignore"):
         values = stats.bootstrap(
             (np.arange(count),),
@@ -143,6 +103,6 @@ def _bootstrap_error(statistic: Callable[[np.ndarray], float], count: int, seed:
             batch=50,
             vectorized=False,
             method="percentile",
-            rng=abs(seed),
+            rng=0,
         ).bootstrap_distribution
     return float(np.nanstd(values, ddof=1)) * math.sqrt(count / (count - 1))

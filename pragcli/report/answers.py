@@ -1,10 +1,9 @@
 """Says in sentences what a run's results show, and what their terms mean."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from statistics import fmean
 
-from pragcli.core.errors import UserError, format_list
+from pragcli.core.errors import format_list
 from pragcli.data.workspace import TrialSet, Workspace
 from pragcli.decoding.methods import BUILT_IN
 from pragcli.experiment.comparing import comparable_groups, compare_rows, usual_baseline
@@ -12,7 +11,7 @@ from pragcli.experiment.judging import listener_in
 from pragcli.metrics.catalog import HEADLINES, metric_named, verdict
 from pragcli.report import tables
 from pragcli.store.results import saved_comparisons, trials_of
-from pragcli.store.run import Facts
+from pragcli.store.run import Facts, Run
 
 Rows = Mapping[str, Facts]
 
@@ -22,15 +21,12 @@ _SIDE_EFFECTS = ("chair_s", "support", "clip_score", "cider_d", "log_prob", "tru
 def answers(workspace: Workspace, results: Rows) -> list[Facts]:
     """Return an answer for each saved comparison, and for each other group of comparable rows."""
     run = workspace.run
-    comparisons = saved_comparisons(run, results)
+    comparisons = [_renewed(run, results, each) for each in saved_comparisons(run, results)]
     saved = [set(each["scores"]) for each in comparisons if "runs" not in each]
     for names in comparable_groups(run, results):
         if len(names) > 1 and not any(rows.issuperset(names) for rows in saved):
             baseline = usual_baseline(results, names)
-            with suppress(UserError):  # a single cluster allows no test
-                comparisons.append(
-                    compare_rows(run, results, list(dict.fromkeys([baseline, *names])))
-                )
+            comparisons.append(compare_rows(run, results, list(dict.fromkeys([baseline, *names]))))
     comparisons.sort(key=lambda each: (each["trials"][1] != "test", "runs" not in each, -each["n"]))
     return [answer for each in comparisons if (answer := _answer(workspace, results, each))]
 
@@ -52,6 +48,15 @@ def meanings(workspace: Workspace, results: Rows) -> dict[str, dict[str, str]]:
     return {heading: lines for heading, lines in found.items() if lines}
 
 
+def _renewed(run: Run, results: Rows, saved: Facts) -> Facts:
+    """Bring up to date a comparison that was saved when only its p-values were corrected."""
+    if any("low_holm" in test for tests in saved["rows"].values() for test in tests.values()):
+        return saved
+    if "runs" in saved:  # the other runs may be gone
+        return saved | {"warning": "These intervals lack Holm's correction. Run `compare` again."}
+    return saved | compare_rows(run, results, [saved["baseline"], *saved["rows"]])
+
+
 def _answer(workspace: Workspace, results: Rows, comparison: Facts) -> Facts | None:
     baseline, is_of_seeds = comparison["baseline"], "runs" in comparison
     tested = {row: tests for row, tests in comparison["rows"].items() if row != baseline}
@@ -62,7 +67,9 @@ def _answer(workspace: Workspace, results: Rows, comparison: Facts) -> Facts | N
     ranked = sorted(tests, key=lambda row: -metric_named(metric).better * tests[row]["difference"])
     winners = [row for row in ranked if verdict(metric, tests[row]) == "better"]
     best, name = (winners or ranked)[0], metric_named(metric).title.removesuffix(" ↓")
-    if winners:
+    if "untested" in comparison:
+        headline = f"The trials are too few to tell whether any row beats “{baseline}” on {name}."
+    elif winners:
         headline = f"“{best}” beats “{baseline}” on {name}."
     elif all(verdict(metric, test) == "worse" for test in tests.values()):
         beaten = "every other row" if len(tests) > 1 else f"“{best}”"
@@ -72,10 +79,10 @@ def _answer(workspace: Workspace, results: Rows, comparison: Facts) -> Facts | N
     test = tests[best]
     value = test["mean" if is_of_seeds else "value"]
     p = tables.p_value(test["p_holm"])
+    chance = f" (95% interval {tables.holm_interval(test, 1)}, p {p if '<' in p else f'= {p}'})"
     sentences = [
         f"“{best}” has {value:.1f} against {value - test['difference']:.1f}, a difference of "
-        f"{test['difference']:+.1f} on the same trials (95% interval {test['low']:+.1f} to "
-        f"{test['high']:+.1f}, p {p if p.startswith('<') else f'= {p}'})."
+        f"{test['difference']:+.1f} on the same trials{chance if p else ''}."
     ]
     if metric == "accuracy" and all(comparison["trials"]):
         trials = workspace.trial_set(*comparison["trials"]).trials
@@ -90,7 +97,7 @@ def _answer(workspace: Workspace, results: Rows, comparison: Facts) -> Facts | N
         "headline": headline,
         "text": " ".join(sentences),
         "basis": _basis(comparison, metric),
-        "warning": comparison.get("warning"),
+        "warning": comparison.get("untested") or comparison.get("warning"),
         "table": tables.comparison_table(comparison),
     }
 
@@ -124,9 +131,7 @@ def _basis(comparison: Facts, metric: str) -> str:
     text = f"Measured on {comparison['n']} trials{where}, {spread}."
     if metric == "accuracy":
         text += f" The listener is a model: {listener_in(comparison['signature'])}."
-    return (
-        f"{text} The p-values have Holm's correction for the number of rows; the intervals don't."
-    )
+    return f"{text} Holm's correction allows for the number of rows."
 
 
 def _task(workspace: Workspace, trial_set: TrialSet) -> str:

@@ -1,13 +1,14 @@
 """Chooses which of a run's results, sweeps and trainings the report plots."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 from pragcli.core.sequences import grouped
 from pragcli.experiment.choice import comparable_sweeps
 from pragcli.experiment.overview import summary
 from pragcli.report import plots
 from pragcli.report.page import Plot
-from pragcli.store.files import read_jsonl
+from pragcli.store.files import parse_json, read_text
 from pragcli.store.results import trials_of
 from pragcli.store.run import Facts, Run
 
@@ -50,7 +51,11 @@ def training_plots(run: Run) -> list[Plot]:
     return [
         Plot(
             f"{model.path.name} ({summary(model)})",
-            plots.training_plot(read_jsonl(model.path / "history.jsonl"), model.facts["measure"]),
+            plots.training_plot(_history(model.path / "history.jsonl"), model.facts["measure"]),
         )
         for model in run.current("models")
     ]
+
+
+def _history(path: Path) -> list[Facts]:
+    return [parse_json(path, line, n) for n, line in enumerate(read_text(path).splitlines(), 1)]

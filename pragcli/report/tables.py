@@ -37,8 +37,26 @@ def with_error(metric: str, figure: Facts | None) -> str:
     return f"{figure['value']:.{digits}f} ±{figure['sem']:.{digits}f}" if figure else ""
 
 
-def p_value(p: float) -> str:
-    return "< 0.001" if p < 0.001 else f"{p:.3f}"
+def p_value(p: float | None) -> str:
+    """Return a p-value as text, which is never rounded up to 0.05."""
+    if p is None:
+        return ""
+    return "< 0.001" if p < 0.001 else f"{min(p, 0.049) if p < 0.05 else p:.3f}"
+
+
+def interval(low: float | None, high: float | None, digits: int) -> str:
+    """Return a difference's interval as text, with more digits for an end that is nearly zero."""
+    if low is None or high is None:
+        return "unbounded"
+    return " to ".join(
+        f"{end:+.1g}" if end and not round(end, digits) else f"{end:+.{digits}f}"
+        for end in (low, high)
+    )
+
+
+def holm_interval(test: Facts, digits: int) -> str:
+    """Return the interval that goes with Holm's p-value. Older saved comparisons have only one."""
+    return interval(*(test.get(f"{end}_holm", test[end]) for end in ("low", "high")), digits)
 
 
 def metrics_of(rows: Mapping[str, Facts]) -> list[str]:
@@ -78,8 +96,8 @@ def comparison_table(comparison: Facts, metrics: Collection[str] = ()) -> Table:
             levels = ("mean", "sd") if is_of_seeds else ("value", "baseline")
             cells = [title(name), row, *(f"{test[level]:.{digits}f}" for level in levels)]
             if "difference" in test:
-                lead, low, high = (f"{test[k]:+.{digits}f}" for k in ("difference", "low", "high"))
-                cells += [lead, f"{low} to {high}", p_value(test["p_holm"]), verdict(name, test)]
+                cells += [f"{test['difference']:+.{digits}f}", holm_interval(test, digits)]
+                cells += [p_value(test["p_holm"]), verdict(name, test)]
             rows.append(cells + [""] * (8 - len(cells)))
     level_names = ["mean", "standard deviation"] if is_of_seeds else ["value", "baseline"]
     return [
@@ -87,7 +105,7 @@ def comparison_table(comparison: Facts, metrics: Collection[str] = ()) -> Table:
         "row",
         *level_names,
         "difference",
-        "95% interval",
+        "95% interval (Holm)",
         "p (Holm)",
         "verdict",
     ], rows

@@ -1,12 +1,12 @@
 """Keeps the scores that a user has saved in a run, by row name, and their comparisons."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from pragcli.core.errors import UserError
-from pragcli.core.progress import log
+from pragcli.core.errors import UserError, format_list
 from pragcli.store.files import fingerprint, read_json, write_json, write_text
 from pragcli.store.run import Facts, Run
 
@@ -26,8 +26,6 @@ def save_result(run: Run, row: str, scores: Facts, trials: TrialScores | None = 
     """Save the scores as a row, replacing any row of that name."""
     with run.lock(RESULTS):
         rows = _read(run)
-        if row in rows and rows[row].get("captions") != scores.get("captions"):
-            log.warning("The row '%s' was of other captions, and is replaced.", row)
         if trials is not None:
             write_text(_trials_path(run, scores), trials.model_dump_json())
         write_json(run.path / RESULTS, kept := rows | {row: scores})
@@ -36,11 +34,18 @@ def save_result(run: Run, row: str, scores: Facts, trials: TrialScores | None = 
 
 
 def trial_scores(run: Run, scores: Facts) -> TrialScores | None:
-    """Return a saved row's scores for each trial, or None if they were not kept."""
-    try:
-        return TrialScores.model_validate_json(_trials_path(run, scores).read_bytes())
-    except (FileNotFoundError, ValidationError):
+    """Return a saved row's scores for each trial, or None if it never had any."""
+    if not (path := _trials_path(run, scores)).exists() and "clusters" not in scores:
         return None
+    with suppress(FileNotFoundError, ValidationError):
+        stored = TrialScores.model_validate_json(path.read_bytes())
+        if set(map(len, (stored.ids, stored.clusters, *stored.metrics.values()))) == {scores["n"]}:
+            return stored
+    names = format_list(f"'{name}'" for name, row in _read(run).items() if row == scores)
+    raise UserError(
+        f"{path}, which holds the scores of the row {names}, is damaged or missing. "
+        "Run `pragcap score FILE --save-as ROW` again."
+    )
 
 
 def trials_of(scores: Facts) -> tuple[str, str]:
@@ -70,7 +75,7 @@ def saved_results(run: Run) -> tuple[dict[str, Facts], list[str]]:
 
     def is_current(name: str, stamp: str) -> bool:
         found = run.find(name)
-        return found is not None and found.manifest.stamp == stamp and not run.fault(found)
+        return found is not None and found.manifest.stamp == stamp and not run.outdated(found)
 
     rows = _read(run)
     current = {

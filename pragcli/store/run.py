@@ -85,6 +85,17 @@ class Artifact:
     def options(self) -> dict[str, Any]:
         return self.manifest.options
 
+    def damage(self) -> str | None:
+        """Return which file is not as it was written. Weights and features are checked by size."""
+        for name, size in (sizes := self.manifest.sizes).items():
+            if not (file := self.path / name).is_file() or file.stat().st_size != size:
+                return f"is damaged: {name} is missing or has another size"
+        files = sorted(self.path / name for name in sizes)
+        is_text = all(file.suffix in (".json", ".jsonl") for file in files)
+        if is_text and _stamp(self.manifest.recipe, files) != self.manifest.stamp:
+            return f"is damaged: {' or '.join(sizes)} has changed since it was written"
+        return None
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -131,13 +142,18 @@ class Run:
 
     def all(self, kind: str) -> list[Artifact]:
         """Return the finished artifacts under one folder, oldest first."""
-        folders = (self.path / kind).glob(f"*/{MANIFEST}")
-        found = [self.find(f"{kind}/{manifest.parent.name}") for manifest in folders]
+        found = []
+        for folder in (self.path / kind).glob("[!.]*/"):
+            found.append(self.find(f"{kind}/{folder.name}"))
+            if found[-1] is None and any(folder.glob("*")):
+                raise UserError(
+                    f"{folder / MANIFEST} is missing. Delete its folder and make it again."
+                )
         return sorted(filter(None, found), key=lambda artifact: artifact.manifest.finished_at)
 
     def current(self, kind: str) -> list[Artifact]:
-        """Return the artifacts under one folder that are neither damaged nor out of date."""
-        return [artifact for artifact in self.all(kind) if not self.fault(artifact)]
+        """Return the up-to-date artifacts under one folder. A damaged one raises `UserError`."""
+        return [self.trusted(found) for found in self.all(kind) if not self.outdated(found)]
 
     def unfinished(self) -> list[str]:
         """Return the names of the artifacts that have a draft."""
@@ -146,12 +162,10 @@ class Run:
 
     def fault(self, artifact: Artifact) -> str | None:
         """Return why an artifact is damaged or out of date, or None if it is usable."""
-        for name, size in artifact.manifest.sizes.items():
-            if not (file := artifact.path / name).is_file() or file.stat().st_size != size:
-                return f"is damaged: {name} is missing or has another size"
-        return self.outdated(artifact)
+        return artifact.damage() or self.outdated(artifact)
 
     def outdated(self, artifact: Artifact) -> str | None:
+        """Return which of an artifact's inputs has changed, or None if none has."""
         for name, stamp in artifact.manifest.needs.items():
             need = self.find(name)
             if need is None or need.manifest.stamp != stamp:
@@ -166,7 +180,7 @@ class Run:
             raise UserError(
                 f"{artifact.path} {fault}. "
                 f"Make it again with `pragcap {artifact.manifest.command} --force`, "
-                "and any other options that it had."
+                "and any other options that it had, or delete that folder."
             )
         return artifact
 
@@ -215,15 +229,13 @@ class Run:
         for leftover in [*folder.glob(f"{PARTIAL}*"), folder / MANIFEST]:
             leftover.unlink(missing_ok=True)
         files = sorted(folder.iterdir())
-        # Feature caches are too large to hash, and resume points differ between equal trainings.
-        content = [file_fingerprint(f) for f in files if f.suffix not in (".h5", ".pt")]
         manifest = Manifest(
             format=FORMAT,
             command=recipe.command,
             options=recipe.options,
             needs=recipe.stamps,
             recipe=recipe.key,
-            stamp=fingerprint([recipe.key, content]),
+            stamp=_stamp(recipe.key, files),
             facts=facts,
             sizes={file.name: file.stat().st_size for file in files},
             versions=_versions(),
@@ -254,11 +266,19 @@ class Run:
         write_json(artifact.path / MANIFEST, artifact.manifest.model_dump() | changes)
 
     def remove(self, artifact: Artifact) -> None:
-        (artifact.path / MANIFEST).unlink()  # first, so that a kill leaves nothing half there
-        shutil.rmtree(artifact.path)
+        """Delete an artifact. It is moved away first, so that a kill leaves nothing half there."""
+        name = f"{artifact.name.replace('/', '+')}@replaced-{time.time_ns()}"
+        (self.path / "unfinished").mkdir(exist_ok=True)
+        shutil.rmtree(artifact.path.rename(self.path / "unfinished" / name))
 
     def draft_path(self, recipe: Recipe) -> Path:
         return self.path / "unfinished" / f"{recipe.name.replace('/', '+')}@{recipe.key}"
+
+
+def _stamp(recipe_key: str, files: Sequence[Path]) -> str:
+    # Feature caches are too large to hash, and resume points differ between equal trainings.
+    content = [file_fingerprint(file) for file in files if file.suffix not in (".h5", ".pt")]
+    return fingerprint([recipe_key, content])
 
 
 @cache

@@ -29,7 +29,7 @@ def user_cache(fallback: Path) -> Path:
 
     Every command shares it, so it may hold only files that are named after their inputs' content.
     """
-    folder = _folder()
+    folder = cache_folder()
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
@@ -58,7 +58,7 @@ def trim_cache() -> None:
     files = []
     with suppress(OSError):  # another command may be trimming too
         for pattern in _OWN_FILES:
-            files += [(path.stat(), path) for path in _folder().glob(pattern)]
+            files += [(path.stat(), path) for path in cache_folder().glob(pattern)]
         excess = sum(stat.st_size for stat, _ in files) - _bound()
         for stat, path in sorted(files, key=lambda file: file[0].st_mtime_ns):
             if excess <= 0:
@@ -94,7 +94,8 @@ def cached_arrays(path: Path, compute: Callable[[], Arrays]) -> Arrays:
     return read_arrays(path) or write_arrays(path, compute())
 
 
-def _folder() -> Path:
+def cache_folder() -> Path:
+    """Return where the cache is, whether or not it exists and can be written."""
     return Path(os.environ.get("PRAGCAP_CACHE") or user_cache_path("pragcap")).expanduser()
 
 

@@ -14,6 +14,10 @@ _OPTIONAL = ("trials", "trial", "method", "caption", "pair", "shown", "excluded"
 _TRUTH = {"true": True, "1": True, "false": False, "0": False}
 
 
+class NothingToTally(UserError):
+    """Says that a sound file has no answers yet, or none that give a metric."""
+
+
 class Answer(NamedTuple):
     """Holds one person's judgement of one caption."""
 
@@ -54,12 +58,14 @@ def read_answers(path: Path) -> tuple[Task, list[Answer]]:
         fields = [field for task in all_tasks().values() for field in task.metrics.values()]
         rows = read_table(path, _REQUIRED, {name: (name,) for name in (*_OPTIONAL, *fields)})
     if not rows:
-        raise UserError(f"{path} holds no answers yet.")
+        raise NothingToTally(f"{path} holds no answers yet.")
     for task in all_tasks().values():
         if task.metrics and next(iter(task.metrics.values())) in rows[0].cells:
             by_ticket = {row.required("ticket"): row for row in rows}
             return task, [_answer(task, row) for row in by_ticket.values()]
-    raise UserError(f"{path} holds no choices or ratings. Justifications are for `build-justify`.")
+    raise NothingToTally(
+        f"{path} holds no choices or ratings. Justifications are for `build-justify`."
+    )
 
 
 def _answer(task: Task, row: Row) -> Answer:

@@ -3,6 +3,8 @@
 import secrets
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from pragcli.core.errors import UserError, format_list
 from pragcli.data.workspace import plain_name
 from pragcli.store.files import read_json, write_text
@@ -34,7 +36,10 @@ def has_begun(folder: Path) -> bool:
 
 def read_plan(folder: Path) -> Plan:
     refuse_newer(folder / PLAN, stored := read_json(folder / PLAN))
-    return Plan.model_validate(stored)
+    try:
+        return Plan.model_validate(stored)
+    except ValidationError:
+        raise UserError(f"{folder / PLAN} is damaged: it is not a study's plan.") from None
 
 
 def stored_secret(path: Path) -> str:

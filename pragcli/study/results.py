@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
-from pragcli.core.errors import UserError
 from pragcli.store.files import read_json
 from pragcli.store.run import Facts, Run
+from pragcli.study.answers import NothingToTally
 from pragcli.study.folder import ANSWERS, PLAN
 
 
@@ -22,7 +22,7 @@ def _study_rows(run: Run) -> Iterator[tuple[str, Facts]]:
     for answers in sorted(run.path.glob(f"studies/*/{ANSWERS}")):
         from pragcli.study.tally import tally  # its libraries take seconds to import
 
-        with suppress(UserError):  # it has no answers yet, or none that can be tallied
+        with suppress(NothingToTally):
             plan, scores = read_json(answers.with_name(PLAN)), tally(answers, run)
             if scores.get("with_excluded", {}).get("n") == scores["n"]:
                 continue  # every rater is excluded

@@ -5,14 +5,14 @@ from contextlib import suppress
 from pathlib import Path
 from statistics import fmean
 
-from pragcli.core.errors import UserError, one_of
+from pragcli.core.errors import one_of
 from pragcli.core.sequences import grouped
 from pragcli.decoding.methods import literal
+from pragcli.metrics.leads import corrected
 from pragcli.metrics.ratings import Ratings, paired_difference, share_with_interval
-from pragcli.metrics.uncertainty import holm
 from pragcli.store.run import Facts, Run
 from pragcli.study.agreement import agreement_between_raters, agreement_with_models
-from pragcli.study.answers import Answer, is_in_study, read_answers
+from pragcli.study.answers import Answer, NothingToTally, is_in_study, read_answers
 from pragcli.study.folder import ANSWERS, read_plan
 from pragcli.study.questions import Plan
 
@@ -60,7 +60,7 @@ def _choices(run: Run) -> list[Answer]:
     """Return the answers of all the run's studies that ask for a choice."""
     found = []
     for path in sorted(run.path.glob(f"studies/*/{ANSWERS}")):
-        with suppress(UserError):  # it has no answers yet, or none that give a metric
+        with suppress(NothingToTally):
             found += [a for a in read_answers(path)[1] if "accuracy" in a.outcomes]
     return found
 
@@ -89,9 +89,11 @@ def _figures(answers: Sequence[Answer], choices: Sequence[Answer], baseline: str
 def _tests(methods: Mapping[str, Mapping[str, Ratings]], baseline: Mapping[str, Ratings]) -> Facts:
     rows: Facts = {method: {} for method in methods}
     for metric, theirs in baseline.items():
-        tests = {m: paired_difference(r[metric], theirs) for m, r in methods.items() if metric in r}
-        for method, p in zip(tests, holm([test["p"] for test in tests.values()]), strict=True):
-            rows[method][metric] = tests[method] | {"p_holm": p}
+        leads = {m: paired_difference(r[metric], theirs) for m, r in methods.items() if metric in r}
+        for method, test in corrected(leads).items():
+            sides = {"value": methods[method][metric], "baseline": theirs}
+            levels = {k: round(100 * fmean(side.values), 4) for k, side in sides.items()}
+            rows[method][metric] = levels | test
     return rows
 
 

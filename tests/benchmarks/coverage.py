@@ -23,7 +23,7 @@ def coverage(raters, pairs, quota, studies, seed=0):
         ease += rng.normal(LEVELS, SPREADS[2], (pairs, 2))[what, method]
         right = ease > rng.normal(size=len(ease))
         first, second = (Ratings(*(x[method == m] for x in (right, what, who))) for m in (0, 1))
-        share, lead = share_with_interval(first), paired_difference(second, first)
+        share, lead = share_with_interval(first), paired_difference(second, first).summary()
         naive = stats.binomtest(first.values.sum(), len(first.values)).proportion_ci(
             method="wilson"
         )
