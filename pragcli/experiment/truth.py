@@ -61,9 +61,10 @@ class ObjectCheck:
         self._synonyms = {name: name for name in self._labels.classes}
         if synonyms is not None:
             self.files["synonyms"], listed = synonyms, read_synonyms(synonyms)
-            if not set[str]().union(*self._labels.photos.values()) & listed.keys():
+            labelled = set[str]().union(*self._labels.photos.values())
+            if not labelled & listed.keys():
                 raise UserError(f"{synonyms} names none of the classes of {objects}.")
-            self._synonyms |= listed
+            self._synonyms = {name: name for name in labelled} | listed
         self._vocabulary = ObjectVocabulary(self._synonyms)
 
     def labels_of(self, trial: Trial) -> Collection[str] | None:
