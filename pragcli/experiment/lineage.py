@@ -72,7 +72,7 @@ class Lineage:
         return {
             name
             for sweep in sweeps
-            for name, value in sweep["best"]["settings"].items()
+            for name, value in sweep["closest"]["settings"].items()
             if options["settings"].get(name) == value
             and any(point["settings"].get(name) != value for point in sweep["points"])
         }
