@@ -6,9 +6,11 @@ import re
 import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from pragcli.core.encodings import decoded
 from pragcli.core.errors import UserError
 from pragcli.core.text import tidy
 from pragcli.data.columns import Columns, our_names, plain
@@ -16,7 +18,7 @@ from pragcli.data.csv_rows import header_layout
 from pragcli.data.delimited import Layout, require_fit, split_rows, unguarded
 from pragcli.data.json_records import json_records
 from pragcli.data.tables import as_cell, table_text
-from pragcli.store.files import decoded, with_plain_newlines, write_bytes
+from pragcli.store.files import with_plain_newlines, write_bytes
 
 _DELIMITED = {".csv": ",", ".tsv": "\t"}
 _NUMBER = re.compile(r"[0-9]+([.,][0-9]+)?")
@@ -167,10 +169,12 @@ class _Delimited(EditableTable):
         writer = csv.writer(text, delimiter=self._layout.separator, lineterminator=self._newline)
         padded = (row and row + [""] * (len(self._header) - len(row)) for row in self._rows)
         writer.writerows([self._header, *padded])
-        try:
-            return text.getvalue().encode("ascii" if self._was_ascii else self._encoding)
-        except UnicodeEncodeError:
-            return text.getvalue().encode("utf-8-sig")  # without the mark, Excel garbles accents
+        whole = text.getvalue()
+        with suppress(UnicodeEncodeError, UserError):
+            content = whole.encode("ascii" if self._was_ascii else self._encoding)
+            if decoded(self.path, content)[0] == whole:  # new rows can hide a code page
+                return content
+        return whole.encode("utf-8-sig")  # without the mark, Excel garbles accents
 
     def _decimal_mark(self, place: int) -> str:
         """Return a comma if the column has decimal commas, where 0.931 would be read as 931."""

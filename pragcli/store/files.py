@@ -1,6 +1,5 @@
 """Reads files, writes them atomically, and fingerprints them."""
 
-import codecs
 import hashlib
 import json
 import os
@@ -13,9 +12,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
-
 from pragcli.core import limits
+from pragcli.core.encodings import decoded
 from pragcli.core.errors import UserError
 from pragcli.core.progress import log
 
@@ -99,30 +97,6 @@ def read_bytes(path: Path) -> bytes:
         raise UserError(f"There is no file {path}.") from None
     except IsADirectoryError:
         raise UserError(f"{path} is a folder, where a file is needed.") from None
-
-
-def decoded(path: Path, content: bytes) -> tuple[str, str]:
-    """Return a file's text, and the encoding that would write it back."""
-    # Short files in other code pages can't be told apart reliably, so the user must name those.
-    legacy = _legacy_encoding()
-    encodings = ["utf_8", "utf_16", "utf_32", legacy]
-    match = charset_normalizer.from_bytes(
-        content, cp_isolation=encodings, preemptive_behaviour=False
-    ).best()
-    if match is None:
-        raise UserError(
-            f"{path} is not text in UTF-8, UTF-16 or {legacy}. Save it as UTF-8, or name its "
-            "encoding in PRAGCAP_ENCODING, such as cp1251 or cp932."
-        )
-    return str(match), "utf-8-sig" if match.bom and match.encoding == "utf_8" else match.encoding
-
-
-def _legacy_encoding() -> str:
-    name = os.environ.get("PRAGCAP_ENCODING") or "cp1252"
-    try:
-        return codecs.lookup(name).name
-    except LookupError:
-        raise UserError(f"PRAGCAP_ENCODING names no encoding: '{name}'.") from None
 
 
 def with_plain_newlines(text: str) -> str:
