@@ -74,8 +74,9 @@ def test_force_keeps_a_copy_and_names_it(caplog):
     assert copy.read_bytes() == before and str(copy) in caplog.text and captions()["red"] == RED
 
 
-def test_an_unquoted_comma_is_named_and_force_is_not_advised():
-    TABLE.write_text(typed := "image,caption,SKU\nred.png,red, and mine,007\n")
+@pytest.mark.parametrize("rest", [",007,x", ",007,", ""])
+def test_an_unquoted_comma_is_named_and_force_is_not_advised(rest):
+    TABLE.write_text(typed := f"image,caption,SKU,note\nred.png,red, and mine{rest}\n")
     with pytest.raises(pragcli.UserError, match=r"line 2.*quotes") as error:
         describe()
     assert "--force" not in str(error.value) and TABLE.read_text() == typed

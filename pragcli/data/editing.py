@@ -15,7 +15,7 @@ from pragcli.core.errors import UserError
 from pragcli.core.text import tidy
 from pragcli.data.columns import Columns, our_names, plain
 from pragcli.data.csv_rows import header_layout
-from pragcli.data.delimited import Layout, require_fit, split_rows, unguarded
+from pragcli.data.delimited import Grid, Layout, require_fit, split_rows, unguarded
 from pragcli.data.json_records import json_records
 from pragcli.data.tables import as_cell, table_text
 from pragcli.store.files import with_plain_newlines, write_bytes
@@ -112,20 +112,32 @@ class _Delimited(EditableTable):
         self._layout = Layout(0, _DELIMITED[path.suffix.lower()])
         self._header: list[str] = []
         self._rows: list[list[str]] = []
-        if text.strip():
-            self._read(lines)
+        grid = self._read(lines) if text.strip() else []
         self._above = lines[: self._layout.lines_above]
         names = our_names(str(path), self._header, required)
         self._places = {plain(name): place for place, name in reversed(list(enumerate(names)))}
         self._decimal_marks: dict[int, str] = {}
+        self._require_whole_captions(grid)
 
-    def _read(self, lines: Sequence[str]) -> None:
+    def _read(self, lines: Sequence[str]) -> Grid:
         if (layout := header_layout(lines, self._required)) is None:
             names = ", ".join(self._required)
             raise UserError(f"{self.path} needs a header row with the columns {names}.")
         is_spaced = f"{layout.separator} " in lines[layout.lines_above]
         require_fit(self.path, grid := split_rows(self.path, lines, layout, is_spaced))
         self._layout, (self._header, *self._rows) = layout, [cells for _, cells in grid]
+        return grid
+
+    def _require_whole_captions(self, grid: Grid) -> None:
+        """Refuse a caption that ran into the next column, which empty cells can hide."""
+        after = self._places.get("caption", len(self._header)) + 1
+        for line, cells in grid:
+            rest = cells[after] if after < len(cells) != len(self._header) else ""
+            if rest.startswith(" ") and rest.strip():
+                raise UserError(
+                    f"{self.path}, line {line}: the caption seems to go on in the next cell. "
+                    "Put quotes around text that holds the separator."
+                )
 
     def __len__(self) -> int:
         return len(self._rows)
