@@ -111,7 +111,7 @@ def test_edits_columns_and_order_survive_a_spreadsheet(encoding, separator):
         | {"Total": "=A1*2", "note": 'two\nlines; "quoted"'}
         for n, row in enumerate(reversed(rows().values()))
     ]
-    mine[0]["Alt text"] = "Un drapeau rouge, très “vif”"
+    mine[0]["Alt text"] = "Un drapeau rouge, “éclatant”"
     save(mine, encoding, delimiter=separator)
     before = TABLE.read_bytes()
     draw(Path("photos/black.png"), "black", "white")
