@@ -324,7 +324,7 @@ def test_a_column_says_which_photos_are_told_apart():
 def test_facts_go_into_each_photos_prompt(tiny, described):
     facts = Path("facts.csv")
     facts.write_text("image,Kind\nred.png,bird\ngreen.png,dog\nblue.png,bird\n")
-    options = {"speaker": tiny / "llava", "method": "literal", "max_length": 3}
+    options = {"speaker": tiny / "llava", "method": "literal", "listener": None, "max_length": 3}
     found = describe(facts=facts, prompt="a {kind} | the {KIND}", **options)
     for one, kind in zip(found, ("bird", "dog", "bird"), strict=True):
         [alone] = describe(one.image, None, prompt=f"a {kind} | the {kind}", **options)
@@ -348,8 +348,8 @@ def test_facts_go_into_each_photos_prompt(tiny, described):
         ({"max_words": 7, "drop_opening": True}, "A red flag with a white stripe"),
         ({"drop_opening": True, "prefix": "sks,", "max_words": 7}, "sks, a red flag"),
         ({"never": ["flag"]}, "A photo of a red banner with a white stripe"),
-        ({"never": ["Red Flag"], "method": "literal"}, "A photo of a red banner"),
-        ({"method": "is", "lam": 0.1, "max_words": 6, "beam": 1}, RED),
+        ({"never": ["Red Flag"], "method": "literal", "listener": None}, "A photo of a red banner"),
+        ({"method": "is", "listener": None, "lam": 0.1, "max_words": 6, "beam": 1}, RED),
     ],
 )
 def test_wording(options, expected):
