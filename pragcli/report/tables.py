@@ -56,7 +56,8 @@ def interval(low: float | None, high: float | None, digits: int) -> str:
 
 def holm_interval(test: Facts, digits: int) -> str:
     """Return the interval that goes with Holm's p-value. Older saved comparisons have only one."""
-    return interval(*(test.get(f"{end}_holm", test[end]) for end in ("low", "high")), digits)
+    low, high = (test.get(f"{end}_holm", test[end]) for end in ("low", "high"))
+    return interval(low, high, digits)
 
 
 def metrics_of(rows: Mapping[str, Facts]) -> list[str]:

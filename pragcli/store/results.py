@@ -39,7 +39,8 @@ def trial_scores(run: Run, scores: Facts) -> TrialScores | None:
         return None
     with suppress(FileNotFoundError, ValidationError):
         stored = TrialScores.model_validate_json(path.read_bytes())
-        if set(map(len, (stored.ids, stored.clusters, *stored.metrics.values()))) == {scores["n"]}:
+        lengths = {len(stored.ids), len(stored.clusters), *map(len, stored.metrics.values())}
+        if lengths == {scores["n"]}:
             return stored
     names = format_list(f"'{name}'" for name, row in _read(run).items() if row == scores)
     raise UserError(
