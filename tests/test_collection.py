@@ -49,7 +49,8 @@ def described(monkeypatch):
 
 
 def describe(photos="photos", out=TABLE, **options):
-    options = {"speaker": flags, "listener": hears_colours, "distractors": 9} | options
+    listener = None if "method" in options else hears_colours
+    options = {"speaker": flags, "listener": listener, "distractors": 9} | options
     return pragcli.describe(photos, out=out, **options)
 
 

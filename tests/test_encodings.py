@@ -6,6 +6,7 @@ import pytest
 
 from pragcli.core.encodings import decoded
 from pragcli.core.errors import UserError
+from pragcli.data.editing import EditableTable
 from pragcli.data.readers.results import read_results
 
 ENGLISH = [
@@ -62,3 +63,12 @@ def test_a_named_encoding_leaves_unicode_alone(monkeypatch, encoding):
 def test_damaged_text_is_refused(content, message):
     with pytest.raises(UserError, match=message):
         decoded(Path("a.csv"), content)
+
+
+def test_an_edited_table_always_reads_back(tmp_path):
+    polish = ["Żółty kubek na drewnianym stole", "Mężczyzna prowadzi łódź przez jezioro"]
+    columns, path = {"image": ("image",), "caption": ("caption",)}, tmp_path / "a.csv"
+    edited = EditableTable.parse(path, table(*polish).encode("cp1250"), columns)
+    for caption in ENGLISH * 50:
+        edited.set(edited.append(), "caption", caption)
+    assert polish[0] in decoded(path, edited.content())[0]

@@ -195,9 +195,9 @@ def test_a_caption_never_goes_to_another_folders_photo(tmp_path, caplog):
     with pytest.raises(UserError, match="not there"):
         captions(folder, "image,caption\ncats/9.jpg,a cat\ndogs/1.jpg,a dog")
     assert captions(folder / "cats", table) == {"1.jpg": ["a cat"]}
-    assert captions(folder, "image,caption\nC:\\old\\0.jpg,a cat\n") == {"cats/0.jpg": ["a cat"]}
+    assert captions(folder / "cats", "image,caption\nC:\\old\\0.jpg,a cat") == {"0.jpg": ["a cat"]}
     with pytest.raises(UserError, match="could each be"):
-        captions(folder, "image,caption\nx/0.jpg,a cat\ny/0.jpg,a dog\n")
+        captions(folder / "cats", "image,caption\nx/0.jpg,a cat\ny/0.jpg,a dog\n")
 
 
 def test_an_imagefolder_keeps_its_splits(tmp_path):

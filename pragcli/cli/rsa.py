@@ -1,5 +1,6 @@
 """The command for exact RSA on a table."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,6 +9,8 @@ from typer import Argument, Option
 from pragcli.cli import options as o
 from pragcli.cli.output import print_json, print_line, print_table
 from pragcli.decoding.parameters import FLAGGED
+
+_RULED_CELLS = 2_000  # Rich takes minutes to lay out tables far larger than this
 
 
 def rsa(
@@ -56,16 +59,22 @@ def rsa(
     )
     if json:
         return print_json(agents)
-    for name, table in agents.items():
-        _print_agent(name, table)
+    tables = [rows for name, agent in agents.items() for rows in _tables(name, agent)]
+    is_large = sum(len(rows) * len(rows[0]) for rows in tables) > _RULED_CELLS
+    for rows in tables:
+        if is_large:
+            print_line("\n".join("\t".join(row) for row in rows))
+        else:
+            print_table(rows[0], rows[1:])
+        print_line()
 
 
-def _print_agent(name: str, table: dict[str, Any]) -> None:
-    first_row = next(iter(table.values()))
+def _tables(name: str, agent: dict[str, Any]) -> Iterator[list[list[str]]]:
+    """Yield the rows of each of an agent's tables, with the header first."""
+    first_row = next(iter(agent.values()))
     if isinstance(next(iter(first_row.values())), dict):
-        for part, inner in table.items():
-            _print_agent(f"{name}: {part}", inner)
-        return
-    rows = [[label, *(f"{p:.2f}" for p in row.values())] for label, row in table.items()]
-    print_table([name, *first_row], rows)
-    print_line()
+        for part, inner in agent.items():
+            yield from _tables(f"{name}: {part}", inner)
+    else:
+        rows = ([label, *(f"{p:.2f}" for p in row.values())] for label, row in agent.items())
+        yield [[name, *first_row], *rows]

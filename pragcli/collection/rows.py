@@ -7,8 +7,10 @@ from typing import Any
 
 from pragcli.collection.matching import match_rows
 from pragcli.collection.naming import Rows, deciding_row, missing_photos, row_name, rows_by_image
+from pragcli.collection.released_fingerprints import renew_fingerprints
 from pragcli.collection.saving import CaptionState, Change, Saver
 from pragcli.collection.table import (
+    BORROWED,
     CHANGED,
     MISSING,
     REVIEWED,
@@ -37,6 +39,9 @@ class PhotoRows:
         self.pixels = {id_: describer.source.fingerprints[id_] for id_ in describer.targets}
         anew = force or not table.path.exists()
         self.history = History() if anew else table.history()
+        renew_fingerprints(
+            table, self.history.entries.values(), self.pixels, describer.source.photo
+        )
         self.entries, self.saver = self.history.entries, Saver(table, self.history, anew)
         self.captions: dict[str, str] = {}
         self.reviewed: set[str] = set()
@@ -136,7 +141,7 @@ class PhotoRows:
         self._mark_missing(missing, stored, _renamed(rows, renames))
         for id_, name in self.names.items():
             if name in self.entries or self.captions.get(name):
-                self._refresh(id_, name)
+                self._refresh(id_, name, in_use)
 
     def _read_captions(self, stored: EditableTable, rows: Rows) -> None:
         in_use = set(self.names.values())
@@ -154,10 +159,11 @@ class PhotoRows:
         self.history.entries = self.entries
         self._read_captions(stored, _renamed(rows, renames))
         for name, entry in self.entries.items():
-            if (row := entry.description) and not renames.keys().isdisjoint(row["distractors"]):
-                distractors = [renames.get(other, other) for other in row["distractors"]]
-                self.set_cells(name, {"distractors": distractors})
-                row["distractors"] = distractors
+            for key in ("distractors", "duplicates"):
+                if (row := entry.description) and not renames.keys().isdisjoint(row[key]):
+                    others = [renames.get(other, other) for other in row[key]]
+                    self.set_cells(name, {key: others})
+                    row[key] = others
 
     def _mark_missing(self, missing: list[str], stored: EditableTable, rows: Rows) -> None:
         """Mark the rows of missing photos, and take the mark off all other rows."""
@@ -177,7 +183,7 @@ class PhotoRows:
                 f"{format_list(missing)}."
             )
 
-    def _refresh(self, id_: str, name: str) -> None:
+    def _refresh(self, id_: str, name: str, present: set[str]) -> None:
         """Bring the entry and the row of a photo that has been seen before up to date."""
         path, pixels = self._table.relative(id_), self.pixels[id_]
         entry = self.entries.setdefault(name, Entry(path=path, pixels=pixels))
@@ -195,6 +201,11 @@ class PhotoRows:
             return
         stored = Description.of_row(entry.description)
         row = self.row_of(self._describer.with_duplicates(stored, id_))
+        if present.intersection(stored.duplicates).difference(row["duplicates"]):
+            entry.is_borrowed = True
+            if self.is_theirs(name) and not self.is_edited(name):
+                self.warn(name, BORROWED)
+                self.warnings.append(f"{id_} keeps the caption that you accepted. {BORROWED}")
         if not caption:
             self.counts["restored"] += 1
             self.set_cells(name, row)

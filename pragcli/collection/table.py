@@ -21,7 +21,8 @@ REVIEWED, WARNING = "reviewed", "warning"
 MISSING = "The photo is missing."
 CHANGED = "The photo has changed since this caption was written."
 AMBIGUOUS = "The caption is ambiguous:"
-OUR_WARNINGS = (MISSING, CHANGED, AMBIGUOUS)
+BORROWED = "This caption was shared with a different photo, and may describe that one."
+OUR_WARNINGS = (MISSING, CHANGED, AMBIGUOUS, BORROWED)
 _REQUIRED = {"image": FILE_HEADERS, "caption": (*CAPTION_HEADERS, "caption_1")}
 _YES = ("yes", "y", "true", "1", "x")
 _FORMAT = 1
@@ -37,6 +38,7 @@ class Entry(BaseModel):
     facts: str = ""
     description: dict[str, Any] | None = None  # None if the caption came with the table
     is_missing: bool = False
+    is_borrowed: bool = False  # the description was shared with a photo that proved different
     is_unchecked: bool = False  # older captions have yet to be tested against this photo
     warned_of: str | None = None  # the caption that the row's warning is about
     is_refused: bool = False  # the speaker gave no caption at the last try

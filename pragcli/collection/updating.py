@@ -160,7 +160,8 @@ class _Update:
         if entry.is_refused:
             return True
         now = self._describer.recipe, self._describer.facts_of(id_)
-        return (entry.recipe, entry.facts) != now and not self._rows.is_theirs(name)
+        is_outdated = entry.is_borrowed or (entry.recipe, entry.facts) != now
+        return is_outdated and not self._rows.is_theirs(name)
 
     def _recall_answers(self, changed: set[str]) -> None:
         for id_, name in self._rows.names.items():
@@ -190,7 +191,7 @@ class _Update:
             if id_ not in keys and self._describer.source.duplicates(id_)
             if (entry := self._rows.entries.get(name))
             and entry.description
-            and not entry.is_refused
+            and not (entry.is_refused or entry.is_borrowed)
             if (entry.recipe, entry.pixels) == (self._describer.recipe, self._rows.pixels[id_])
         )
         for batch in self._describer.describe(trials, known):

@@ -90,7 +90,7 @@ def describe(
         shard: `I/N` to describe only share I of N. The last shard to end writes `out`.
         out: A `.csv` or `.jsonl` table that is written as the work goes on. If it exists, only new
             and changed photos are described, and the user's edits stay.
-        force: Whether to replace that table, edits and all.
+        force: Whether to start that table anew. A copy of the old one is kept.
         redo: `unedited` or `nothing`: which of its captions to write again under other options.
         export: Any of `txt`, `metadata` and `xmp`, to write the captions beside the photos too.
         facts: A table of facts about each photo. `{COLUMN}` in the prompt stands for one.
@@ -157,7 +157,12 @@ def describe(
         template = captioner.options.prompt
         template = prompt_for_facts(models, speaker, template) if facts and columns else template
         known = KnownFacts(
-            Path(facts) if facts else None, source.ids, template, _listed(columns), group_by
+            Path(facts) if facts else None,
+            source.ids,
+            template,
+            _listed(columns),
+            group_by,
+            source.folder,
         )
         every = every or source.folder is not None
         wanted = DescribingOptions(every, distractors, question, explain, wording, known)

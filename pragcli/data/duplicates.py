@@ -6,13 +6,15 @@ size, so that look-alikes which differ in one word or digit stay apart.
 
 import math
 from collections.abc import Callable, Mapping
+from functools import reduce
+from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageChops, ImageFilter
 from scipy.spatial import KDTree
 
 from pragcli.core.progress import progress
-from pragcli.data.photos import pixel_fingerprint
+from pragcli.data.photos import BadPhoto, open_photo, pixel_fingerprint
 
 Summary = dict[str, np.ndarray]
 
@@ -81,8 +83,8 @@ def is_copy(large: Image.Image, small: Image.Image) -> bool:
     """Return whether two RGB photos differ only as resizing and compression make them differ."""
     if large.size == small.size:
         photos, multiple = [small, large], _NOISE_MULTIPLE
-    else:  # programs shrink more or less sharply, and anything between these two is a copy
-        filters = Image.Resampling.LANCZOS, Image.Resampling.BILINEAR
+    else:  # programs shrink more or less sharply, and anything between these is a copy
+        filters = Image.Resampling.LANCZOS, Image.Resampling.BILINEAR, Image.Resampling.BOX
         photos = [small, *(large.resize(small.size, each) for each in filters)]
         multiple = _SHRUNK_NOISE_MULTIPLE
     if not _agree(multiple, *(photo.convert("L") for photo in photos)):
@@ -93,16 +95,25 @@ def is_copy(large: Image.Image, small: Image.Image) -> bool:
     return _agree(multiple, *blues) and _agree(multiple, *reds)
 
 
+def are_different_pictures(one: Path, other: Path) -> bool:
+    """Return whether both files can be read, and neither is a copy of the other."""
+    try:
+        small, large = sorted(map(open_photo, (one, other)), key=lambda p: p.width * p.height)
+    except BadPhoto:  # whoever needs the photo will say what is wrong
+        return False
+    return not is_copy(large, small)
+
+
 def _agree(noise_multiple: float, copy: Image.Image, *expected: Image.Image) -> bool:
     """Return whether one channel of a copy lies among the expected ones, but for noise.
 
     Compression leaves a little noise at every edge, whereas an edit makes one place stand out.
     """
     seen, *bounds = (each.filter(ImageFilter.BoxBlur(1)) for each in (copy, *expected))
-    above = ImageChops.subtract(seen, ImageChops.lighter(bounds[0], bounds[-1]))
-    below = ImageChops.subtract(ImageChops.darker(bounds[0], bounds[-1]), seen)
+    above = ImageChops.subtract(seen, reduce(ImageChops.lighter, bounds))
+    below = ImageChops.subtract(reduce(ImageChops.darker, bounds), seen)
     difference = ImageChops.lighter(above, below)
-    if (peak := np.max(difference)) > _LARGEST_DIFFERENCE:
+    if (peak := np.asarray(difference).max()) > _LARGEST_DIFFERENCE:
         return False
     contrast = _by_cell(np.maximum, copy) - _by_cell(np.minimum, copy)
     edges = contrast >= min(_EDGE, contrast.max() // 2)

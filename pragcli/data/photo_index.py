@@ -125,7 +125,7 @@ def warn_of_absent(names: Iterable[str], folder: Path) -> None:
 
 def _path(name: str) -> PurePosixPath:
     name = canonical_id(name) if "#" in name else tidy(name)
-    return PurePosixPath(name.replace("\\", "/").casefold())
+    return PurePosixPath("/".join(map(tidy, name.replace("\\", "/").split("/"))).casefold())
 
 
 def _shared_parts(folders: Iterable[tuple[str, ...]]) -> int:

@@ -9,11 +9,10 @@ from pathlib import Path
 from python_calamine import CalamineSheet, CellError, SheetTypeEnum, SheetVisibleEnum, load_workbook
 
 from pragcli.core import limits
-from pragcli.core.encodings import decoded
 from pragcli.core.errors import UserError, first_line, format_list
 from pragcli.core.text import tidy
 from pragcli.data.sheet_sizes import sheet_sizes
-from pragcli.store.files import read_bytes, with_plain_newlines
+from pragcli.store.files import read_bytes, read_text
 
 _WORKBOOKS, _UNREAD = (".xlsx", ".xlsm", ".xls", ".ods"), (".numbers", ".parquet", ".xlsb")
 
@@ -27,7 +26,7 @@ def read_table_text(path: Path, fits: Callable[[str], bool]) -> str:
     if path.suffix.lower() in _UNREAD:
         raise UserError(f"pragcap doesn't read {path.suffix} files. Save {path} as .xlsx or .csv.")
     if not is_workbook(path):
-        return with_plain_newlines(decoded(path, read_bytes(path))[0])
+        return read_text(path)
     sheets = _sheets(path)
     # Where no sheet has a header, any of them may be a table without one.
     names = [name for name, text in sheets.items() if fits(text)] or list(sheets)

@@ -27,7 +27,7 @@ _DESCRIBING = {"lam": 0.35, "beam": 3, "cut": 0.12, "no_repeat": 3}
 _FIXED_BY_SERVERS = {"beam": 1, "no_repeat": 0}
 
 # The options that name a model, each with what a method that reads it needs.
-_MODEL_OPTIONS = {
+_MODEL_OPTIONS: dict[str, tuple[str, set[Need | None]]] = {
     "speaker": ("--speaker", {None, *get_args(Need)} - {"only-blind"}),
     "blind": ("--blind", {"blind", "blind-for-classes", "only-blind"}),
     "reranker": ("A guiding --listener or --reranker", {"listener", "back-translator"}),

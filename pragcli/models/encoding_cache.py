@@ -11,8 +11,8 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor
 
-from pragcli.data.photos import BadPhoto, Photo
-from pragcli.store.files import file_fingerprint, fingerprint, write_bytes
+from pragcli.data.photos import BadPhoto, Photo, photo_fingerprint
+from pragcli.store.files import fingerprint, write_bytes
 from pragcli.store.user_cache import mark_used
 
 
@@ -29,7 +29,7 @@ class EncodingCache:
         """Return a hash of all that decides the encoding. A `role` names the model's use."""
         if not photo.path.is_file():
             raise BadPhoto(f"There is no photo {photo.path}. If the photos have moved, prep again.")
-        key = [file_fingerprint(photo.path), photo.box]
+        key = [photo_fingerprint(photo.path), photo.box]
         key += ["mixed precision"] * torch.is_autocast_enabled(self.device.type)
         key += [str(self.dtype)] * (self.dtype != torch.float32)
         return fingerprint(key + [role] * (role is not None))

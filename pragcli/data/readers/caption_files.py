@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from pragcli.core.errors import UserError
 from pragcli.core.sequences import grouped
-from pragcli.data.photo_copies import are_different_pictures
+from pragcli.data.duplicates import are_different_pictures
 from pragcli.data.tables import Row
 from pragcli.store.files import read_text
 

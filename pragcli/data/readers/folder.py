@@ -9,8 +9,8 @@ from pragcli.core.progress import log
 from pragcli.core.records import Item
 from pragcli.core.sequences import grouped
 from pragcli.data.columns import MissingColumn
+from pragcli.data.duplicates import are_different_pictures
 from pragcli.data.headers import CAPTION_HEADERS, IMAGE_HEADERS
-from pragcli.data.photo_copies import are_different_pictures
 from pragcli.data.photo_index import PhotoIndex, warn_of_absent
 from pragcli.data.photo_lists import list_photos
 from pragcli.data.readers.caption_files import read_caption_files

@@ -9,7 +9,7 @@ from typing import Any
 
 from pragcli.core.errors import UserError
 from pragcli.core.sequences import batched, grouped, seed_from
-from pragcli.data.photos import BadPhoto, Photo
+from pragcli.data.photos import BadPhoto, Photo, photo_fingerprint
 from pragcli.decoding.contexts import Together
 from pragcli.decoding.protocol import Sentence
 from pragcli.models.speakers.served.cache import ReplyCache
@@ -17,7 +17,7 @@ from pragcli.models.speakers.served.messages import instruction_of, messages
 from pragcli.models.speakers.served.replies import Reply
 from pragcli.models.speakers.served.sentences import EMPTY, ONLY_REASONING, sentence_in
 from pragcli.models.speakers.served.server import ChatServer
-from pragcli.store.files import file_fingerprint, fingerprint
+from pragcli.store.files import fingerprint
 
 _ATTEMPTS = 3  # at a sample whose replies are empty
 _SEEDS = 2**31  # the range that every server takes
@@ -190,4 +190,4 @@ def _content_of(item: Photo | str) -> str:
         return fingerprint(item)
     if not item.path.is_file():
         raise BadPhoto(f"There is no photo {item.path}. If the photos have moved, prep again.")
-    return fingerprint([file_fingerprint(item.path), item.box])
+    return fingerprint([photo_fingerprint(item.path), item.box])
