@@ -65,7 +65,7 @@ reproduce-%: export PRAGCAP_DEVICE = $(DEVICE)
 # One row of results.json: $(call row,NAME,options of decode,options of score)
 define row
 	$(PRAGCAP) decode $(2) --json > $(PRAGCAP_RUN)/$(1).jsonl
-	$(PRAGCAP) score $(PRAGCAP_RUN)/$(1).jsonl --save-as $(1) $(3)
+	$(PRAGCAP) score $(PRAGCAP_RUN)/$(1).jsonl --force --save-as $(1) $(3)
 
 endef
 
@@ -256,7 +256,7 @@ reproduce-regions: data-regions
 
 # Listeners on people's own messages: $(call heard,NAME,listener,split)
 define heard
-	$(PRAGCAP) score --listener $(2) --split $(3) --save-as $(1)
+	$(PRAGCAP) score --listener $(2) --split $(3) --force --save-as $(1)
 
 endef
 

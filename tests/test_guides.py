@@ -88,3 +88,20 @@ def test_a_damaged_listener_gives_no_score(scored, damage, message):
     manifest["sizes"][file.name] = file.stat().st_size
     write_json(file.with_name("manifest.json"), manifest)
     assert message in scored.error("score", scored.run / "is.jsonl", "--listener", "listener")
+
+
+def test_a_guide_of_describe_cannot_judge_its_captions_wherever_they_went(
+    pragcap, tiny, bird_photos, tmp_path
+):
+    (folder := tmp_path / "photos").mkdir()
+    for photo in bird_photos[:3]:
+        shutil.copy(photo, folder)
+    models = ("--speaker", tiny / "blip", "--listener", tiny / "siglip")
+    printed = pragcap("describe", folder, *models, "--export", "txt,metadata", "--json").stdout
+    (redirected := tmp_path / "said.jsonl").write_text(printed, "utf-8")
+    for file in (redirected, folder / "metadata.jsonl"):
+        score = ("score", file, "--images", folder, "--clip-model")
+        assert "guided these captions" in pragcap.error(*score, tiny / "siglip")
+        assert "clip_score" in pragcap.json(*score, tiny / "clip")["metrics"]
+    (folder / "metadata.jsonl").unlink()
+    assert "guided these captions" in pragcap.error("audit", folder, "--listener", tiny / "siglip")

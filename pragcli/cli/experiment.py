@@ -309,6 +309,7 @@ def score(
     run: o.RunDir = o.DEFAULT_RUN,
     device: o.Device = "cpu",
     seed: o.Seed = 0,
+    force: Annotated[bool, o.running("Let --save-as replace another result.", "--force")] = False,
     json: o.Json = False,
 ) -> None:
     """Score captions: against references, for truth, and by whether a listener finds the target.
@@ -337,6 +338,7 @@ def score(
         meteor=meteor,
         spice=spice,
         save_as=save_as,
+        force=force,
         trust_remote_code=trust_remote_code,
         device=device,
         seed=seed,

@@ -64,7 +64,7 @@ def audit(
         if not hasattr(ranking.model, "photo_vectors"):
             raise UserError(f"--listener {ranking.name} is not an image-text model like SigLIP.")
         pairs = [(str(folder / item.image), text) for item in items for text in item.captions]
-        guides = recognised_guides(models.workspace, table, pairs) if table else ()
+        guides = recognised_guides(models.workspace, table or folder, pairs)
         refuse_guide(ranking, guides, "Name another --listener.")
         checking = None
         if verifier != "none":

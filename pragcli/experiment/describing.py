@@ -16,6 +16,7 @@ from pragcli.decoding.settings import Settings
 from pragcli.experiment.captioner import Captioner
 from pragcli.experiment.confidence import DISTINCT, confidences
 from pragcli.experiment.description import Description
+from pragcli.experiment.guides import remember_guides
 from pragcli.experiment.look_alikes import against, look_alike_trials, question_trials
 from pragcli.experiment.questions import ask
 from pragcli.experiment.wording import Wording
@@ -129,12 +130,15 @@ class Describer:
         by_prompt = grouped(trials, lambda trial: self.options.facts.prompt(trial.id))
         size = self._captioner.options.batch_size or _PHOTOS_AT_ONCE
         chunks = batched([trial for alike in by_prompt.values() for trial in alike], size)
+        guides = self.guides
         for chunk in progress(chunks, "Describing", len(chunks)):
             subjects = grouped(chunk, lambda trial: self._subject(trial.id))
             new = [alike[0] for subject, alike in subjects.items() if subject not in said]
             for alike in grouped(new, lambda trial: self.options.facts.prompt(trial.id)).values():
                 said |= {self._subject(one.image): one for one in self.describe_batch(alike)}
-            yield [self.with_duplicates(said[self._subject(t.id)], t.id) for t in chunk]
+            batch = [self.with_duplicates(said[self._subject(t.id)], t.id) for t in chunk]
+            remember_guides(guides, [(one.image, one.caption) for one in batch if one.caption])
+            yield batch
 
     def describe_batch(self, trials: Sequence[Trial]) -> list[Description]:
         """Describe targets that share a prompt. With no distractors, a caption is literal."""
