@@ -199,6 +199,6 @@ def test_an_interrupted_describe_adds_the_rest(pragcap, tiny, bird_photos, tmp_p
     monkeypatch.setattr(Describer, "describe_batch", stop_once)
     out = tmp_path / "out.csv"
     assert pragcap.invoke(*command, "--out", out).exit_code == 130
-    assert "--force" in pragcap.error(*command, "--out", out, "--beam", 1)
+    assert "--force" in pragcap.error(*command, "--out", out, "--samples", 2)
     pragcap(*command, "--out", out)
     assert out.read_bytes() == whole.read_bytes() and calls.count(str(bird_photos[0])) == 1

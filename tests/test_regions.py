@@ -51,7 +51,16 @@ def test_a_region_speaker_learns_to_say_where(tmp_path):
     boxes = [a["bbox"] for a in json.loads((folder / "instances.json").read_text())["annotations"]]
     loose = [folder / "images/1.png", *(f"--box={','.join(map(str, b))}" for b in boxes[3:6])]
     [described] = pragcap.lines(
-        "describe", *loose, "--speaker", "mmi-margin", "--beam", 2, "--no-repeat", 0
+        "describe",
+        *loose,
+        "--speaker",
+        "mmi-margin",
+        "--method",
+        "literal",
+        "--beam",
+        2,
+        "--no-repeat",
+        0,
     )
     assert described["literal"] == next(line["caption"] for line in said if line["id"] == "3")
 

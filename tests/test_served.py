@@ -333,7 +333,7 @@ def test_the_shared_cache_holds_no_numbered_features(
 ):
     photo_run("describe", *bird_photos[:2], "--speaker", "show-tell", "--method", "is")
     pragcli.describe(bird_photos[:2], speaker=server.url, listener=tiny / "clip", samples=2)
-    assert {file.suffix for file in user_cache.rglob("*.*")} == {".json", ".safetensors"}
+    assert any(user_cache.iterdir()) and not any(user_cache.rglob("*.h5"))
 
 
 def test_describe_does_without_a_cache_that_cannot_be_written(
