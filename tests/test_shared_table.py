@@ -11,7 +11,8 @@ from pragcli.collection import saving
 from pragcli.collection.table import CaptionTable
 from pragcli.data.editing import EditableTable
 from pragcli.experiment.describing import Describer
-from pragcli.review.queue import ReviewQueue, RowState
+from pragcli.review.decisions import RowState
+from pragcli.review.queue import ReviewQueue
 from tests.colour_photos import draw
 from tests.test_collection import (
     BLUE,
@@ -106,7 +107,7 @@ def test_a_second_row_corrects_the_first(name, caplog):
     add_line(f"{name},corrected")
     assert exported()["red"] == "corrected"
     queue = ReviewQueue(CaptionTable(TABLE), None)
-    assert len(queue.order()["images"]) == 3
+    assert len(queue.listing()["photos"]) == 3
     assert queue.card("photos/red.png")["state"]["caption"] == "corrected"
     assert describe(prefix="New:", redo="unedited")[-1].caption == "corrected"
     Path("photos/red.png").rename("photos/rouge.png")
@@ -139,7 +140,7 @@ def test_a_copied_row_changes_with_its_original():
     assert exported()["red"] == f"New: {RED}"
     queue = ReviewQueue(CaptionTable(TABLE), None)
     was = RowState(caption=f"New: {RED}", reviewed=False)
-    queue.decide("photos/red.png", was, RowState(caption="mine", reviewed=True))
+    queue.decide("photos/red.png", was, "mine")
     assert TABLE.read_text().count(",mine,") == 2
 
 
@@ -164,7 +165,7 @@ def test_rows_of_totals_are_left_alone(caplog):
         add_line(line)
     before = TABLE.read_bytes()
     describe()
-    assert len(exported()) == len(ReviewQueue(CaptionTable(TABLE), None).order()["images"]) == 3
+    assert len(exported()) == len(ReviewQueue(CaptionTable(TABLE), None).listing()["photos"]) == 3
     assert TABLE.read_bytes() == before and "missing" not in caplog.text
 
 
@@ -269,7 +270,9 @@ def test_a_released_table_opens_whole(table, tmp_path, monkeypatch, described, c
     before = Path(table).read_text("utf-8")
     assert len(pragcli.export_captions(table, ["txt", "metadata"])["unchanged"]) == 1
     assert {file.stem: file.read_text("utf-8").strip() for file in Path().glob("*.txt")} == expected
-    assert ReviewQueue(CaptionTable(Path(table)), None).order()["reviewed"] == 2
+    listed = ReviewQueue(CaptionTable(Path(table)), None).listing()["photos"]
+    assert sum(photo["reviewed"] for photo in listed) == 2
+    assert pragcli.export_captions(table)["stale"] == []
     assert {Path(one.image).stem: one.caption for one in describe(".", table, **models)} == expected
     after, mark = Path(table).read_text("utf-8"), "The photo is missing."
     assert described == [] and after.replace(mark, "") == before.replace(mark, "")

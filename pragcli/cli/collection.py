@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from pragcli.cli import options as o
 from pragcli.cli.output import print_json, print_line, print_table
+from pragcli.core.errors import format_list
 
 Table = Annotated[Path, Argument(help="A table of image and caption, such as describe writes.")]
 Images = Annotated[
@@ -40,22 +41,34 @@ def export(
     table: Table,
     to: Annotated[o.Values, Option(help=f"{o.SIDECARS_HELP} Default: txt.")] = None,
     images: Images = None,
+    only_reviewed: Annotated[
+        bool, Option("--only-reviewed", help="Leave out unreviewed and stale captions.")
+    ] = False,
     json: o.Json = False,
 ) -> None:
     """Write captions into files beside the photos, for other programs.
 
-    It never changes a photo, or a file that holds anything but what pragcap wrote.
+    It never changes a photo, or a file that holds anything but what pragcap wrote. It says how
+    many captions are unreviewed, and how many are stale because their photo has changed.
 
     Example: `pragcap export alt.csv --to txt,xmp`
     """
     from pragcli.commands.export import export_captions
 
-    files = export_captions(table, o.listed("--to", to, str) or "txt", images=images)
+    formats = o.listed("--to", to, str) or "txt"
+    files = export_captions(table, formats, images=images, only_reviewed=only_reviewed)
     if json:
         return print_json(files)
+    unreviewed, stale = files.pop("unreviewed"), files.pop("stale")
+    counts = (f"{len(paths)} {what}" for what, paths in files.items() if paths or what != "removed")
+    print_line(f"Files: {', '.join(counts)}.")
+    verdict = "They were left out." if only_reviewed else "--only-reviewed leaves them out."
     print_line(
-        "Files: " + ", ".join(f"{len(paths)} {outcome}" for outcome, paths in files.items()) + "."
+        f"Captions: {len(unreviewed)} unreviewed, {len(stale)} stale."
+        + (f" {verdict}" if unreviewed or stale else "")
     )
+    if stale:
+        print_line(f"Stale, as the photo has changed: {format_list(stale)}.")
 
 
 def audit(

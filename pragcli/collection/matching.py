@@ -77,10 +77,10 @@ class FoundRows(NamedTuple):
 class PhotoFinder:
     """Finds the files of a table's photos, for the commands that are given only the table."""
 
-    def __init__(self, table: CaptionTable, images: Path | None) -> None:
+    def __init__(self, table: CaptionTable, images: Path | None, stored: EditableTable) -> None:
         self._table, self._images, self.history = table, images, table.history()
         self._entries = self.history.seen()
-        self._names = list(rows_by_image(table.read(), self._entries))
+        self._names = list(rows_by_image(stored, self._entries))
         self.folder = normal(images) if images else table.absolute(self.history.folder)
 
     def find(self, name: str) -> Path | None:

@@ -8,12 +8,12 @@ from typing import Any
 from pragcli.collection.matching import match_rows
 from pragcli.collection.naming import Rows, deciding_row, missing_photos, row_name, rows_by_image
 from pragcli.collection.released_fingerprints import renew_fingerprints
+from pragcli.collection.revisions import REVIEWED
 from pragcli.collection.saving import CaptionState, Change, Saver
 from pragcli.collection.table import (
     BORROWED,
     CHANGED,
     MISSING,
-    REVIEWED,
     WARNING,
     CaptionTable,
     Entry,
@@ -49,6 +49,7 @@ class PhotoRows:
         self.counts: Counter[str] = Counter()
         self.warnings: list[str] = []
         self._replaced = _states(table) if force else {}
+        self.saver.discarded = _own_captions(table) if force else {}
         if not anew:
             self._match(table.read())
 
@@ -219,6 +220,15 @@ class PhotoRows:
 def _renamed(rows: Rows, renames: dict[str, str]) -> Rows:
     names = grouped(rows, lambda name: renames.get(name, name))
     return {new: sorted(row for name in old for row in rows[name]) for new, old in names.items()}
+
+
+def _own_captions(table: CaptionTable) -> dict[str, str]:
+    """Return the captions that pragcap wrote in a table that is to be replaced."""
+    with suppress(UserError):
+        return {
+            name: each.caption for name, each in table.history().entries.items() if each.caption
+        }
+    return {}
 
 
 def _states(table: CaptionTable) -> dict[str, list[CaptionState]]:

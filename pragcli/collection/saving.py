@@ -3,7 +3,8 @@
 A spreadsheet saves the table as it was when it was opened, which undoes whatever was written since.
 So each change names the state of the row that it replaces, and all are offered again whenever
 another program has saved. A row that is back in that state takes the change again. A row in any
-other state holds the user's work, and stays.
+other state holds the user's work, and stays. What has been saved is recorded as revisions, which
+outlast the run.
 """
 
 import time
@@ -11,9 +12,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from pragcli.collection.naming import Rows, rows_by_image
+from pragcli.collection.revisions import REVIEWED, Revision, RowChange
 from pragcli.collection.table import (
     OUR_WARNINGS,
-    REVIEWED,
     WARNING,
     CaptionTable,
     History,
@@ -55,6 +56,7 @@ class Saver:
 
     def __init__(self, table: CaptionTable, history: History, anew: bool) -> None:
         self._table, self._history, self._anew = table, history, anew
+        self.discarded: Mapping[str, str] = {}  # pragcap's captions in a table that is replaced
         self._renames: Mapping[str, str] = {}
         self._captions_before_renames: Mapping[str, str] = {}
         self._changes: list[Change] = []
@@ -97,10 +99,9 @@ class Saver:
         self._saved_changes, self._anew = len(self._changes), False
         return self._saved
 
-    def _apply(self, table: EditableTable) -> None:
-        is_untouched = table is self._saved
-        if self._renames and not is_untouched:
-            self._rename(table)
+    def _apply(self, table: EditableTable) -> list[Revision]:
+        is_untouched, made = table is self._saved, []
+        renamed = self._rename(table) if self._renames and not is_untouched else []
         rows, is_new = rows_by_image(table, self._history.entries), not table.has("image")
         for change in self._changes[self._saved_changes if is_untouched else 0 :]:
             if change.name not in rows and "image" in change.cells:
@@ -108,17 +109,36 @@ class Saver:
             for row in rows.get(change.name, ()):
                 state = CaptionState.of_row(table, row)
                 if not state.caption or state in change.replaces:
-                    _fill(table, row, change, is_new)
+                    filled = _fill(table, row, change, is_new)
+                    made += (
+                        self._worth_recording(filled, is_new) if "caption" in change.cells else []
+                    )
+        return [Revision(changes=renamed), Revision(changes=made)]
 
-    def _rename(self, table: EditableTable) -> None:
+    def _worth_recording(self, made: RowChange, is_new_table: bool) -> list[RowChange]:
+        """Return a change that replaces a caption, or adds a row that some copy can lack."""
+        caption = made.after["caption"]
+        if made.before:
+            return [made] if made.before["caption"] not in (None, "", caption) else []
+        if (old := self.discarded.get(made.name, caption)) != caption:
+            before = {"image": made.name, "caption": old, REVIEWED: None}
+            after = before | {"caption": caption}
+            return [RowChange(before=before, after=after)]
+        return [] if is_new_table else [made]
+
+    def _rename(self, table: EditableTable) -> list[RowChange]:
         rows = rows_by_image(table, self._renames)
         before = self._captions_before_renames
         after = {self._renames[old]: caption for old, caption in before.items()}
         # Photos may have swapped their names, and a second renaming would swap them back.
-        if self._saved is None or _likeness(table, rows, before) > _likeness(table, rows, after):
-            for old, new in self._renames.items():
-                for row in rows.get(old, ()):
-                    table.set(row, "image", new)
+        is_done = _likeness(table, rows, before) <= _likeness(table, rows, after)
+        if self._saved is not None and is_done:
+            return []
+        return [
+            RowChange.make(table, row, {"image": new})
+            for old, new in self._renames.items()
+            for row in rows.get(old, ())
+        ]
 
 
 def _likeness(table: EditableTable, rows: Rows, captions: Mapping[str, str]) -> int:
@@ -130,7 +150,8 @@ def _likeness(table: EditableTable, rows: Rows, captions: Mapping[str, str]) -> 
     )
 
 
-def _fill(table: EditableTable, row: int, change: Change, is_new: bool) -> None:
+def _fill(table: EditableTable, row: int, change: Change, is_new: bool) -> RowChange:
+    cells = {}
     for column, value in change.cells.items():
         # A spreadsheet has no good place for the list of candidates.
         is_needed = is_new and column not in (REVIEWED, "candidates" * table.is_flat)
@@ -140,4 +161,5 @@ def _fill(table: EditableTable, row: int, change: Change, is_new: bool) -> None:
             is_ours = column == WARNING and text.startswith(OUR_WARNINGS)
             if not (is_ours or table.holds(row, column, value, change.written_before.get(column))):
                 table.loses_users_text = True
-        table.set(row, column, value)
+        cells[column] = value
+    return RowChange.make(table, row, cells)

@@ -13,8 +13,8 @@ from pragcli.data.readers.splits import known_split
 from pragcli.store.files import content_fingerprint, json_lines, read_jsonl, write_bytes
 from pragcli.store.journal import append_to_journal, read_journal
 
-Captions = Mapping[Path, str]  # by each photo's absolute path
-Files = dict[Path, str]
+Captions = Mapping[Path, str | None]  # by each photo's absolute path; None if it is held back
+Files = dict[Path, str | None]  # None for a file that should not be there
 
 _WRITTEN = ".pragcap-sidecars.jsonl"  # in each folder: hashes of what pragcap wrote there
 _METADATA = "metadata.jsonl"
@@ -35,24 +35,25 @@ _XMP = """<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>
 
 
 def _text_files(captions: Captions, folder: Path) -> Files:
-    files = {}
+    files: Files = {}
     for file, photos in grouped(captions, lambda photo: photo.with_suffix(".txt")).items():
         if len({captions[photo] for photo in photos}) > 1:
             raise UserError(
                 f"{file} can't serve both {' and '.join(photo.name for photo in photos)}, whose "
                 "captions differ, so nothing was exported. Rename one."
             )
-        files[file] = captions[photos[0]] + "\n"
+        files[file] = (caption := captions[photos[0]]) and caption + "\n"
     return files
 
 
 def _xmp_files(captions: Captions, folder: Path) -> Files:
-    shared, files = Counter(photo.with_suffix(".xmp") for photo in captions), {}
+    shared = Counter(photo.with_suffix(".xmp") for photo in captions)
+    files: Files = {}
     for photo, caption in captions.items():
         file = photo.with_suffix(".xmp")
-        item = f'<rdf:li xml:lang="x-default">{escape(_NOT_XML.sub("", caption))}</rdf:li>'
+        item = f'<rdf:li xml:lang="x-default">{escape(_NOT_XML.sub("", caption or ""))}</rdf:li>'
         file = file if shared[file] == 1 else photo.with_name(f"{photo.name}.xmp")
-        files[file] = _XMP.format(text=f"<rdf:Alt>{item}</rdf:Alt>")
+        files[file] = caption and _XMP.format(text=f"<rdf:Alt>{item}</rdf:Alt>")
     return files
 
 
@@ -65,11 +66,12 @@ def _metadata_files(captions: Captions, folder: Path) -> Files:
         folder / _METADATA
     )
     parts = tops if is_split else {folder: list(captions)}
-    files = {}
+    files: Files = {}
     for top, photos in parts.items():
-        texts = _exported_texts(file := top / _METADATA)
-        texts |= {photo.relative_to(top).as_posix(): captions[photo] for photo in photos}
-        files[file] = json_lines({"file_name": name, "text": text} for name, text in texts.items())
+        new = {photo.relative_to(top).as_posix(): captions[photo] for photo in photos}
+        texts = _exported_texts(file := top / _METADATA) | new
+        rows = ({"file_name": name, "text": text} for name, text in texts.items() if text)
+        files[file] = json_lines(rows) or None
     return files
 
 
@@ -98,16 +100,20 @@ def formats_named(option: str, names: Iterable[str] | str) -> list[str]:
 def write_sidecars(
     captions: Captions, folder: Path, formats: Iterable[str]
 ) -> dict[str, list[str]]:
-    """Write the files, and return those that are `written`, `unchanged` and `kept`.
+    """Write the files, and return those that are `written`, `unchanged`, `kept` and `removed`.
 
-    A file is kept if pragcap did not write it, or if it has been changed since.
+    A file is kept if pragcap did not write it, or if it has been changed since. Any other
+    is removed if its caption is held back.
     """
-    outcomes: dict[str, list[str]] = {"written": [], "unchanged": [], "kept": []}
-    captions = {photo: text for photo, text in captions.items() if text}
-    files = {f: t.encode() for name in formats for f, t in FORMATS[name](captions, folder).items()}
+    outcomes: dict[str, list[str]] = {"written": [], "unchanged": [], "kept": [], "removed": []}
+    captions = {photo: text for photo, text in captions.items() if text != ""}
+    texts = {f: t for name in formats for f, t in FORMATS[name](captions, folder).items()}
+    files = {f: (t or "").encode() for f, t in texts.items() if t or f.is_file()}
     for parent, paths in grouped(files, lambda path: path.parent).items():
         ours = _written(parent)
         states = grouped(paths, lambda path, ours=ours: _outcome(path, files[path], ours))  # type: ignore[misc]
+        for path in states.get("removed", ()):
+            path.unlink()
         if due := states.get("written"):
             # This comes first, so that no kill leaves a file of ours that looks like the user's.
             hashes = {path.name: content_fingerprint(files[path]) for path in due}
@@ -129,7 +135,9 @@ def _outcome(path: Path, content: bytes, ours: set[tuple[str, str]]) -> str:
         return "kept" if path.is_symlink() or path.exists() else "written"
     if path.read_bytes() == content:
         return "unchanged"
-    return "written" if _is_ours(path, ours) else "kept"
+    if not _is_ours(path, ours):
+        return "kept"
+    return "written" if content else "removed"
 
 
 def _written(folder: Path) -> set[tuple[str, str]]:

@@ -3,21 +3,23 @@
 import hashlib
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from filelock import FileLock
 from pydantic import BaseModel, ValidationError
 
+from pragcli.collection.revisions import REVIEWED, Revision, RevisionLog, put_back, taken_back
 from pragcli.core.errors import UserError
+from pragcli.core.progress import log
 from pragcli.core.text import tidy
 from pragcli.data.editing import ChangedMeanwhile, EditableTable
 from pragcli.data.headers import CAPTION_HEADERS, FILE_HEADERS
 from pragcli.store.files import keep_copy, notes_folder, read_bytes, write_text
 
-REVIEWED, WARNING = "reviewed", "warning"
+WARNING = "warning"
 MISSING = "The photo is missing."
 CHANGED = "The photo has changed since this caption was written."
 AMBIGUOUS = "The caption is ambiguous:"
@@ -28,6 +30,8 @@ _YES = ("yes", "y", "true", "1", "x")
 _FORMAT = 1
 _SECONDS_TO_SETTLE, _ATTEMPTS = 0.2, 25
 
+Edit = Callable[[EditableTable], Sequence[Revision]]  # changes a table, and says what it did
+
 
 class Entry(BaseModel):
     """Says which photo a row is about, and what pragcap wrote of it."""
@@ -37,6 +41,7 @@ class Entry(BaseModel):
     recipe: str = ""
     facts: str = ""
     description: dict[str, Any] | None = None  # None if the caption came with the table
+    look_alikes: list[str] = []  # the nearest photos, if others have come or gone since then
     is_missing: bool = False
     is_borrowed: bool = False  # the description was shared with a photo that proved different
     is_unchecked: bool = False  # older captions have yet to be tested against this photo
@@ -56,11 +61,19 @@ class History(BaseModel):
     format: int = _FORMAT
     table: str = ""  # a hash of the table as it was written together with this
     folder: str = "."  # of the photos, from the table's
+    photos: str = ""  # a hash of the photos among which the look-alikes were found
     entries: dict[str, Entry] = {}
 
     def seen(self) -> dict[str, Entry]:
         """Return the entries of the photos that pragcap has seen."""
         return {name: entry for name, entry in self.entries.items() if entry.pixels}
+
+
+class _Parsed(NamedTuple):
+    content: bytes
+    revisions: object  # the stamp of those that the table was compared with
+    table: EditableTable
+    is_settled: bool = True  # False while the file or the revisions have yet to be mended
 
 
 class CaptionTable:
@@ -73,11 +86,25 @@ class CaptionTable:
             raise UserError(f"pragcap can't write to the workbook {path}. Use a .csv file.")
         self.path, self.notes = path, notes_folder(path)
         self._history, self._staged = self.notes / "history.json", self.notes / "next.json"
-        self._parsed: tuple[bytes, EditableTable] | None = None
+        self.revisions = RevisionLog(self.notes / "revisions.jsonl")
+        self._parsed: _Parsed | None = None
 
     def read(self) -> EditableTable:
-        """Return the table as it is on disk."""
-        return self._parse(read_bytes(self.path))
+        """Return the table, after putting back whatever the save of an older copy has undone."""
+        content, stamp = read_bytes(self.path), self.revisions.stamp()
+        if (known := self._parsed) and (known.content, known.revisions) == (content, stamp):
+            return known.table
+        table, revisions = EditableTable.parse(self.path, content, _REQUIRED), self.revisions.read()
+        is_settled = not (put_back(table, revisions) or taken_back(table, revisions))
+        if not is_settled:
+            with suppress(OSError):  # a locked file is mended by the next change
+                return self.change(lambda _: [])
+        self._parsed = _Parsed(content, stamp, table, is_settled)
+        return table
+
+    def history_stamp(self) -> int | None:
+        """Return a value that changes whenever the history does."""
+        return self._history.stat().st_mtime_ns if self._history.exists() else None
 
     def history(self) -> History:
         """Return the history, which is empty for a table that pragcap did not write."""
@@ -89,10 +116,7 @@ class CaptionTable:
         return self._read_history(self._history)
 
     def change(
-        self,
-        edit: Callable[[EditableTable], None],
-        history: History | None = None,
-        anew: bool = False,
+        self, edit: Edit, history: History | None = None, anew: bool = False
     ) -> EditableTable:
         """Edit the table, or with `anew` an empty one, and store the history that goes with it.
 
@@ -121,21 +145,17 @@ class CaptionTable:
     def absolute(self, relative: Path | str) -> Path:
         return normal(self.path.parent / relative)
 
-    def _change_once(
-        self, edit: Callable[[EditableTable], None], history: History | None, anew: bool
-    ) -> EditableTable:
+    def _change_once(self, edit: Edit, history: History | None, anew: bool) -> EditableTable:
         before = self._content()
-        if before != (self._parsed[0] if self._parsed else None):
+        if before != (self._parsed.content if self._parsed else None):
             time.sleep(_SECONDS_TO_SETTLE)  # the other program may be halfway through its save
             if self._content() != before:
                 raise ChangedMeanwhile
         kept = None if anew else before
-        table = (
-            EditableTable.parse(self.path, None, _REQUIRED) if kept is None else self._parse(kept)
-        )
+        table, restored = self._mended(kept)
         self._parsed = None  # if the edit or the writing fails, this copy is unsound
-        table.is_changed = table.loses_users_text = False
-        edit(table)
+        table.is_changed, table.loses_users_text = bool(restored), False
+        revisions = edit(table)
         content = kept if kept is not None and not table.is_changed else table.content()
         if history is not None:
             history.table = _hash(content)
@@ -144,7 +164,18 @@ class CaptionTable:
             if before and (anew or table.loses_users_text):
                 keep_copy(self.path, before)
             table.write(content, replaces=before)
-        self._parsed = content, table
+        if kept is None:
+            self.revisions.clear()
+        for revision in revisions:
+            if revision.changes:
+                self.revisions.add(revision)
+        if restored:
+            log.warning(
+                "An older copy of %s was saved over it, so the newer captions and decisions of %d "
+                "rows were put back. Open it again in your spreadsheet.",
+                *(self.path, restored),
+            )
+        self._parsed = _Parsed(content, self.revisions.stamp(), table)
         if history is not None:
             self._staged.replace(self._history)
         return table
@@ -155,10 +186,17 @@ class CaptionTable:
         except FileNotFoundError:
             return None
 
-    def _parse(self, content: bytes) -> EditableTable:
-        if self._parsed is None or self._parsed[0] != content:
-            self._parsed = content, EditableTable.parse(self.path, content, _REQUIRED)
-        return self._parsed[1]
+    def _mended(self, content: bytes | None) -> tuple[EditableTable, int]:
+        """Return the table that a file holds, and how many of its rows had to be put back."""
+        known, version = self._parsed, (content, self.revisions.stamp())
+        if known and known.is_settled and (known.content, known.revisions) == version:
+            return known.table, 0
+        table = EditableTable.parse(self.path, content, _REQUIRED)
+        revisions = [] if content is None else self.revisions.read()
+        restored = put_back(table, revisions)
+        if names := taken_back(table, revisions):
+            self.revisions.forget(names)
+        return table, restored
 
     def _finish_staged(self) -> None:
         """Take up a history that a killed command had staged, if its table was written too."""

@@ -8,10 +8,10 @@ from functools import partial
 from filelock import Timeout
 
 from pragcli.collection.ambiguity import ambiguous_captions
+from pragcli.collection.revisions import REVIEWED
 from pragcli.collection.rows import FORCE, PhotoRows
 from pragcli.collection.table import (
     AMBIGUOUS,
-    REVIEWED,
     WARNING,
     CaptionTable,
     Entry,
@@ -95,6 +95,7 @@ class _Update:
         try:
             self._describe(trials)
             self._resolve_ambiguity()
+            self._renew_look_alikes({trial.id for trial in trials})
         except BaseException:
             with suppress(UserError, OSError):
                 self._rows.saver.save()
@@ -260,6 +261,17 @@ class _Update:
                 self._rows.warn(name, f"{AMBIGUOUS} it fits {rivals} too.")
         for id_ in new:
             self._rows.entries[self._rows.names[id_]].is_unchecked = False
+
+    def _renew_look_alikes(self, described: set[str]) -> None:
+        """Note the older photos' nearest ones for the review, if any photo has come or gone."""
+        names, options = self._rows.names, self._describer.options
+        photos = fingerprint({names[id_]: pixels for id_, pixels in self._rows.pixels.items()})
+        is_by_likeness = options.every and options.question is None and len(names) > 1
+        if is_by_likeness and photos != self._rows.history.photos:
+            for trial in self._describer.trials([id_ for id_ in names if id_ not in described]):
+                nearest = [names[other.item] for other in trial.distractors]
+                self._rows.entries[names[trial.id]].look_alikes = nearest
+        self._rows.history.photos = photos
 
     def _key(self, trial: Trial) -> str:
         shown = [self._describer.source.fingerprints[context.item] for context in trial.candidates]

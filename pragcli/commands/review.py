@@ -1,10 +1,11 @@
 """The `review` command."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from pragcli.collection.table import CaptionTable
-from pragcli.core.errors import within
+from pragcli.core.errors import UserError, within
 from pragcli.review.queue import ReviewQueue
 from pragcli.serving import require_web_packages
 
@@ -29,7 +30,10 @@ def serve_review(
     from pragcli.serving import sockets
 
     within("--port", port, 0, 65535)
-    queue = ReviewQueue(CaptionTable(Path(table)), None if images is None else Path(images))
+    captions = CaptionTable(Path(table))
+    queue = ReviewQueue(captions, None if images is None else Path(images))
     with sockets.listen("127.0.0.1", port) as listener:
         on_ready(f"http://127.0.0.1:{listener.getsockname()[1]}/")
         sockets.serve(make_app(queue), listener)
+    with suppress(UserError):
+        captions.read()  # which puts back what a spreadsheet has saved over since the last request

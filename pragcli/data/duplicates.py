@@ -14,7 +14,9 @@ from PIL import Image, ImageChops, ImageFilter
 from scipy.spatial import KDTree
 
 from pragcli.core.progress import progress
-from pragcli.data.photos import BadPhoto, open_photo, pixel_fingerprint
+from pragcli.data.photos import BadPhoto, Photo, open_photo, pixel_fingerprint
+from pragcli.store.files import fingerprint
+from pragcli.store.user_cache import cached_arrays
 
 Summary = dict[str, np.ndarray]
 
@@ -40,6 +42,18 @@ def summary(photo: Image.Image) -> Summary:
         "size": np.array(photo.size),
         "thumbnail": np.asarray(photo.resize((_SIDE, _SIDE), Image.Resampling.BILINEAR)),
     }
+
+
+def cached_summary(photo: Photo, cache: Path) -> Summary:
+    """Return a photo's summary. An unchanged file is not read again."""
+    if not photo.path.is_file():
+        return summary(photo.open())  # which says what is wrong
+    stat = photo.path.stat()
+    file = [str(photo.path.absolute()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
+    name = f"{fingerprint([file, photo.box])}.safetensors"
+    return cached_arrays(
+        cache / fingerprint("sized summaries") / name, lambda: summary(photo.open())
+    )
 
 
 def originals(

@@ -14,7 +14,7 @@ from pragcli.core.progress import log, progress
 from pragcli.core.records import Context, Item
 from pragcli.core.sequences import batched, grouped
 from pragcli.data.contents import Content
-from pragcli.data.duplicates import is_copy, originals, summary
+from pragcli.data.duplicates import cached_summary, is_copy, originals
 from pragcli.data.kinds import PHOTOS
 from pragcli.data.photo_lists import list_photos
 from pragcli.data.photos import BadPhoto, Photo, box_fault, open_photo, pixel_fingerprint
@@ -111,7 +111,7 @@ class ImageFiles:
         summaries = {}
         for id_, photo in progress(self._photos.items(), "Reading photos", len(self._photos)):
             try:
-                summaries[id_] = _summary(photo, self.cache_folder)
+                summaries[id_] = cached_summary(photo, self.cache_folder)
             except BadPhoto as error:
                 if not self.folder:
                     raise
@@ -171,18 +171,6 @@ class ImageFiles:
         name, pretrained, seed = (self.encoding[key] for key in ("encoder", "pretrained", "seed"))
         encoder = TimmEncoder(name, pretrained, seed or 0).to(resolve_device(self._device))
         return Extractor(encoder, Path(), self.kinds)
-
-
-def _summary(photo: Photo, cache: Path) -> Arrays:
-    """Return a photo's summary. An unchanged file is not read again."""
-    if not photo.path.is_file():
-        return summary(photo.open())  # which says what is wrong
-    stat = photo.path.stat()
-    file = [str(photo.path.absolute()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
-    name = f"{fingerprint([file, photo.box])}.safetensors"
-    return cached_arrays(
-        cache / fingerprint("sized summaries") / name, lambda: summary(photo.open())
-    )
 
 
 def _boxed(path: Path, box: Sequence[float]) -> Photo:

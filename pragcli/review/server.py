@@ -1,24 +1,32 @@
 """Defines the review's web application."""
 
-from typing import Any
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal
 
-from fastapi import FastAPI, HTTPException, Response
+from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.staticfiles import StaticFiles
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
+from pragcli.core import limits
 from pragcli.data.photos import as_jpeg, open_photo
-from pragcli.review.queue import Conflict, ReviewQueue, RowState
+from pragcli.review.decisions import Conflict, RowState
+from pragcli.review.queue import NoSuchRow, Reply, ReviewQueue
 from pragcli.serving.application import guarded_app
-from pragcli.serving.guard import Guard
+from pragcli.serving.guard import Guard, refusal
 
-_SIDE = 900
+_SIDES = {"small": 320, "medium": 900, "large": 4000}
 _LARGEST_BODY = 2**17  # bytes; a decision holds two captions
 
 
 class Decision(BaseModel):
     image: str
     was: RowState
-    new: RowState
+    caption: str = Field(max_length=limits.CAPTION_CHARACTERS)
+
+
+class Undoing(BaseModel):
+    decision: str
 
 
 def make_app(queue: ReviewQueue) -> FastAPI:
@@ -28,26 +36,39 @@ def make_app(queue: ReviewQueue) -> FastAPI:
         "The table can't be written, so nothing was saved. If it is open elsewhere, close it.",
     )
 
-    @app.get("/api/order")
-    def order() -> dict[str, Any]:
-        return queue.order()
+    @app.exception_handler(Conflict)
+    @app.exception_handler(NoSuchRow)
+    def outdated(request: Request, error: Exception) -> Response:
+        return refusal(request, 409 if isinstance(error, Conflict) else 404, str(error))
+
+    @app.get("/api/photos")
+    def listing() -> Reply:
+        return queue.listing()
 
     @app.get("/api/card")
-    def card(image: str) -> dict[str, Any]:
+    def card(image: str) -> Reply:
         return queue.card(image)
 
     @app.post("/api/decide")
-    def decide(decision: Decision) -> RowState:
-        try:
-            return queue.decide(decision.image, decision.was, decision.new)
-        except Conflict as error:
-            raise HTTPException(409, str(error)) from None
+    def decide(decision: Decision) -> Reply:
+        return queue.decide(decision.image, decision.was, decision.caption)
+
+    @app.post("/api/undo")
+    def undo(undoing: Undoing) -> Reply:
+        return queue.undo(undoing.decision)
 
     @app.get("/photo")
-    def photo(image: str) -> Response:
-        if (path := queue.photo(image)) is None:
+    def photo(image: str, size: Literal["small", "medium", "large"] = "medium") -> Response:
+        if (path := queue.photo(image)) is None or not path.is_file():
             raise HTTPException(404, "There is no such photo.")
-        return Response(as_jpeg(open_photo(path), _SIDE), media_type="image/jpeg")
+        scale = _scaled.__wrapped__ if size == "large" else _scaled  # too large to keep
+        return Response(scale(path, _SIDES[size], path.stat().st_mtime_ns), media_type="image/jpeg")
 
     app.mount("/", StaticFiles(packages=[("pragcli.review", "page")], html=True))
     return app
+
+
+@lru_cache(maxsize=512)
+def _scaled(path: Path, side: int, modified: int) -> bytes:
+    """Return a photo as a JPEG, which is remembered until the file is `modified` again."""
+    return as_jpeg(open_photo(path), side)

@@ -56,10 +56,9 @@ def measure(count):
         draw(photos, count)
         adding = seconds(describe)
         web = TestClient(make_app(ReviewQueue(CaptionTable(table), None)), "http://localhost")
-        opening = seconds(lambda: web.get("api/order").raise_for_status())
+        opening = seconds(lambda: web.get("api/photos").raise_for_status())
         card = web.get("api/card", params={"image": str(photos / "00000.jpg")}).json()
-        body = {"image": card["image"], "was": card["state"]}
-        body["new"] = {"caption": "a pattern", "reviewed": True}
+        body = {"image": card["image"], "was": card["state"], "caption": "a pattern"}
         saving = seconds(lambda: web.post("api/decide", json=body).raise_for_status())
     return [count, first, peak, adding, len(described), opening, saving]
 

@@ -1,165 +1,163 @@
-"use strict";
-const byId = (id) => document.getElementById(id);
-const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
-const box = byId("caption");
-let images = [], place = 0, reviewed = 0, card = null, busy = false;
-let decisions = [], storageKey = ""; // decisions are for undo, and outlast a reload
+// Leads from view to view, and sends the decisions.
+import * as address from "./address.js";
+import { fetchCard, request } from "./api.js";
+import { drawCard } from "./card.js";
+import { collection, find, needsLook, reload, takeUp } from "./collection.js";
+import { byId, counted, number, once, say } from "./dom.js";
+import * as drafts from "./drafts.js";
+import * as editor from "./editor.js";
+import { listenToKeys } from "./keys.js";
+import { drawList } from "./list.js";
+import { drawEnd, drawProgress } from "./progress.js";
+import { enlarge } from "./zoom.js";
 
-async function request(path, body) {
-  const options = body && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  const response = await fetch(path, { ...options, signal: AbortSignal.timeout(20000) }).catch(() => {
-    throw new Error("The server can't be reached. Start `pragcap review` again, and then try again.");
-  });
-  const reply = await response.json().catch(() => ({ detail: "The server gave no answer. Please try again." }));
-  if (!response.ok) throw Object.assign(new Error(reply.detail), { status: response.status });
-  return reply;
+let card = null; // null in the list and at the end
+let tour = []; // the photos that Back and Skip go through, as the filter found them at the start
+let work = null; // what is under way
+
+const ahead = () => tour.slice(tour.indexOf(card.image) + 1);
+
+function reveal(view, image) {
+  const sections = { photo: "card", list: "list", end: "end" };
+  for (const [name, id] of Object.entries(sections)) byId(id).hidden = name !== view;
+  address.change({ view, image });
+  byId("to-list").href = address.link({ ...address.current(), view: "list" });
+  byId("to-list").hidden = view === "list";
 }
 
-async function picture(image, text) {
-  const img = element("img", { src: `photo?${new URLSearchParams({ image })}`, alt: image });
-  await img.decode().catch(() => (img.alt = `${image} can't be shown.`));
-  return [img, element("figcaption", { textContent: text })];
-}
-
-function facts(shown) {
-  const parts = [shown.state.reviewed ? "Reviewed." : ""];
-  if (shown.confidence !== null) parts.push(`Confidence ${Math.round(100 * shown.confidence)}%.`);
-  if (shown.duplicates.length) parts.push(`A duplicate of ${shown.duplicates.slice(0, 3).join(", ")}.`);
-  return parts.join(" ").trim();
-}
-
-// A card replaces the last one only when its pictures are there, so that no key decides unseen.
-async function show(at) {
-  const shown = at < images.length ? await request(`api/card?${new URLSearchParams({ image: images[at] })}`) : null;
-  if (shown) {
-    const others = shown.look_alikes.map((other) => picture(other.image, other.caption || other.image));
-    const [target, ...alike] = await Promise.all([picture(shown.image, shown.image), ...others]);
-    byId("target").replaceChildren(...target);
-    byId("look-alikes").replaceChildren(...alike.map((parts) => {
-      const figure = element("figure");
-      figure.append(...parts);
-      return figure;
-    }));
-    byId("look-alikes").parentElement.hidden = !alike.length;
-    byId("facts").textContent = facts(shown);
-    Object.assign(byId("warning"), { textContent: shown.state.warning, hidden: !shown.state.warning });
-    box.value = shown.state.caption;
-    byId("candidates").replaceChildren(...shown.candidates.map((text, number) => {
-      const button = element("button", { onclick: once(() => decide(text)) });
-      button.append(element("kbd", { textContent: number + 1 }), text);
-      return button;
-    }));
-  }
-  [place, card] = [at, shown];
-  byId("card").hidden = !card;
-  byId("end").hidden = Boolean(card);
-  byId("progress").textContent = (card ? `Photo ${place + 1} of ${images.length}. ` : "") + `${reviewed} reviewed.`;
-  for (const id of ["accept", "edit", "skip"]) byId(id).disabled = !card;
+async function showCard(image) {
+  const shown = await fetchCard(image);
+  await drawCard(shown, decide);
+  card = shown;
+  if (!tour.includes(image)) tour.unshift(image);
+  const place = tour.indexOf(image);
+  byId("place").textContent = `Photo ${number(place + 1)} of ${number(tour.length)}`;
   byId("back").disabled = !place;
-  byId("undo").disabled = !decisions.length;
-  document.activeElement.blur();
-  scrollTo(0, 0);
+  reveal("photo", image);
+  if (document.activeElement !== editor.box) byId("name").focus({ preventScroll: true });
 }
 
-async function attempt(work) {
-  if (busy) return;
-  busy = true;
-  try {
-    await work();
-    byId("trouble").hidden = true;
-  } catch (error) {
-    byId("saved").textContent = "";
-    Object.assign(byId("trouble"), { hidden: false, textContent: error.message });
+// Shows the first of these photos that still has a row, and returns whether there was one.
+async function showFirst(images) {
+  for (const image of images) {
+    try {
+      await showCard(image);
+      return true;
+    } catch (error) {
+      if (error.status !== 404) throw error;
+      tour = tour.filter((other) => other !== image);
+      collection.photos.delete(image);
+    }
   }
-  busy = false;
+  return false;
 }
 
-async function save(image, was, wanted) {
-  byId("saved").textContent = "Saving…";
-  const saved = await request("api/decide", { image, was, new: wanted }).catch(async (error) => {
-    if (error.status !== 409) throw error;
-    await show(Math.max(0, images.indexOf(image)));
-    if (wanted.caption !== was.caption) error.message += ` You had: ${wanted.caption}`;
-    throw error;
+async function showEnd() {
+  await reload();
+  card = null;
+  drawEnd();
+  reveal("end");
+  byId("verdict").focus();
+}
+
+function showList() {
+  const last = card?.image;
+  card = null;
+  reveal("list");
+  drawList(last);
+  if (matchMedia("(hover: hover)").matches) byId("search").focus({ preventScroll: true });
+}
+
+async function followAddress() {
+  const wanted = address.current();
+  if (wanted.view === "list" && collection.table) showList(); // at once, to take the keys that follow
+  const before = JSON.stringify([...collection.photos.values()]);
+  await reload();
+  if (wanted.view === "list") {
+    if (JSON.stringify([...collection.photos.values()]) !== before) showList();
+    return;
+  }
+  const photos = find(wanted);
+  tour = photos.map((photo) => photo.image);
+  if (wanted.view === "photo" && await showFirst([wanted.image])) return;
+  const due = wanted.view === "end" ? [] : photos.filter(needsLook).map((photo) => photo.image);
+  if (!await showFirst(due)) await showEnd();
+  if (wanted.view === "photo") throw new Error(`${collection.table} has no row for ${wanted.image}, or its photo is gone.`);
+}
+
+// Does one thing at a time. Whatever else is asked for meanwhile was meant for a card not yet seen.
+function attempt(task) {
+  if (work) return;
+  editor.wait();
+  document.body.ariaBusy = true;
+  work = task().then(() => "", (error) => error.message).then((trouble) => {
+    const typed = editor.resume(card, !trouble);
+    say("trouble", `${trouble}${typed && ` You had typed, for the next photo: ${typed}`}`.trim());
+    if (collection.table) drawProgress();
+    document.body.ariaBusy = false;
+    work = null;
   });
-  reviewed += saved.reviewed - was.reviewed;
-  return saved;
 }
 
-function remember() {
-  sessionStorage.setItem(storageKey, JSON.stringify(decisions.slice(-500)));
+async function save(path, body, image) {
+  byId("saved").textContent = "Saving…";
+  try {
+    const reply = await request(path, body);
+    takeUp(reply);
+    return reply.photos;
+  } catch (error) {
+    byId("saved").textContent = "Not saved";
+    if (error.status === 409 || error.status === 404) {
+      await reload();
+      if (!await showFirst([image, ...(card ? ahead() : [])])) await showEnd();
+    }
+    if (error.status === 404 && drafts.get(image)) error.message += ` You had typed: ${drafts.get(image)}`;
+    throw error;
+  }
 }
 
 function decide(caption) {
   if (card) attempt(async () => {
-    if (!caption.trim()) throw new Error("The caption is empty. Press E and type one, or skip the photo.");
-    const { image, state: was } = card;
-    card.state = await save(image, was, { caption, reviewed: true, warning: "" });
-    decisions.push({ image, was, saved: card.state });
-    remember();
-    byId("saved").textContent = `Saved ${image}`;
-    await show(place + 1);
+    const { image, state } = card, isTyped = caption === editor.box.value;
+    const [saved, ...copies] = await save("api/decide", { image, was: state, caption }, image);
+    if (isTyped) drafts.drop(image);
+    card.state = { caption: saved.caption, reviewed: true, warning: "" };
+    byId("saved").textContent = `Saved ${image}${copies.length ? ` and ${counted(copies.length, "duplicate")}` : ""}`;
+    // Someone who goes through reviewed photos again means to see the next of them too.
+    const due = ahead().map((next) => collection.photos.get(next)).filter((next) => next && (needsLook(next) || !needsLook(state)));
+    if (!await showFirst(due.map((next) => next.image))) await showEnd();
   });
 }
 
 function undo() {
-  if (decisions.length) attempt(async () => {
-    const { image, was, saved } = decisions.at(-1);
-    await save(image, saved, was).catch((error) => {
-      if (error.status < 500) decisions.pop(); // the file has moved on, so this can never be undone
-      throw error;
-    });
-    decisions.pop();
-    remember();
+  if (collection.undo) attempt(async () => {
+    const { decision, image } = collection.undo;
+    await save("api/undo", { decision }, image);
     byId("saved").textContent = `Undid ${image}`;
-    await show(Math.max(0, images.indexOf(image)));
+    await showCard(image);
   });
 }
 
-function edit() {
-  box.focus();
-  box.setSelectionRange(box.value.length, box.value.length);
-}
-
-function move(by) {
-  if (place + by >= 0 && place + by <= images.length) attempt(() => show(place + by).catch((error) => {
-    if (error.status !== 422 || !/no longer has a row/.test(error.message)) throw error;
-    images.splice(place + by, 1);
-    return show(by < 0 ? place - 1 : place + 1);
-  }));
-}
-
-// A double click's second half would fall on the next photo.
-const once = (action) => (event) => event.detail < 2 && action();
-const actions = { accept: () => decide(box.value), edit, undo, back: () => move(-1), skip: () => move(1) };
-const keys = { enter: "accept", e: "edit", u: "undo", arrowleft: "back", arrowright: "skip" };
-for (const [id, action] of Object.entries(actions)) byId(id).onclick = id === "accept" ? once(action) : action;
-
-document.onkeydown = (event) => {
-  const key = event.key.toLowerCase(), command = event.ctrlKey || event.metaKey;
-  let action = null;
-  if (event.isComposing || event.altKey) return;
-  if (event.target === box) {
-    if (key === "enter") action = actions.accept;
-    if (key === "escape") action = () => { box.value = card.state.caption; box.blur(); };
-  } else if (command) {
-    if (key === "z") action = undo;
-  } else if (!(key === "enter" && event.target.tagName === "BUTTON")) {
-    const candidate = /^[1-9]$/.test(key) && card?.candidates[key - 1];
-    action = candidate ? () => decide(candidate) : actions[keys[key]];
-  }
-  if (!action) return;
-  event.preventDefault();
-  if (!event.repeat || key.startsWith("arrow")) action();
+const actions = {
+  accept: () => decide(editor.box.value),
+  choose: (place) => card?.candidates[place] && decide(card.candidates[place]),
+  edit: editor.edit,
+  undo,
+  back: () => attempt(() => showFirst(tour.slice(0, card ? tour.indexOf(card.image) : undefined).reverse())),
+  skip: () => attempt(async () => await showFirst(ahead()) || showEnd()),
+  enlarge: () => enlarge(card.image),
+  search: () => (byId("list").hidden ? byId("to-list").click() : byId("search").focus()),
+  isBusy: () => Boolean(work),
 };
-window.onbeforeunload = (event) => {
-  if (card && box.value !== card.state.caption) event.preventDefault();
-};
+for (const id of ["edit", "back", "skip"]) byId(id).onclick = actions[id];
+for (const button of document.querySelectorAll(".undo")) button.onclick = undo;
+byId("accept").onclick = once(actions.accept);
+byId("discard").onclick = editor.discard;
+listenToKeys(actions);
 
-attempt(async () => {
-  const order = await request("api/order");
-  ({ images, reviewed } = order);
-  byId("table").textContent = order.table;
-  decisions = JSON.parse(sessionStorage.getItem(storageKey = `undo ${order.table}`) ?? "[]");
-  await show(0);
-});
+window.onhashchange = async ({ newURL }) => {
+  while (work) await work;
+  history.replaceState(null, "", newURL); // which the work under way may have changed
+  attempt(followAddress);
+};
+attempt(followAddress);
