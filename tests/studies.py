@@ -1,6 +1,7 @@
 """Serves studies for tests, and answers them by script."""
 
 import json
+import re
 import subprocess
 import sys
 import threading
@@ -11,13 +12,17 @@ from urllib.parse import urlsplit
 
 import uvicorn
 from fastapi.testclient import TestClient
+from playwright.sync_api import expect
 
 from pragcli.serving import sockets
 from pragcli.store.journal import read_journal
 from pragcli.study import server
+from pragcli.study.photos import StudyPhotos
 from pragcli.study.protocol import Protocol
 from pragcli.study.questions import Plan, Question
 from pragcli.study.responses import ResponseStore
+
+PHONE = {"width": 320, "height": 480}
 
 
 @contextmanager
@@ -59,6 +64,20 @@ def hosted(app, at=None):
             thread.join()
 
 
+def served(pragcap, *options, at=None):
+    return hosted(app_of(pragcap, *options)[0], at)
+
+
+def settle(page):
+    """Wait, as a person does, until the page takes another press."""
+    expect(page.locator(".busy")).to_have_count(0)
+
+
+def reach(page, done):
+    expect(page.locator("#progress")).to_contain_text(f"{done} of")
+    settle(page)
+
+
 def answers(pragcap, name="choice"):
     return read_journal(pragcap.run / "studies" / name / "answers.jsonl")
 
@@ -75,8 +94,18 @@ def small_store(folder, pairs=6, **protocol):
 
 
 def client(folder, token=None, pairs=6, host="localhost", **protocol):
-    app = server.make_app(small_store(folder, pairs, **protocol), str.encode, token)
+    store = small_store(folder, pairs, **protocol)
+    app = server.make_app(store, StudyPhotos(store, str.encode, lambda _: True), token)
     return TestClient(app, f"http://{host}:8000")
+
+
+def attentive(asked):
+    told = re.search(r"choose picture (\d)", asked["caption"])
+    return {"choice": int(told[1]) - 1 if told else 0}
+
+
+def careless(asked):
+    return {"choice": 1 - attentive(asked)["choice"]}
 
 
 def rate(web, rater, respond=lambda asked: {"choice": 0}, **arrival):

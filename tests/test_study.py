@@ -1,4 +1,5 @@
 import json
+import mimetypes
 import re
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -13,16 +14,17 @@ from pragcli.store.files import read_jsonl, write_jsonl
 from pragcli.store.journal import append_to_journal, read_journal
 from pragcli.study import responses, tasks
 from pragcli.study.task import Response, all_tasks
-from tests.studies import answers, app_of, client, client_of, rate, serving, small_store
-
-
-def attentive(asked):
-    told = re.search(r"choose picture (\d)", asked["caption"])
-    return {"choice": int(told[1]) - 1 if told else 0}
-
-
-def careless(asked):
-    return {"choice": 1 - attentive(asked)["choice"]}
+from tests.studies import (
+    answers,
+    app_of,
+    attentive,
+    careless,
+    client,
+    client_of,
+    rate,
+    serving,
+    small_store,
+)
 
 
 def test_the_assignment_is_balanced_and_repeats_no_pair(tmp_path):
@@ -107,7 +109,7 @@ def test_off_loopback_there_is_always_a_lasting_token(scored, monkeypatch):
     links = [scored.json("study", "--host", "0.0.0.0")["url"] for _ in range(2)]
     [token] = {link.partition("?token=")[2] for link in links}
     assert len(token) == 32 and statuses == [403, 403]
-    assert scored.json("study")["url"].startswith("http://127.0.0.1:")
+    assert scored.json("study", "--name", "new")["url"].startswith("http://127.0.0.1:")
 
 
 def test_a_finished_rater_stays_finished_until_the_quota_is_raised(scored):
@@ -177,21 +179,83 @@ def test_a_platforms_ids_name_the_rater_and_the_code_comes_only_at_the_end(tmp_p
     assert (row["rater"], row["ids"]) == ("5f1a", link)
 
 
-def test_a_mechanical_turk_assignment_is_previewed_and_handed_in_once(tmp_path):
-    web = client(tmp_path, platform="mturk", quota=1)
-    assert "frame-ancestors https://*.mturk.com" in web.get("/").headers["content-security-policy"]
-    preview = {"assignmentId": "ASSIGNMENT_ID_NOT_AVAILABLE", "hitId": "H"}
-    assert rate(web, "", link=preview)["stage"] == "preview" and not list(tmp_path.glob("*.jsonl"))
-    link = {"assignmentId": "A1", "workerId": "W", "turkSubmitTo": "https://www.mturk.com/"}
-    form = rate(web, "", link=link)["completion"]["form"]
-    assert form["action"] == "https://www.mturk.com/mturk/externalSubmit"
-    assert form["fields"]["assignmentId"] == "A1"
-    assert (
-        rate(web, "", link=link | {"turkSubmitTo": "https://a.test"})["completion"]["form"] is None
-    )
-    assert (
-        "return this HIT" in web.post("api/next", json={"link": link | {"assignmentId": "2"}}).text
-    )
+def test_the_code_is_only_for_the_submission_in_which_the_work_was_done(tmp_path):
+    first = {"PROLIFIC_PID": "P", "STUDY_ID": "s1", "SESSION_ID": "v1"}
+    others = [first | {"SESSION_ID": "v2"}, first | {"STUDY_ID": "s2"}, {"PROLIFIC_PID": "p"}]
+    for _ in range(2):  # the second time is after a restart
+        web = client(tmp_path, platform="prolific", completion_code="C0DE", quota=2)
+        assert rate(web, "", link=first)["completion"]["code"] == "C0DE"
+        for link in others:
+            said = web.post("api/next", json={"link": link}).text
+            assert "return this submission" in said and "C0DE" not in said
+    web = client(tmp_path, platform="prolific", completion_code="C0DE", quota=3)
+    assert rate(web, "", link=others[0])["completion"]["code"] == "C0DE"
+    assert len(read_journal(tmp_path / "answers.jsonl")) == 3
+
+
+def test_on_prolific_it_takes_two_failed_checks_to_be_excluded(scored):
+    web = client_of(scored, "--platform", "prolific", "--checks", 2, "--quota", 2)
+    for name, failures in (("one", 1), ("two", 2)):
+        manners = iter([careless] * failures)
+
+        def respond(asked, manners=manners):
+            is_check = "you are reading" in asked["caption"]
+            return (next(manners, attentive) if is_check else attentive)(asked)
+
+        rate(web, "", respond, link={"PROLIFIC_PID": name})
+    for restart in ((), ("--platform", "")):
+        app_of(scored, *restart)
+        raters = scored.json("study", "--status")["raters"].values()
+        assert [(r["failed_checks"], r["excluded"]) for r in raters] == [
+            (1, ""),
+            (2, "failed checks"),
+        ]
+    short = ("--name", "short", "--platform", "prolific", "--checks", 1, "--allowed-failures", 0)
+    assert "only after two failed checks" in app_of(scored, *short)[1].stderr
+
+
+def test_excluded_raters_write_no_references(scored, tmp_path):
+    web = client_of(scored, "--task", "justify", "--quota", 2, "--checks", 1)
+    rate(web, "reads", lambda asked: {"text": "banana" if asked["caption"] else "a red crown"})
+    rate(web, "doesn't", lambda asked: {"text": "asdf"})
+    files = [tmp_path / f"said.{suffix}" for suffix in ("csv", "jsonl")]
+    for file in files:
+        scored("study", "--task", "justify", "--out", file, "--pseudonyms")
+    for number, file in enumerate([*files, scored.run / "studies/justify/answers.jsonl"]):
+        built = scored("build-justify", "--references", file, "--name", f"human{number}")
+        assert "2 answers of excluded raters" in built.stderr
+        sets = scored.run.glob(f"trials/human{number}.*/trials.jsonl")
+        said = [text for path in sets for t in read_jsonl(path) for text in t["references"]]
+        assert said == ["a red crown"] * 2
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        (("--status", "--out", "a.csv"), "--status would be ignored"),
+        (("--status", "--quota", 3), "--quota would be ignored"),
+        (("--status", "--port", 8000), "--port would be ignored"),
+        (("--status", "is.jsonl"), "files would be ignored"),
+        (("--out", "a.csv", "--difference", 5), "--difference would be ignored"),
+        (("--force",), "--force is for an export"),
+        (("--pseudonyms",), "--pseudonyms is for an export"),
+        (("--task", "justify", "--difference", 5), "leave out --difference"),
+        (("--status", "--name", "choice", "--task", "truth"), "has the task choice"),
+    ],
+)
+def test_an_option_that_would_be_ignored_is_refused(scored, options, said):
+    app_of(scored)
+    assert said in scored.error("study", *options)
+
+
+def test_media_types_do_not_come_from_the_system(tmp_path, monkeypatch):
+    mimetypes.init()
+    for suffix in (".js", ".css"):
+        monkeypatch.setitem(mimetypes.types_map, suffix, "text/plain")  # as a registry may say
+    assert mimetypes.guess_type("study.js")[0] == "text/plain"
+    web = client(tmp_path)
+    assert web.get("study.js").headers["content-type"].startswith("text/javascript")
+    assert web.get("study.css").headers["content-type"].startswith("text/css")
 
 
 @pytest.mark.parametrize(
@@ -203,11 +267,13 @@ def test_a_mechanical_turk_assignment_is_previewed_and_handed_in_once(tmp_path):
         (("--checks", 1, "--allowed-failures", 1), "fewer than"),
         (("--practice", 100), "no question"),
         (("--task", "issue"), "no captions of trials that suit"),
-        (("--status", "--name", "other"), "no study 'other'"),
+        (("--platform", "prolific", "--checks", 1), "Pass --checks 2"),
+        (("--platform", "mturk"), "prolific"),
     ],
 )
 def test_mistaken_options_are_named(scored, options, said):
     assert said in scored.error("study", "--port", 0, *options)
+    assert "no study 'choice'" in scored.error("study", "--status")  # nothing is remembered
 
 
 def test_a_missing_photo_is_named_and_raters_go_on(scored, monkeypatch, tmp_path):

@@ -14,10 +14,9 @@ from pragcli.data.workspace import Workspace
 from pragcli.serving import sockets
 from pragcli.store.files import read_jsonl
 from pragcli.study import responses
-from tests.studies import answers, app_of, hosted
+from tests.studies import PHONE, answers, app_of, hosted, reach, served, settle
 
 MARKUP = "<img src=x onerror=\"document.title='ran'\"> & <b>bold</b>"
-PHONE = {"width": 320, "height": 480}
 NGINX = """
 daemon off; master_process off; pid {folder}/pid; events {{}}
 http {{
@@ -53,15 +52,6 @@ def phone(each_browser):
     with each_browser.new_context(viewport=PHONE) as context:
         yield (page := context.new_page())
         assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
-
-
-def served(pragcap, *options, at=None):
-    return hosted(app_of(pragcap, *options)[0], at)
-
-
-def reach(page, done):
-    expect(page.locator("#progress")).to_contain_text(f"{done} of")
-    expect(page.locator(".busy")).to_have_count(0)
 
 
 def test_forced_choice_by_keyboard(scored, phone):
@@ -126,6 +116,7 @@ def test_justifications_rebuild_the_trials(scored, phone, tmp_path):
     with served(scored, "--task", "justify") as url:
         phone.goto(f"{url}?rater=a")
         expect(phone.locator("#others img")).to_have_count(6)
+        settle(phone)
         phone.keyboard.press("Enter")
         expect(phone.locator("#trouble")).to_contain_text("Write a sentence")
         phone.keyboard.type('=a red, "rosy" crown\n')
@@ -150,10 +141,7 @@ def test_a_second_press_answers_nothing_and_a_question_starts_at_its_top(scored,
     with served(scored) as url:
         page.goto(f"{url}?rater=a")
         reach(page, 0)
-        page.evaluate("""async () => {
-            const press = () => document.dispatchEvent(new KeyboardEvent("keydown", {key: "1"}));
-            press(); await new Promise((done) => setTimeout(done, 300)); press();
-        }""")
+        page.keyboard.type("11", delay=200)
         reach(page, 1)
         assert len(answers(scored)) == 1
         page.mouse.wheel(0, 2000)
@@ -173,8 +161,10 @@ def test_each_tab_keeps_its_name(scored, page):
             tab.get_by_text(f"Not {old}?").click()
             tab.keyboard.type("  \n")
             expect(tab.locator("#trouble")).to_contain_text("Please give a name")
+            settle(tab)
             tab.keyboard.type(f"{name}\n")
             expect(tab.locator("#leave")).to_have_text(f"Not {name}?")
+            settle(tab)
         for tab in (page, other):
             tab.reload()
             reach(tab, 0)
@@ -186,14 +176,18 @@ def test_each_tab_keeps_its_name(scored, page):
 def test_typed_text_is_kept_and_a_late_correction_is_answered(scored, page):
     with served(scored, "--task", "justify") as url:
         page.goto(f"{url}?rater=a")
-        page.fill("#text", "half a")
+        page.click("#text")
+        page.keyboard.type("half a")
         page.reload()
         expect(page.locator("#text")).to_have_value("half a")
-        page.fill("#text", "x" * 1130)
+        settle(page)
+        page.keyboard.press("ControlOrMeta+a")
+        page.keyboard.insert_text("x" * 1130)  # a paste
         page.keyboard.press("Enter")
         expect(page.locator("#trouble")).to_contain_text("1130 characters")
         expect(page.locator("#text")).to_have_value("x" * 1130)
-        page.fill("#text", "a red crown")
+        page.click("#text", click_count=3)
+        page.keyboard.type("a red crown")
         page.get_by_role("button", name="Send").dblclick(delay=60)
         reach(page, 1)
         expect(page.locator("#trouble")).to_be_hidden()
@@ -201,8 +195,9 @@ def test_typed_text_is_kept_and_a_late_correction_is_answered(scored, page):
         page.keyboard.type("a blue wnig\n")
         expect(page.locator("#trouble")).to_contain_text("isn't answering")
     with served(scored, "--task", "justify", at=url):
-        page.fill("#text", "a blue wing")
-        page.keyboard.press("Enter")
+        for _ in "nig":
+            page.keyboard.press("Backspace")
+        page.keyboard.type("ing\n")
         expect(page.locator("#note")).to_contain_text("first answer")
     assert [row["justification"] for row in answers(scored, "justify")] == [
         "a red crown",
@@ -221,7 +216,7 @@ def test_a_stalled_server_is_said_to_be_so(scored, page, monkeypatch):
             page.locator("#candidates button").first,
             page.locator("#candidates button").last,
         )
-        first.click(), second.click()
+        first.click(), second.click(force=True)
         expect(page.locator("#saving")).to_be_visible()
         expect(first).to_have_class("chosen"), expect(second).not_to_be_focused()
         expect(page.locator("#trouble")).to_contain_text("isn't answering", timeout=15_000)
@@ -244,8 +239,11 @@ def test_consent_practice_and_the_way_back_to_a_platform(scored, page, tmp_path)
             page.reload()
             page.click("#agree")
             expect(page.locator("#progress")).to_contain_text("Practice")
+            settle(page)
             page.keyboard.press("1")
             expect(page.locator("#note")).to_contain_text("That was practice")
+            settle(page)
+            page.keyboard.press("Enter")
             reach(page, 0)
             page.keyboard.press("1")
             page.wait_for_url(end)
@@ -285,7 +283,7 @@ def test_behind_an_https_proxy_under_a_path(scored, browser, tmp_path):
             )
             page.goto(json.loads(result.stdout)["url"] + "&rater=a")
             reach(page, 0)
-            web.clear_cookies()  # as in a platform's frame
+            web.clear_cookies()  # as a browser that refuses them
             page.keyboard.press("1")
             reach(page, 1)
         page.keyboard.press("1")  # nginx now gives its own page, with status 502

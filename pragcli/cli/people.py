@@ -1,17 +1,21 @@
 """The commands that put results in front of people."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from pragcli.cli import options as o
 from pragcli.cli.output import print_json, print_line
 from pragcli.cli.study_output import print_progress, print_start
 from pragcli.core.errors import UserError
 
-serving = o.panel("Server")
+serving = o.panel("Server (the study remembers these)")
 raters = o.panel("Raters (the study remembers these)")
+
+# The options that `study` reads when it serves nothing, beside those that find the study.
+_READ_WITH = {"out": {"pseudonyms", "force"}, "status": {"difference"}}
+_ALWAYS_READ = {"task", "name", "run", "json"}
 
 
 def report(
@@ -49,6 +53,7 @@ def report(
 
 
 def study(
+    context: Context,
     files: Annotated[
         list[Path] | None, Argument(help="Captions from decode. Default: those of the run.")
     ] = None,
@@ -80,7 +85,8 @@ def study(
     practice: Annotated[int | None, raters("Practice questions. Default: 0.")] = None,
     checks: Annotated[int | None, raters("Attention checks for each rater. Default: 0.")] = None,
     allowed_failures: Annotated[
-        int | None, raters("Exclude a rater who fails more checks than this. Default: 0.")
+        int | None,
+        raters("Exclude a rater who fails more checks than this. Default: 0, and on Prolific 1."),
     ] = None,
     min_seconds: Annotated[
         float | None, raters("Exclude a rater whose median answer is quicker than this.")
@@ -88,7 +94,7 @@ def study(
     abandon_after: Annotated[
         float | None, raters("Minutes until an open question goes back to the pool. Default: 10.")
     ] = None,
-    platform: Annotated[str | None, raters("prolific or mturk: take only its raters.")] = None,
+    platform: Annotated[str | None, raters("prolific: take only its participants.")] = None,
     completion_code: Annotated[str | None, raters("Shown to a rater who has finished.")] = None,
     completion_url: Annotated[str | None, raters("Where a rater who has finished is sent.")] = None,
     host: Annotated[str, serving("Any address but loopback needs a token.")] = "127.0.0.1",
@@ -104,37 +110,36 @@ def study(
 ) -> None:
     """Serve a web page on which people judge captions, or write justifications.
 
-    Stop it with Ctrl-C; the same command goes on. `pragcap score ANSWERS` sums it up.
+    Stop it with Ctrl-C; its --name is enough to go on. `pragcap score ANSWERS` sums it up.
 
     Example: `pragcap study literal.jsonl distinct.jsonl --quota 50`
     """
     from pragcli.commands.study import export_study, serve_study, study_status
 
-    name = name or task.strip().lower()
-    if pseudonyms and out is None:
-        raise UserError("--pseudonyms is for an export. Name its file with --out.")
+    typed = _typed_options(context)
+    _refuse_unread(context, typed)
+    # The study remembers its options, so a default must not pass for the user's choice.
+    chosen = {"name": name or task.strip().lower(), "task": typed.get("task")}
     if out is not None:
-        count = export_study(out, run=run, name=name, pseudonyms=pseudonyms, force=force)
+        count = export_study(out, run=run, pseudonyms=pseudonyms, force=force, **chosen)
         return (
             print_json({"answers": count}) if json else print_line(f"{count} answers are in {out}")
         )
     if status:
-        progress = study_status(run=run, name=name, difference=difference)
+        progress = study_status(run=run, difference=typed.get("difference"), **chosen)
         return (print_json if json else print_progress)(progress)
     serve_study(
         files or (),
         run=run,
-        task=task,
-        name=name,
         trials=trials,
         split=split,
         limit=limit,
         quota=quota,
-        host=host,
-        port=port,
+        host=typed.get("host"),
+        port=typed.get("port"),
         token=token,
         public_url=public_url,
-        difference=difference,
+        difference=typed.get("difference"),
         on_ready=print_json if json else print_start,
         consent=consent,
         instructions=instructions,
@@ -146,4 +151,25 @@ def study(
         platform=platform,
         completion_code=completion_code,
         completion_url=completion_url,
+        **chosen,
     )
+
+
+def _typed_options(context: Context) -> dict[str, Any]:
+    """Return the options that are on the command line, by name."""
+    sources = {name: context.get_parameter_source(name) for name in context.params}
+    typed = (name for name, source in sources.items() if source and source.name == "COMMANDLINE")
+    return {name: context.params[name] for name in typed}
+
+
+def _refuse_unread(context: Context, typed: dict[str, Any]) -> None:
+    """Raise `UserError` if `study` was given an option that it would ignore."""
+    mode = next((name for name in _READ_WITH if name in typed), None)
+    for option in context.command.params:
+        name, flag = option.name, "files" if option.name == "files" else option.opts[0]
+        if name not in typed or name in _ALWAYS_READ or name == mode:
+            continue
+        if mode and name not in _READ_WITH[mode]:
+            raise UserError(f"With --{mode}, {flag} would be ignored. Leave one of them out.")
+        if not mode and name in _READ_WITH["out"]:
+            raise UserError(f"{flag} is for an export. Name its file with --out.")

@@ -8,6 +8,8 @@ from pragcli.data.trials import justify
 from pragcli.data.workspace import Workspace
 from pragcli.experiment.justify_trials import choose_trials, store_trials
 from pragcli.store.run import Facts, command_line
+from pragcli.study.answers import is_in_study
+from pragcli.study.raters import excluded_raters
 
 
 def build_justify(
@@ -26,7 +28,8 @@ def build_justify(
     Args:
         run: The run directory. By default it is `PRAGCAP_RUN`, or else runs/default.
         references: A table of human sentences, with the columns image, distractor and
-            justification. Without it, a listener picks proxies from each photo's captions.
+            justification. Those of a study's excluded raters are left out. Without it, a listener
+            picks proxies from each photo's captions.
         distractors: The most distractor species in a trial.
         one_by_one: Whether each of a photo's distractors gets a trial of its own.
         photos: The size of a random sample of the photos. By default all are used.
@@ -47,7 +50,9 @@ def build_justify(
     species = {item.label for item in workspace.split("train") if item.label and item.captions}
     if not species:
         raise UserError("Justification needs captioned photos with classes, as `prep-cub` gives.")
-    trials, options = choose_trials(workspace, species, references, distractors, seed)
+    file = Path(references or "")
+    excluded = excluded_raters(file.parent) if is_in_study(file) else set()
+    trials, options = choose_trials(workspace, species, references, distractors, seed, excluded)
     trials = justify.of_some_photos(trials, photos, seed)
     trials = justify.one_by_one(trials, workspace.items) if one_by_one else trials
     given = {"one_by_one": one_by_one, "photos": photos}

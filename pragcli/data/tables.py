@@ -24,6 +24,7 @@ from pragcli.store.files import json_lines
 
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
 _LIST = re.compile(rf"\[(?:(?:{_QUOTED.pattern}),? ?)*\]")
+_TRUTH = {"true": True, "1": True, "false": False, "0": False}
 _SENTENCE_FIELDS = ("raw", "caption", "text", "sentence")
 
 
@@ -60,6 +61,13 @@ class Row:
         if not (text := self.text(column)):
             raise UserError(f"{self.place}: '{column}' is empty.")
         return text
+
+    def flag(self, column: str, if_empty: bool | None = None) -> bool:
+        """Return whether a cell says true, or raise `UserError` if it doesn't say false either."""
+        text = self.text(column).lower()
+        if (value := _TRUTH.get(text) if text else if_empty) is None:
+            raise UserError(f"{self.place}: '{column}' must be true or false.")
+        return value
 
     def texts(self, column: str) -> list[str]:
         """Return the non-empty texts of a cell that holds one text or a list of them."""

@@ -1,5 +1,6 @@
 """Chooses the trials of `build-justify` and stores them with their references."""
 
+from collections.abc import Collection
 from functools import cache, partial
 from pathlib import Path
 
@@ -19,6 +20,7 @@ def choose_trials(
     references: Path | str | None,
     distractors: int,
     seed: int,
+    excluded_raters: Collection[str] = (),
 ) -> tuple[list[Trial], Facts]:
     """Return the trials, from a file or drawn within families, and the options that decide them."""
     options: Facts = {"distractors": distractors, "seed": seed}
@@ -29,7 +31,7 @@ def choose_trials(
         raise UserError("--references names each trial's one distractor; leave out --distractors.")
     else:
         trials = justify.read_justifications(
-            Path(references), list(workspace.items.values()), species
+            Path(references), list(workspace.items.values()), species, excluded_raters
         )
         options = {"references": records_fingerprint(trials)}
     if not trials:

@@ -1,5 +1,7 @@
 """Makes a guarded web application whose errors are plain sentences."""
 
+import mimetypes
+
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
@@ -8,9 +10,14 @@ from pragcli.core.errors import UserError
 from pragcli.core.progress import log
 from pragcli.serving.guard import Guard, refusal
 
+# Python takes these from the system, and Windows' registry may call a script plain text.
+_MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
+
 
 def guarded_app(guard: Guard, unsaved: str) -> FastAPI:
     """Return an application with no routes yet. `unsaved` is shown when a file can't be written."""
+    for suffix, media_type in _MEDIA_TYPES.items():
+        mimetypes.add_type(media_type, suffix)
     app = FastAPI(openapi_url=None)
     app.middleware("http")(guard)
 

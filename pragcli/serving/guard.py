@@ -12,6 +12,7 @@ from fastapi.responses import JSONResponse, PlainTextResponse
 _Fault = tuple[int, str] | None  # a status and its reason
 
 _HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
@@ -40,15 +41,13 @@ class Guard:
     wrong_name: str  # the message for a request under another name than localhost, with no token
     largest_body: int = 16_384  # bytes
     public_host: str | None = None  # under which a proxy serves the page
-    framed_by: str = "'none'"  # the sites that may show the page in a frame
 
     async def __call__(
         self, request: Request, call_next: Callable[[Request], Awaitable[Response]]
     ) -> Response:
         fault = self._of_stranger(request) or self._of_post(request)
         response = refusal(request, *fault) if fault else await call_next(request)
-        policy = f"default-src 'self'; frame-ancestors {self.framed_by}"
-        response.headers.update(_HEADERS | {"Content-Security-Policy": policy})
+        response.headers.update(_HEADERS)
         if self.token and self._is_token(request.query_params.get("token")):
             response.set_cookie(self._cookie(request), self.token, httponly=True, samesite="strict")
         return response

@@ -11,7 +11,6 @@ from pragcli.study.task import Task, all_tasks
 
 _REQUIRED = {name: (name,) for name in ("ticket", "rater")}
 _OPTIONAL = ("trials", "trial", "method", "caption", "pair", "shown", "excluded")
-_TRUTH = {"true": True, "1": True, "false": False, "0": False}
 
 
 class NothingToTally(UserError):
@@ -79,12 +78,6 @@ def _answer(task: Task, row: Row) -> Answer:
         method=row.required("method"),
         caption=row.text("caption"),
         pair=row.text("pair") or " | ".join(shown) or trial,
-        outcomes={m: _flag(row, f) for m, f in task.metrics.items() if f == main or row.text(f)},
-        is_excluded=bool(row.text("excluded")) and _flag(row, "excluded"),
+        outcomes={m: row.flag(f) for m, f in task.metrics.items() if f == main or row.text(f)},
+        is_excluded=row.flag("excluded", if_empty=False),
     )
-
-
-def _flag(row: Row, field: str) -> bool:
-    if (text := row.text(field).lower()) not in _TRUTH:
-        raise UserError(f"{row.place}: '{field}' must be true or false.")
-    return _TRUTH[text]

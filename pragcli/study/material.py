@@ -29,6 +29,11 @@ class Material:
     split: str | None
     limit: int | None
 
+    @property
+    def is_chosen(self) -> bool:
+        """Whether the user named files or trials, or else takes all that the run has."""
+        return any((self.files, self.trials, self.split, self.limit))
+
     @cached_property
     def pictures(self) -> Pictures:
         if self.workspace.kind.picture is None:

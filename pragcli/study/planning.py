@@ -4,8 +4,7 @@ from pathlib import Path
 
 from pragcli.core.errors import UserError
 from pragcli.core.progress import log
-from pragcli.store.files import write_json
-from pragcli.study.folder import PLAN, has_begun, read_plan
+from pragcli.study.folder import has_begun
 from pragcli.study.material import Material
 from pragcli.study.questions import Plan
 from pragcli.study.task import all_tasks
@@ -25,24 +24,27 @@ def plan_study(task: str, material: Material) -> Plan:
         questions=questions,
         sources={s.captions.name: s.captions.options | {"arm": s.name} for s in systems},
         needs={system.captions.name: system.captions.manifest.stamp for system in systems},
+        is_chosen=material.is_chosen,
     )
 
 
-def load_or_save_plan(folder: Path, task: str, material: Material) -> Plan:
-    """Return the stored plan if the study has begun, or else make one and store it.
+def settled_plan(folder: Path, stored: Plan | None, task: str, material: Material) -> Plan:
+    """Return the plan to serve. Until the study has begun, the user may choose anew.
 
-    Files or trials that the user chose must match the stored plan.
+    After that, files or trials that the user chose must match the stored plan.
     """
-    if not has_begun(folder):
-        write_json(folder / PLAN, (plan := plan_study(task, material)).model_dump())
-        return plan
-    questions = (plan := read_plan(folder)).questions
+    if stored is None:
+        return plan_study(task, material)
+    keeps_choice = stored.is_chosen and stored.task == task and not material.is_chosen
+    if not (has_begun(folder) or keeps_choice):
+        return plan_study(task, material)
+    questions = stored.questions
     try:
-        if any((material.files, material.trials, material.split, material.limit)):
+        if material.is_chosen:
             questions = plan_study(task, material).questions
     except UserError as error:  # the study holds its own captions, whatever became of the run's
         log.warning("%s", error)
-    if plan.task != task or questions != plan.questions:
+    if stored.task != task or questions != stored.questions:
         raise UserError(f"{folder} has begun with other questions. Start another with --name.")
     log.info("Going on with the questions that this study began with.")
-    return plan
+    return stored

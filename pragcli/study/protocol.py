@@ -7,13 +7,18 @@ from urllib.parse import urlsplit
 
 from pragcli.core import limits
 from pragcli.core.errors import UserError, one_of, within
+from pragcli.core.progress import log
 from pragcli.core.records import Record
-from pragcli.store.files import read_json, read_text, write_json
+from pragcli.store.files import read_json, read_text
 from pragcli.study.folder import PROTOCOL, has_begun
-from pragcli.study.platforms import PLATFORMS
+from pragcli.study.migration import upgraded_protocol
+from pragcli.study.platforms import PROLIFIC
 
 # Changing these later would treat raters differently, or let the results choose the rules.
 _FIXED = ("consent", "instructions", "practice", "checks", "allowed_failures", "min_seconds")
+_PROLIFICS_RULE = (
+    "In a study of five minutes or more, Prolific allows rejection only after two failed checks."
+)
 _RANGES = {
     "quota": (1, limits.COUNT),
     "practice": (0, 100),
@@ -31,13 +36,20 @@ class Protocol(Record):
     instructions: str = ""
     practice: int = 0
     checks: int = 0
-    allowed_failures: int = 0
+    allowed_failures: int | None = None  # None leaves it to the platform
     min_seconds: float = 0
     quota: int | None = None
     abandon_after: float = 10  # minutes
     platform: str | None = None
     completion_code: str = ""
     completion_url: str = ""
+
+    @property
+    def most_failures(self) -> int:
+        """How many checks a rater may fail. Prolific rejects nobody for one."""
+        if self.allowed_failures is None:
+            return int(self.platform == PROLIFIC and self.checks > 0)
+        return self.allowed_failures
 
     @property
     def excludes(self) -> bool:
@@ -53,9 +65,9 @@ def checked_options(typed: Mapping[str, Any]) -> dict[str, Any]:
     for name in given.keys() & {"consent", "instructions"}:
         given[name] = read_text(Path(typed[name])).strip()
         within(f"The length of {typed[name]}", len(given[name]), 1, limits.SOURCE_CHARACTERS)
-    if "platform" in given:
-        given["platform"] = one_of("--platform", given["platform"], PLATFORMS)
-    if "completion_url" in given:
+    if given.get("platform"):
+        given["platform"] = one_of("--platform", given["platform"], [PROLIFIC])
+    if given.get("completion_url"):
         require_web_address("--completion-url", given["completion_url"])
     return given
 
@@ -71,12 +83,14 @@ def require_web_address(option: str, url: str) -> None:
 
 def read_protocol(folder: Path) -> Protocol:
     path = folder / PROTOCOL
-    return Protocol.model_validate(read_json(path)) if path.exists() else Protocol()
+    return Protocol(**upgraded_protocol(read_json(path))) if path.exists() else Protocol()
 
 
-def load_or_save_protocol(folder: Path, given: Mapping[str, Any]) -> Protocol:
+def changed_protocol(folder: Path, given: Mapping[str, Any]) -> Protocol:
     """Return the stored protocol with the given changes, which a study that has begun limits."""
-    stored = read_protocol(folder) if has_begun(folder) else Protocol()
+    stored = read_protocol(folder)
+    if has_begun(folder):  # a change of platform must not change who is excluded
+        stored = stored.model_copy(update={"allowed_failures": stored.most_failures})
     protocol = Protocol(**stored.model_dump() | dict(given))
     changed = [name for name in _FIXED if getattr(protocol, name) != getattr(stored, name)]
     if changed and has_begun(folder):
@@ -84,10 +98,19 @@ def load_or_save_protocol(folder: Path, given: Mapping[str, Any]) -> Protocol:
             f"{folder} has begun, so its {_flag(changed[0])} can't change. Leave that option out, "
             "or start another study with --name."
         )
-    if protocol.allowed_failures >= max(1, protocol.checks):
-        raise UserError("--allowed-failures must be fewer than --checks.")
-    write_json(folder / PROTOCOL, protocol.model_dump())
+    _check_failures(protocol)
     return protocol
+
+
+def _check_failures(protocol: Protocol) -> None:
+    if protocol.most_failures >= max(1, protocol.checks):
+        raise UserError(
+            f"{_PROLIFICS_RULE} Pass --checks 2, or for a shorter study --allowed-failures 0."
+            if protocol.allowed_failures is None
+            else "--allowed-failures must be fewer than --checks."
+        )
+    if protocol.platform == PROLIFIC and protocol.checks and not protocol.most_failures:
+        log.warning("This study excludes a rater after one failed check. %s", _PROLIFICS_RULE)
 
 
 def _flag(name: str) -> str:

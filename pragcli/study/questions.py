@@ -38,6 +38,7 @@ class Plan(Record):
     questions: tuple[Question, ...]
     sources: dict[str, Any] = Field(default_factory=dict)  # the captions' speakers and settings
     needs: dict[str, str] = Field(default_factory=dict)  # the stamps of those captions
+    is_chosen: bool = False  # whether the user named files or trials, or took all of the run's
 
 
 class Assigner:
@@ -62,8 +63,8 @@ class Assigner:
         self._by_method[self._condition(number)] += change
 
     def withdraw(self, numbers: Collection[int]) -> None:
-        """Never give out these questions again."""
-        self._withdrawn.update(numbers)
+        """Give out all questions but these, until the next call."""
+        self._withdrawn = set(numbers)
         self.pairs = len({p for n, p in enumerate(self._pairs) if n not in self._withdrawn})
 
     def is_withdrawn(self, number: int) -> bool:

@@ -26,7 +26,7 @@ def rater_summaries(folder: Path) -> dict[str, Facts]:
     summaries = {}
     for rater in ids | answers:
         seconds, failed = median_seconds(answers.get(rater, ())), checks[rater, False]
-        reasons = ["failed checks"] * (failed > protocol.allowed_failures)
+        reasons = ["failed checks"] * (failed > protocol.most_failures)
         reasons += ["too fast"] * (seconds is not None and seconds < protocol.min_seconds)
         summaries[rater] = {
             "answers": len(answers.get(rater, ())),
@@ -39,10 +39,14 @@ def rater_summaries(folder: Path) -> dict[str, Facts]:
     return summaries
 
 
+def excluded_raters(folder: Path) -> set[str]:
+    return {rater for rater, summary in rater_summaries(folder).items() if summary["excluded"]}
+
+
 def answers_with_exclusions(folder: Path) -> list[Facts]:
     """Return a study's answers. If it has rules for exclusion, each says whether one applies."""
     rows = read_journal(folder / ANSWERS)
     if not read_protocol(folder).excludes:
         return rows
-    raters = rater_summaries(folder)
-    return [row | {"excluded": bool(raters[row["rater"]]["excluded"])} for row in rows]
+    excluded = excluded_raters(folder)
+    return [row | {"excluded": row["rater"] in excluded} for row in rows]

@@ -3,7 +3,7 @@
 import secrets
 import threading
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
@@ -41,7 +41,7 @@ class ResponseStore:
         self._assigner = Assigner(plan.questions)
         self.raters = {row["rater"]: row["ids"] for row in read_journal(folder / RATERS)}
         self.tickets: dict[str, Ticket] = {}
-        self._latest: dict[str, Ticket] = {}
+        self._unanswered: dict[str, list[Ticket]] = defaultdict(list)  # by rater
         self._awaited: dict[str, float] = {}  # since when, for tickets not answered or abandoned
         self._answers: dict[str, Facts] = {}
         self._done: Counter[tuple[str, str]] = Counter()  # by rater and kind
@@ -68,39 +68,41 @@ class ResponseStore:
         caption = f"To show that you are reading, {self._check(ticket)[0]}."
         return question.model_copy(update={"caption": caption})
 
-    def enrol(self, rater: str, ids: Mapping[str, str]) -> None:
-        """Record a rater's arrival, which is also their consent, and any new ids of a platform."""
-        with self._lock:
-            is_back = rater in self.raters
-            if is_back and (not ids or ids == self.raters[rater] or self.done(rater) >= self.quota):
-                return
-            row = {"rater": rater, "ids": dict(ids), "consented": bool(self.protocol.consent)}
-            append_to_journal(self._folder / RATERS, row | {"time": _now()})
-            self.raters[rater] = dict(ids)
+    def withdraw(self, photos: Collection[str]) -> bool:
+        """Ask only the questions that show none of these photos, and return True.
 
-    def withdraw(self, photos: Collection[str]) -> int:
-        """Stop asking the questions that show any of these photos, and return how many do."""
-        questions = enumerate(self.plan.questions)
-        numbers = [n for n, q in questions if any(p in photos for p in self.task.photos(q))]
+        If that would leave a rater nothing to answer, change nothing and return False.
+        """
+        questions = dict(enumerate(self.plan.questions))
+        numbers = {n for n, q in questions.items() if any(p in photos for p in self.task.photos(q))}
+        if (
+            len({q.pair for n, q in questions.items() if n not in numbers})
+            <= self.protocol.practice
+        ):
+            return False
         with self._lock:
             self._assigner.withdraw(numbers)
-        return len(numbers)
+        return True
 
-    def ask(self, rater: str) -> Ticket | None:
-        """Return the rater's unanswered question, or else a new one, or None if they are done."""
+    def ask(self, rater: str, ids: Mapping[str, str] | None = None) -> Ticket | None:
+        """Return the rater's unanswered question, or else a new one, or None if they are done.
+
+        A platform's `ids` are recorded only for a visit in which there is something to answer.
+        """
         with self._lock:
             self._release_abandoned()
             if self.done(rater) >= self.quota:
                 return None
-            latest = self._latest.get(rater)
-            is_open = latest is not None and latest.id not in self._answers
-            if latest and is_open and not self._assigner.is_withdrawn(latest.question):
-                self._await(latest, time.time())
-                return latest
             kind = self._kind_due(rater)
+            for ticket in reversed(self._unanswered[rater]):
+                if ticket.kind == kind and not self._assigner.is_withdrawn(ticket.question):
+                    self._enrol(rater, ids)
+                    self._await(ticket, time.time())
+                    return ticket
             choose = self._assigner.next_for if kind == REAL else self._assigner.any_for
             if (number := choose(rater)) is None:
                 return None
+            self._enrol(rater, ids)
             ticket = Ticket(
                 id=secrets.token_urlsafe(12),
                 rater=rater,
@@ -126,6 +128,13 @@ class ResponseStore:
         if any(stored.get(name) != value for name, value in fields.items()):
             return {"first_stands": True}
         return {"feedback": self.task.feedback(question, fields)} if ticket.kind == PRACTICE else {}
+
+    def _enrol(self, rater: str, ids: Mapping[str, str] | None) -> None:
+        """Record a rater's arrival, which is also their consent, and any new ids of a platform."""
+        if rater not in self.raters or (ids and ids != self.raters[rater]):
+            row = {"rater": rater, "ids": dict(ids or {}), "consented": bool(self.protocol.consent)}
+            append_to_journal(self._folder / RATERS, row | {"time": _now()})
+            self.raters[rater] = row["ids"]
 
     def _row(self, ticket: Ticket, question: Question, fields: Facts) -> Facts:
         row: Facts = {"ticket": ticket.id, "rater": ticket.rater}
@@ -154,7 +163,8 @@ class ResponseStore:
         return CHECK if self.done(rater) >= place else REAL
 
     def _note(self, ticket: Ticket) -> None:
-        self.tickets[ticket.id] = self._latest[ticket.rater] = ticket
+        self.tickets[ticket.id] = ticket
+        self._unanswered[ticket.rater].append(ticket)
         self.raters.setdefault(ticket.rater, {})
         if ticket.kind != CHECK:  # a check gives away nothing about its photos
             self._assigner.note(ticket.rater, ticket.question)
@@ -168,6 +178,7 @@ class ResponseStore:
     def _note_answer(self, ticket: Ticket, row: Facts) -> None:
         self._await(ticket, 0)  # a late answer counts again
         del self._awaited[ticket.id]
+        self._unanswered[ticket.rater].remove(ticket)
         self._answers[ticket.id] = row
         self._done[ticket.rater, ticket.kind] += 1
 

@@ -1,6 +1,5 @@
 """Defines the study's web application. Its pages and URLs name no method, photo or species."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
@@ -14,12 +13,12 @@ from pydantic import BaseModel, Field
 
 from pragcli.core import limits
 from pragcli.core.errors import UserError
-from pragcli.core.progress import log
 from pragcli.core.text import shown_words, tidy
 from pragcli.serving.application import guarded_app
 from pragcli.serving.guard import Guard
 from pragcli.study import tasks
-from pragcli.study.platforms import PLATFORMS, is_preview, platform_ids, submission
+from pragcli.study.photos import StudyPhotos
+from pragcli.study.platforms import PARTICIPANT, prolific_ids
 from pragcli.study.responses import PRACTICE, ResponseStore, Ticket
 from pragcli.study.task import Response
 
@@ -37,18 +36,13 @@ class Answer(Response):
 
 
 def make_app(
-    responses: ResponseStore,
-    jpeg: Callable[[str], bytes],
-    token: str | None,
-    public_url: str | None = None,
+    responses: ResponseStore, photos: StudyPhotos, token: str | None, public_url: str = ""
 ) -> FastAPI:
-    """Return the application. `jpeg` gives an item's picture from its id."""
-    platform = responses.protocol.platform
+    """Return the application."""
     guard = Guard(
         token,
         "Under another name than localhost, a study needs --token.",
         public_host=_host_of(public_url) if public_url else None,
-        framed_by=PLATFORMS[platform].framed_by if platform else "'none'",
     )
     app = guarded_app(guard, "The server can't save just now. Please try again later.")
     page = _page(responses, token)
@@ -65,7 +59,8 @@ def make_app(
 
     @app.post("/api/next")
     def next_question(arrival: NextRequest) -> dict[str, Any]:
-        return _next(responses, arrival)
+        photos.look_again()
+        return _next(responses, photos, arrival)
 
     @app.post("/api/answer")
     def answer(given: Answer) -> dict[str, Any]:
@@ -73,39 +68,41 @@ def make_app(
 
     @app.get("/photos/{ticket}/{place}")
     def photo(ticket: str, place: int) -> fastapi.Response:
-        photos = ticket_called(ticket).photos
-        if not 0 <= place < len(photos):
+        shown = ticket_called(ticket).photos
+        if not 0 <= place < len(shown):
             raise HTTPException(404, "This question has no such photo.")
-        try:
-            return fastapi.Response(jpeg(photos[place]), media_type="image/jpeg")
-        except UserError as error:  # its path would tell the rater the species
-            count = responses.withdraw([photos[place]])
-            log.warning("%s Its %d questions are left out until a restart.", error, count)
-            raise HTTPException(404, "This photo can't be read.") from None
+        if (jpeg := photos.jpeg(shown[place])) is None:
+            raise HTTPException(404, "This photo can't be read.")  # its path names the species
+        return fastapi.Response(jpeg, media_type="image/jpeg")
 
     app.mount("/", StaticFiles(packages=[("pragcli.study", "page")]))
     return app
 
 
-def _next(responses: ResponseStore, arrival: NextRequest) -> dict[str, Any]:
+def _next(responses: ResponseStore, photos: StudyPhotos, arrival: NextRequest) -> dict[str, Any]:
     protocol = responses.protocol
     state = {"task": responses.plan.task, "ticket": None, "done": 0, "total": responses.quota}
-    if is_preview(arrival.link):
-        return state | {"stage": "preview"}
-    ids = platform_ids(arrival.link, protocol.platform)
-    rater = tidy(next(iter(ids.values()), arrival.rater)).casefold()
+    ids = prolific_ids(arrival.link, is_required=bool(protocol.platform))
+    rater = tidy(ids.get(PARTICIPANT, arrival.rater)).casefold()
     if not 0 < len(rater) <= _LONGEST_NAME:
         raise UserError(f"Please give a name or code of up to {_LONGEST_NAME} characters.")
     is_told = arrival.agrees or not (protocol.consent or protocol.instructions)
     if rater not in responses.raters and not is_told:
         return state | {"stage": "intro"}
-    responses.enrol(rater, ids)
-    ticket, done = responses.ask(rater), responses.done(rater)
+    ticket, done = responses.ask(rater, ids), responses.done(rater)
     state |= {"done": done, "total": max(done, responses.quota)}
     if ticket is None:
+        if ids and ids != responses.raters.get(rater):  # the work was done in another submission
+            raise UserError(
+                "You have finished this study already. Please return this submission on Prolific."
+            )
         end = {"code": protocol.completion_code, "url": protocol.completion_url}
-        form = submission(arrival.link, responses.raters[rater])
-        return state | {"stage": "thanks", "total": done, "completion": end | {"form": form}}
+        return state | {"stage": "thanks", "total": done, "completion": end}
+    if photos.is_paused:
+        raise UserError(
+            "The pictures can't be shown just now. Your answers are saved. Please reload the page "
+            "in a few minutes."
+        )
     question = responses.question(ticket)
     return state | {
         "stage": "practice" if ticket.kind == PRACTICE else "question",
@@ -124,10 +121,10 @@ def _page(responses: ResponseStore, token: str | None) -> str:
     return templates.get_template("study.html").render(
         task=responses.plan.task,
         protocol=responses.protocol,
-        # In a platform's frame the browser sends no cookie, so every request carries the token.
+        # A browser may refuse cookies, so every request carries the token.
         query=f"?token={token}" if token else "",
         longest=limits.ANSWER_CHARACTERS,
-        id_parameters=" ".join(["assignmentId", *(each.rater for each in PLATFORMS.values())]),
+        participant=PARTICIPANT,
     )
 
 

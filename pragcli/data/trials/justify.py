@@ -1,6 +1,6 @@
 """Builds justification trials, which ask why a photo shows its species and not a related one."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -75,8 +75,13 @@ def with_proxy_references(
     return attached
 
 
-def read_justifications(path: Path, items: Sequence[Item], species: Iterable[str]) -> list[Trial]:
-    """Return a trial for each held-out photo and distractor that the file has sentences for."""
+def read_justifications(
+    path: Path, items: Sequence[Item], species: Iterable[str], excluded: Collection[str] = ()
+) -> list[Trial]:
+    """Return a trial for each held-out photo and distractor that the file has sentences for.
+
+    Rows that are marked as excluded are left out, and so are those of the `excluded` raters.
+    """
     rows = read_table(
         path,
         required={
@@ -86,12 +91,22 @@ def read_justifications(path: Path, items: Sequence[Item], species: Iterable[str
                 ("justification", "justifications", "references", *CAPTION_HEADERS)
             ),
         },
-        optional={"target": ("target", "target_class", "target_species")},
+        optional={
+            "target": ("target", "target_class", "target_species"),
+            "excluded": ("excluded",),
+        },
     )
+    kept = [
+        row
+        for row in rows
+        if not (row.flag("excluded", if_empty=False) or row.text("rater") in excluded)
+    ]
+    if len(kept) < len(rows):
+        log.warning("Left out %d answers of excluded raters.", len(rows) - len(kept))
     photos = {_photo_key(item.image): item for item in items} | {item.id: item for item in items}
     names = {_species_key(name): name for name in species}
     sentences: dict[tuple[str, str], list[str]] = {}
-    for row in rows:
+    for row in kept:
         photo, distractor = _resolve(row, photos, names)
         sentences.setdefault((photo.id, distractor), []).extend(row.numbered("justification"))
     if seen := sorted({photos[id_].image for id_, _ in sentences if photos[id_].split == "train"}):

@@ -2,6 +2,7 @@
 "use strict";
 const form = document.querySelector(".question");
 const textBox = form.querySelector("textarea");
+const takesText = () => Boolean(textBox?.offsetParent); // whether the box is shown
 const made = (tag, properties) => Object.assign(document.createElement(tag), properties);
 
 function answerButton(place, count, ...content) {
@@ -16,7 +17,7 @@ function wordButton(word) {
   const button = made("button", { type: "button", className: "word", textContent: word });
   const mark = (isMarked) => button.setAttribute("aria-pressed", isMarked);
   mark(false);
-  button.onclick = () => mark(button.getAttribute("aria-pressed") === "false");
+  button.addEventListener("click", () => mark(button.getAttribute("aria-pressed") === "false"));
   return button;
 }
 

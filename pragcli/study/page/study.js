@@ -3,12 +3,14 @@
 const byId = (id) => document.getElementById(id);
 const settings = document.body.dataset;
 const link = Object.fromEntries(new URLSearchParams(location.search));
-const isFromPlatform = Boolean(settings.platform) || settings.idParameters.split(" ").some((name) => name in link);
-const HOLD = 600; // milliseconds for which an answered question stays, so that a second press does nothing
+const isFromPlatform = Boolean(settings.platform) || settings.participant in link;
+// So that a second press does nothing, a screen stays for a while after a press, and the next one waits too.
+const HOLD = 600; // milliseconds
+const SETTLE = 300;
 const PATIENCE = 8000;
 const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
-// A browser may deny storage, as in a platform's frame. Then only the convenience is lost.
+// A browser may deny storage. Then only the convenience is lost.
 function stored(storage, key, value) {
   try {
     if (value !== undefined) window[storage].setItem(key, value);
@@ -22,15 +24,29 @@ function stored(storage, key, value) {
 let rater = history.state?.rater ?? link.rater ?? stored("localStorage", "rater");
 let question = null;
 let busy = false;
+let held = null; // resolves when the screen may change
 
 function show(id) {
   for (const part of document.querySelectorAll("main > form, main > section")) part.hidden = part.id !== id;
-  document.querySelector("header").hidden = ![form.id, "thanks"].includes(id);
+  document.querySelector("header").hidden = ["welcome", "declined"].includes(id);
+  // Messages follow the buttons that they are about, and so cover nothing.
+  const buttons = [...byId(id).querySelectorAll(".answers, #candidates")].at(-1);
+  (buttons ?? byId(id)).after(byId("messages"));
   scrollTo(0, 0);
 }
 
 function say(id, text) {
   Object.assign(byId(id), { hidden: !text, textContent: text ?? "" });
+  if (text) byId("messages").scrollIntoView({ block: "nearest" });
+}
+
+// A remark on an answer is read beside its question, which takes no other answer meanwhile.
+function remark(text) {
+  form.classList.toggle("answered", Boolean(text));
+  byId("continue").hidden = !text;
+  say("note", text);
+  if (text) byId("continue").focus({ preventScroll: true });
+  else form.querySelector(".chosen")?.classList.remove("chosen");
 }
 
 async function post(path, body) {
@@ -55,48 +71,47 @@ async function loaded(path, place) {
 
 // A question replaces the last one only when all its pictures are there.
 async function next(agrees = false, failed = null) {
+  await held;
   const asked = await post("api/next", { rater, link, agrees });
   const images = await Promise.all((asked.photos ?? []).map(loaded)).catch(() => null);
   if (!images && failed === asked.ticket) throw new Error("A picture did not load. Please reload the page.");
   if (!images) return next(agrees, asked.ticket); // the server withdraws a photo that it can't read
   question = asked;
+  remark(null);
   history.replaceState({ rater }, "");
-  const progress = `${asked.done} of ${asked.total} answered`;
-  byId("progress").textContent = asked.stage === "practice" ? "Practice: this one doesn't count" : progress;
+  // A new tab gets the name only of someone who has agreed and has not finished.
+  if (!isFromPlatform) stored("localStorage", "rater", asked.ticket ? rater : "");
+  const progress = { intro: "", practice: "Practice: this one doesn't count" }[asked.stage];
+  byId("progress").textContent = progress ?? `${asked.done} of ${asked.total} answered`;
   Object.assign(byId("leave"), { textContent: `Not ${rater}?`, hidden: isFromPlatform });
   if (asked.stage === "thanks") return finish(asked.completion);
-  if (!asked.ticket) {
-    byId("preview").hidden = !(byId("begin").hidden = asked.stage === "preview");
-    return show("intro");
-  }
+  if (asked.stage === "intro") return show("intro");
   fillQuestion(asked, images);
   if (textBox) textBox.value = stored("sessionStorage", asked.ticket);
   show(form.id);
-  (textBox?.offsetParent ? textBox : form).focus({ preventScroll: true });
+  (takesText() ? textBox : form).focus({ preventScroll: true });
 }
 
-function finish({ code, url, form: handIn }) {
+function finish({ code, url }) {
   byId("code").hidden = !code;
   byId("code").firstElementChild.textContent = code;
-  if (handIn) {
-    Object.assign(byId("hand-in"), { action: handIn.action, hidden: false });
-    const fields = Object.entries(handIn.fields).map(([name, value]) => made("input", { type: "hidden", name, value }));
-    byId("hand-in").append(...fields);
-  }
   show("thanks");
   if (url) location.assign(url);
 }
 
-async function attempt(work) {
+// Does what a press asks for, and ignores other presses until its result has been seen.
+async function attempt(work, hold = HOLD) {
   if (busy) return;
-  busy = true;
+  document.body.classList.toggle("busy", (busy = true));
+  held = pause(hold);
   say("trouble", null);
   try {
     await work();
+    await pause(SETTLE);
   } catch (error) {
     say("trouble", error.message);
   }
-  busy = false;
+  document.body.classList.toggle("busy", (busy = false));
 }
 
 function lengthFault() {
@@ -105,67 +120,70 @@ function lengthFault() {
 }
 
 function send(button) {
+  if (form.matches(".answered")) return;
   attempt(async () => {
-    const [response, began] = [responseFrom(button), performance.now()];
     if (!button && lengthFault()) throw new Error(lengthFault());
     button?.classList.add("chosen");
-    form.classList.add("busy");
-    const saving = setTimeout(() => (byId("saving").hidden = false), HOLD + 100);
+    const saving = setTimeout(() => say("saving", "Saving…"), 2 * HOLD);
     try {
-      const reply = await post("api/answer", { ticket: question.ticket, ...response });
-      await pause(began + HOLD - performance.now());
-      const stands = reply.first_stands && "Your first answer to the last question had been saved, and it stands.";
-      await next();
-      say("note", stands || reply.feedback);
-      if (performance.now() - began > 2 * HOLD) await pause(HOLD / 2); // an impatient press may follow a wait
+      const reply = await post("api/answer", { ticket: question.ticket, ...responseFrom(button) });
+      const text = reply.first_stands ? "Your first answer to this question had been saved, and it stands." : reply.feedback;
+      await (text ? held.then(() => remark(text)) : next());
     } finally {
       clearTimeout(saving);
-      button?.classList.remove("chosen");
-      byId("saving").hidden = true;
-      form.classList.remove("busy");
+      say("saving", null);
+      if (!form.matches(".answered")) button?.classList.remove("chosen");
     }
   });
 }
 
-function welcome() {
+function leaveFor(id) {
+  if (busy) return;
   history.replaceState({ rater: (rater = "") }, "");
   stored("localStorage", "rater", "");
-  say("note", null);
-  show("welcome");
+  byId("rater").value = "";
+  say("trouble", null);
+  remark(null);
+  show(id);
   byId("rater").focus();
 }
 
-byId("welcome").onsubmit = (event) => {
+byId("welcome").addEventListener("submit", (event) => {
   event.preventDefault();
-  rater = byId("rater").value.trim();
-  attempt(() => next().then(() => stored("localStorage", "rater", rater)));
-};
-byId("leave").onclick = () => busy || welcome();
-byId("agree").onclick = () => attempt(() => next(true));
-byId("decline").onclick = () => show("declined");
-form.onsubmit = (event) => {
+  attempt(() => {
+    rater = byId("rater").value.trim();
+    return next();
+  });
+});
+byId("leave").addEventListener("click", () => leaveFor("welcome"));
+byId("decline").addEventListener("click", () => leaveFor("declined"));
+byId("agree").addEventListener("click", () => attempt(() => next(true)));
+byId("continue").addEventListener("click", () => attempt(next));
+form.addEventListener("submit", (event) => {
   event.preventDefault();
   send(null);
-};
-form.onclick = (event) => {
+});
+form.addEventListener("click", (event) => {
   const button = event.target.closest("[data-answer]");
-  if (button && event.detail < 2) send(button); // not a double click's second
-};
-form.onmousedown = (event) => busy && event.preventDefault(); // or it would outline another answer
-form.oninput = () => {
+  if (button) send(button);
+});
+form.addEventListener("input", () => {
   stored("sessionStorage", question.ticket, textBox.value);
   say("trouble", lengthFault());
-};
-document.onkeydown = (event) => {
-  if (form.hidden || event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
-  if (event.target === textBox) {
-    if (event.key === "Enter") event.preventDefault();
-    if (event.key === "Enter" && !event.repeat) send(null);
+});
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Enter" && (event.repeat || event.target === textBox) && !event.isComposing) event.preventDefault();
+  if (form.hidden || form.matches(".answered")) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+  if (takesText()) {
+    // Beside a text box, a letter is text and never a shortcut.
+    if (/^\S$/u.test(event.key)) textBox.focus();
+    if (event.key === "Enter" && event.target === textBox && !event.repeat) send(null);
   } else if (!event.repeat || event.key.startsWith("Arrow")) {
     const button = buttonFor(event.key);
     if (button && !event.repeat) send(button);
   }
-};
+});
 
-if (rater.trim() || isFromPlatform) attempt(next).then(() => question || isFromPlatform || show("welcome"));
-else welcome();
+if (rater.trim() || isFromPlatform) attempt(next, 0).then(() => question || isFromPlatform || show("welcome"));
+else leaveFor("welcome");
