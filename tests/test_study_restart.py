@@ -39,7 +39,7 @@ def test_a_restart_before_the_first_answer_forgets_nothing(scored, tmp_path):
 
 def test_until_it_begins_a_study_of_the_whole_run_takes_in_new_captions(scored):
     app_of(scored)
-    scored("decode", "--method", "rs-random", "--samples", 2, "--beam", 1)
+    scored("decode", "--method", "rs-random", "--samples", 2)
     assert "rs-random on justify" in app_of(scored)[1].stdout
 
 
