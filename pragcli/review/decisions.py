@@ -17,7 +17,7 @@ class RowState(BaseModel):
 
     caption: str = Field(max_length=limits.CAPTION_CHARACTERS)
     reviewed: bool
-    warning: str = Field("", max_length=limits.CAPTION_CHARACTERS)
+    warning: str = Field(default="", max_length=limits.CAPTION_CHARACTERS)
 
     @classmethod
     def of_row(cls, table: EditableTable, row: int) -> "RowState":
