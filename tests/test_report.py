@@ -93,10 +93,10 @@ def test_the_gallery_filters_slides_and_explains_offline(scored, page):
     page.select_option("#section", "justify, val")
     page.select_option("#filter", "all")
     said = {}
-    for stop in ("0", "2"):
-        page.locator("#slider").fill(stop)
+    for stop in ("Home", "End"):
+        page.locator("#slider").press(stop)
         said[stop] = page.locator(".caption").all_text_contents()
-    assert said["2"][::2] == said["2"][1::2] == said["0"][::2] != said["0"][1::2]
+    assert said["End"][::2] == said["End"][1::2] == said["Home"][::2] != said["Home"][1::2]
     expect(page.locator("#weight")).to_have_text("λ 1")
     page.set_viewport_size({"width": 375, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
@@ -148,7 +148,10 @@ def test_the_report_leaves_out_what_is_outdated_and_keeps_a_users_file(scored, t
     assert "--force" in scored.error("report", "--out", mine) and mine.read_text() == "mine"
     scored("train", "--epochs", 1, "--limit", 5, "--force")
     assert "out of date: literal, is" in scored("report").stderr
-    assert "Nothing is decoded yet" in (scored.run / "report.html").read_text("utf-8")
+    html = " ".join((scored.run / "report.html").read_text("utf-8").split())
+    assert "out of date, and are left out: literal, is." in html
+    assert "sweeps and captions are out of date" in html
+    assert "Nothing is decoded yet" not in html and "No scores are saved" not in html
 
 
 def test_the_terminal_explains_and_keeps_square_brackets(pragcap, tiny, bird_photos, tmp_path):

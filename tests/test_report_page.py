@@ -8,7 +8,6 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from pragcli.report import tables
 from pragcli.store.files import read_json
 from pragcli.store.results import save_result, trial_scores
 from pragcli.store.run import Run
@@ -37,6 +36,12 @@ def report(run, page):
     return page
 
 
+def find(page, text):
+    page.click("#search")
+    page.keyboard.press("ControlOrMeta+a")
+    page.keyboard.type(text)
+
+
 def test_it_opens_with_the_answer_and_says_what_its_terms_mean(run, report):
     test = run.json("compare")["rows"]["is"]["accuracy"]
     answer = report.locator(".answer").first
@@ -52,7 +57,7 @@ def test_it_opens_with_the_answer_and_says_what_its_terms_mean(run, report):
     header = report.locator("#results thead th").all_text_contents()
     assert header[1:6] == ["set", "split", "n", "accuracy", "CHAIRs ↓"]
     expect(report.get_by_alt_text("accuracy against truth")).to_have_count(1)
-    for name in ("results.csv", "results.md", "results.tex"):
+    for name in ("results.csv", "results.md"):
         [line] = [
             x for x in (run.run / "tables" / name).read_text("utf-8").split("\n") if " on val" in x
         ]
@@ -75,20 +80,71 @@ def test_a_trial_is_found_by_its_id_or_a_word(report):
     report.locator(".card small a").nth(7).click()
     expect(report.locator(".card")).to_have_count(1)
     expect(report.locator("#search")).to_have_value(id_)
-    report.fill("#search", "TERN")
+    find(report, "TERN")
     cards = report.locator(".card").all_text_contents()
-    assert 1 < len(cards) < 24 and all("tern" in card.lower() for card in cards)
+    assert 1 < len(cards) < 48 and all("tern" in card.lower() for card in cards)
+
+
+def test_a_phrase_is_found_as_a_phrase(report):
+    cards = report.locator(".card").evaluate_all(
+        "cards => cards.map(c => [...c.querySelectorAll('.caption')].map(e => e.textContent))"
+    )
+    first, second = cards[0][0].split()[2:4]
+    holding = sum(any(f"{first} {second}" in caption for caption in card) for card in cards)
+    find(report, f'"{first.upper()}  {second}"')
+    expect(report.locator(".card")).to_have_count(holding)
+    find(report, "bird this")
+    expect(report.locator(".card")).to_have_count(0)
+
+
+def test_it_opens_on_the_tables_split_and_back_retraces_every_step(report):
+    expect(report.locator("#section")).to_have_value("justify, test")
+    cards = report.locator(".card")
+    report.click("nav >> text=Gallery")
+    report.select_option("#filter", "right")
+    right = cards.count()
+    report.locator(".card small a").nth(3).click()
+    expect(cards).to_have_count(1)
+    find(report, "no such words")
+    expect(cards).to_have_count(0)
+    for count in (1, right, 48):
+        report.go_back()
+        expect(cards).to_have_count(count)
+    report.go_back()
+    assert "#" not in report.url
+    report.locator(".card small a").first.click()
+    expect(cards).to_have_count(1)
+    report.go_back()
+    expect(cards).to_have_count(48)
+
+
+def test_a_link_keeps_its_lambda_after_another_sweep(run, report, tmp_path):
+    report.click("#to-sweep")
+    links = []
+    for key in ("Home", "ArrowRight"):
+        report.locator("#slider").press(key)
+        links.append(report.locator("#link").get_attribute("href"))
+    again = run.copy(tmp_path / "again")
+    again("sweep-lambda", "--lambda", "0.6,1", "--beam", 3, "--at-least", "accuracy=101")
+    again("report", "--no-explain", "--limit", 2)
+    report.goto((again.run / "report.html").as_uri() + links[1])
+    expect(report.locator("#weight")).to_have_text("λ 0.6")
+    expect(report.locator("#lacking")).to_be_hidden()
+    expect(report.locator("#choice")).to_contain_text("No setting met the sweep's limits")
+    report.goto((again.run / "report.html").as_uri() + links[0])
+    expect(report.locator("#lacking")).to_contain_text("λ 0.3")
 
 
 @pytest.mark.parametrize("width", [1100, 390])
 def test_the_slider_stays_in_reach_and_keeps_the_trial(report, width):
     report.set_viewport_size({"width": width, "height": 700})
+    report.click("#to-sweep")
     card = report.locator(".card").nth(19)
     card.evaluate("card => card.scrollIntoView()")
     top = card.bounding_box()["y"]
     expect(report.locator("#slider")).to_be_in_viewport()
-    for stop in ("0", "2"):
-        report.locator("#slider").fill(stop)
+    for stop in ("Home", "End"):
+        report.locator("#slider").press(stop)
         assert card.bounding_box()["y"] == pytest.approx(top, abs=2)
 
 
@@ -117,12 +173,17 @@ def test_only_telling_words_are_explained_and_a_card_can_be_skipped(report):
     expect(report.locator(".skip").nth(1)).to_be_focused()
 
 
-def test_a_phone_needs_no_sideways_scrolling(report):
-    report.set_viewport_size({"width": 390, "height": 700})
-    ends = report.locator("#results td, img").evaluate_all(
+@pytest.mark.parametrize("width", [390, 800, 1280])
+def test_no_screen_clips_a_table(report, width):
+    report.set_viewport_size({"width": width, "height": 700})
+    report.reload()
+    report.locator(".answer summary").first.click()
+    report.evaluate("new Promise(requestAnimationFrame)")
+    ends = report.locator("td, img").evaluate_all(
         "all => all.map(e => e.getBoundingClientRect().right)"
     )
-    assert max(ends) <= 390 and report.evaluate("document.documentElement.scrollWidth") <= 390
+    assert max(ends) <= width
+    assert report.evaluate("document.documentElement.scrollWidth") <= width
     expect(report.locator('#results [data-label="accuracy"]').first).to_be_visible()
 
 
@@ -140,26 +201,3 @@ def test_paper_has_the_whole_table_whole_cards_and_the_shading(report, tmp_path,
     with Image.open(tmp_path / "page.ppm") as printed:
         captions = printed.crop((printed.width // 2, 0, printed.width * 4 // 5, printed.height))
     assert sum(n for n, (r, g, b) in captions.getcolors(10**6) if g > r + 15 and g > b) > 500
-
-
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="LaTeX is not installed")
-def test_pdflatex_compiles_any_rows_name(tmp_path):
-    scores = {"n": 3, "metrics": {"chair_s": {"value": 1, "sem": 0}}, "signature": "a:λ\nb"}
-    ranges = [*range(32, 256), *range(0x391, 0x3CA), *map(ord, "≤≥–—“”Ж日🙂")]
-    names = [
-        "λ 0.5",
-        "[a]",
-        *("".join(map(chr, ranges[n : n + 9])) for n in range(0, len(ranges), 9)),
-    ]
-    table = tables.exports(dict.fromkeys(names, scores))["results.tex"]
-    assert r"\lambda" in table and table.partition("\n")[2].isascii()
-    (tmp_path / "a.tex").write_text(
-        rf"\documentclass{{article}}\begin{{document}}{table}\end{{document}}", "utf-8"
-    )
-    done = subprocess.run(
-        ["pdflatex", "-halt-on-error", "a"],
-        cwd=tmp_path,
-        capture_output=True,
-        stdin=subprocess.DEVNULL,
-    )
-    assert done.returncode == 0, done.stdout[-600:]

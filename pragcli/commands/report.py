@@ -12,11 +12,12 @@ from pragcli.models.loading import Models
 from pragcli.report import tables
 from pragcli.report.answers import answers, meanings
 from pragcli.report.gallery import Gallery
+from pragcli.report.gallery_rows import gallery_rows
 from pragcli.report.page import render
 from pragcli.report.run_plots import sweep_plots, training_plots, truth_plots
 from pragcli.store.files import export, refuse_to_replace, write_text
 from pragcli.store.results import saved_results
-from pragcli.store.run import Facts
+from pragcli.store.run import Facts, Run
 from pragcli.study.results import with_studies
 
 
@@ -58,6 +59,7 @@ def write_report(
         log.warning("Left out results that are out of date: %s.", ", ".join(outdated))
     judged = with_studies(workspace.run, results)
     exports, truth = tables.exports(judged) if judged else {}, truth_plots(judged)
+    rows, not_in_gallery = gallery_rows(workspace.run, results)
     page = render(
         title=workspace.run.path.resolve().name,
         about=[*about, f"pragcap {version('pragcli')}"],
@@ -71,8 +73,11 @@ def write_report(
         sweeps=sweep_plots(workspace.run),
         training=training_plots(workspace.run),
         sections=Gallery(Models(workspace, device, trust_remote_code), limit, explain).sections(
-            results
+            rows
         ),
+        not_in_gallery=not_in_gallery,
+        outdated=outdated,
+        all_outdated=_all_outdated(workspace.run),
     )
     for name, text in exports.items():
         write_text(workspace.run.path / "tables" / name, text)
@@ -80,3 +85,9 @@ def write_report(
     export(path, page, force=True)
     written = [str(workspace.run.path / "tables" / name) for name in exports]
     return {"report": str(path), "bytes": path.stat().st_size, "tables": written}
+
+
+def _all_outdated(run: Run) -> list[str]:
+    """Return the kinds of work of which the run has some, but none that is current."""
+    kinds = ("models", "sweeps", "captions")
+    return [kind for kind in kinds if run.all(kind) and not run.current(kind)]

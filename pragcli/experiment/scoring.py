@@ -137,10 +137,13 @@ def score_files(
     if files.left_out:
         notes["scored"] = f"{len(trials)}-of-{len(trials) + files.left_out}"
     needs = [*sources, *([files.trial_set.artifact] if files.trial_set else [])]
-    scored = _summary(measures, trials, clusters, judge, needs, notes)
+    said = files.results[0]
+    is_decoded = sources and said == list(read_results(sources[0].path / CAPTIONS).values())
+    to_keep = [result.caption for result in said] if in_run and not is_decoded else []
+    scored = _summary(measures, trials, clusters, judge, needs, notes, to_keep)
     if files.left_out:
         scored.scores["unscored"] = files.left_out
-    if sources and files.results[0] == list(read_results(sources[0].path / CAPTIONS).values()):
+    if is_decoded:
         scored.scores.update(settings=sources[0].options["settings"], captions=sources[0].name)
         scored.scores.update(
             {k: v for k, v in sources[0].facts.items() if k == "seconds_per_trial"}
@@ -182,6 +185,7 @@ def _summary(
     judge: Judge,
     needs: Sequence[Artifact],
     notes: dict[str, str],
+    captions: Sequence[str] = (),
 ) -> Scored:
     measures = {name: measure.clustered(clusters.of_trials) for name, measure in measures.items()}
 
@@ -200,6 +204,7 @@ def _summary(
             clusters=[units[place] for place in order],
             metrics={name: m.per_trial()[order].round(6).tolist() for name, m in measures.items()},
             warning=clusters.warning,
+            captions=[captions[place] for place in order] if captions else None,
         )
 
     if clusters.warning:

@@ -49,11 +49,11 @@ def meanings(workspace: Workspace, results: Rows) -> dict[str, dict[str, str]]:
 
 
 def _renewed(run: Run, results: Rows, saved: Facts) -> Facts:
-    """Bring up to date a comparison that was saved when only its p-values were corrected."""
+    """Bring up to date a comparison that was saved when its intervals had a method of their own."""
     if any("low_holm" in test for tests in saved["rows"].values() for test in tests.values()):
         return saved
     if "runs" in saved:  # the other runs may be gone
-        return saved | {"warning": "These intervals lack Holm's correction. Run `compare` again."}
+        return saved | {"warning": "An older version compared these. Run `compare` for intervals."}
     return saved | compare_rows(run, results, [saved["baseline"], *saved["rows"]])
 
 
@@ -67,32 +67,30 @@ def _answer(workspace: Workspace, results: Rows, comparison: Facts) -> Facts | N
     ranked = sorted(tests, key=lambda row: -metric_named(metric).better * tests[row]["difference"])
     winners = [row for row in ranked if verdict(metric, tests[row]) == "better"]
     best, name = (winners or ranked)[0], metric_named(metric).title.removesuffix(" ↓")
-    if "untested" in comparison:
+    test = tests[best]
+    leaders = [row for row in winners or ranked if tests[row]["difference"] == test["difference"]]
+    if all(each["p_holm"] is None for each in tests.values()):
         headline = f"The trials are too few to tell whether any row beats “{baseline}” on {name}."
     elif winners:
-        headline = f"“{best}” beats “{baseline}” on {name}."
-    elif all(verdict(metric, test) == "worse" for test in tests.values()):
+        beat = "tie, and beat" if leaders[1:] else "beats"
+        headline = f"{_quoted(leaders)} {beat} “{baseline}” on {name}."
+    elif all(verdict(metric, each) == "worse" for each in tests.values()):
         beaten = "every other row" if len(tests) > 1 else f"“{best}”"
         headline = f"“{baseline}” beats {beaten} on {name}."
     else:
         headline = f"No row beats “{baseline}” on {name} beyond chance."
-    test = tests[best]
-    value = test["mean" if is_of_seeds else "value"]
-    p = tables.p_value(test["p_holm"])
-    chance = f" (95% interval {tables.holm_interval(test, 1)}, p {p if '<' in p else f'= {p}'})"
-    sentences = [
-        f"“{best}” has {value:.1f} against {value - test['difference']:.1f}, a difference of "
-        f"{test['difference']:+.1f} on the same trials{chance if p else ''}."
-    ]
+    sentences = [_lead(row, tests[row]) for row in leaders]
     if metric == "accuracy" and all(comparison["trials"]):
         trials = workspace.trial_set(*comparison["trials"]).trials
         sentences.append(
             f"Guessing would get {fmean(100 / len(t.candidates) for t in trials):.1f}."
         )
-    if winners[1:]:
-        sentences.append(f"Also ahead of “{baseline}”: {format_list(winners[1:], 10)}.")
-        sentences += [] if is_of_seeds else _runner_up(workspace, results, metric, winners)
-    sentences += _side_effects(best, metric, tested[best])
+    if behind := winners[len(leaders) :]:
+        sentences.append(f"Also ahead of “{baseline}”: {format_list(behind, 10)}.")
+        if not is_of_seeds and len(leaders) == 1:
+            sentences.append(_runner_up(workspace, results, metric, winners))
+    for row in leaders:
+        sentences += _side_effects(row, metric, tested[row])
     return {
         "headline": headline,
         "text": " ".join(sentences),
@@ -102,13 +100,26 @@ def _answer(workspace: Workspace, results: Rows, comparison: Facts) -> Facts | N
     }
 
 
-def _runner_up(
-    workspace: Workspace, results: Rows, metric: str, ranked: Sequence[str]
-) -> list[str]:
+def _quoted(rows: Sequence[str]) -> str:
+    *others, last = (f"“{row}”" for row in rows)
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def _lead(row: str, test: Facts) -> str:
+    value = test["mean"] if "mean" in test else test["value"]
+    interval, p = tables.holm_interval(test, 1), tables.p_value(test["p_holm"])
+    chance = f"95% interval {interval}, " * bool(interval) + (f"p {p}" if "<" in p else f"p = {p}")
+    return (
+        f"“{row}” has {value:.1f} against {value - test['difference']:.1f}, a difference of "
+        f"{test['difference']:+.1f} on the same trials{f' ({chance})' if p else ''}."
+    )
+
+
+def _runner_up(workspace: Workspace, results: Rows, metric: str, ranked: Sequence[str]) -> str:
     best, second = ranked[:2]
     test = compare_rows(workspace.run, results, [second, best])["rows"][best][metric]
     how = "beyond" if verdict(metric, test) == "better" else "within"
-    return [f"The gap between “{best}” and “{second}”, the next best, is {how} chance."]
+    return f"The gap between “{best}” and “{second}”, the next best, is {how} chance."
 
 
 def _side_effects(row: str, headline: str, tests: Facts) -> Iterator[str]:

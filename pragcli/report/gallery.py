@@ -20,17 +20,17 @@ from pragcli.decoding.explain import explain
 from pragcli.decoding.settings import describe_settings
 from pragcli.experiment.choice import summarize
 from pragcli.experiment.judging import choose_listener, listener_in
-from pragcli.experiment.systems import System, decoded_systems
 from pragcli.metrics.accuracy import credit
 from pragcli.models.inputs import padded
 from pragcli.models.listeners.protocol import Listener
 from pragcli.models.loading import ModelHandle, Models
 from pragcli.models.speakers.attend import AttendNet
 from pragcli.models.speakers.served.address import is_url
+from pragcli.report.gallery_rows import Row, decoded_row
 from pragcli.report.page import data_uri
-from pragcli.report.plots import swept_weights, through_best
-from pragcli.store.files import fingerprint, read_jsonl
-from pragcli.store.run import CAPTIONS, Facts
+from pragcli.report.plots import swept_weights, through_closest
+from pragcli.store.files import fingerprint
+from pragcli.store.run import Facts
 
 _SHOWN_DISTRACTORS = 3
 _THUMBNAIL = 224
@@ -43,8 +43,9 @@ class _Slider:
 
     method: str
     symbol: str
-    best: int
-    stops: dict[float, System]
+    closest: float  # the value that came closest to the sweep's rule
+    is_chosen: bool  # whether that one met the rule
+    stops: dict[float, Row]
 
 
 class Gallery:
@@ -54,17 +55,22 @@ class Gallery:
         self._pictures = Pictures(models.workspace)
         self._judges: dict[str, ModelHandle[Listener]] = {}
 
-    def sections(self, results: Mapping[str, Facts]) -> list[Facts]:
-        """Return one for each set of trials and split, with the fullest first."""
-        decoded = grouped(decoded_systems(self._workspace.run, results), lambda s: s.trials)
+    def sections(self, rows: Sequence[Row]) -> list[Facts]:
+        """Return one for each set of trials and split, in the order of the report's answers."""
+        placed = grouped(rows, lambda row: row.trials)
         sliders: dict[tuple[str, str], dict[tuple[str, str], _Slider]] = {}
         for sweep in map(summarize, self._workspace.run.current("sweeps")):
             if slider := self._slider(sweep):
                 latest = sliders.setdefault((sweep["trials"], sweep["split"]), {})
                 latest[slider.method, sweep["guides"]["speaker"]] = slider
-        places = sorted({*decoded, *sliders}, key=lambda p: (-len(decoded.get(p, ())), p))
+
+        def rank(place: tuple[str, str]) -> tuple[Any, ...]:
+            sizes = [len(row.said) for row in placed.get(place, ()) if row.signature]
+            return not sizes, place[1] != "test", len(sizes) < 2, -max(sizes, default=0), place
+
+        places = sorted({*placed, *sliders}, key=rank)
         return [
-            self._section(*place, decoded.get(place, []), list(sliders.get(place, {}).values()))
+            self._section(*place, placed.get(place, []), list(sliders.get(place, {}).values()))
             for place in progress(places, "Filling the gallery", len(places))
         ]
 
@@ -72,89 +78,88 @@ class Gallery:
         weight = next(iter(swept_weights(sweep)), "")
         if not weight:
             return None
-        points, run = through_best(sweep, weight), self._workspace.run
         stops = {
-            point["settings"][weight]: System(sweep["method"], captions, sweep["signature"])
-            for point in points
-            if (captions := run.find(point["captions"]))
+            point["settings"][weight]: decoded_row(sweep["method"], captions, sweep["signature"])
+            for point in through_closest(sweep, weight)
+            if (captions := self._workspace.run.find(point["captions"]))
         }
         symbol = {"lam": "λ", "alpha": "α"}.get(weight, weight)
-        return _Slider(sweep["method"], symbol, points.index(sweep["closest"]), stops)
+        closest = sweep["closest"]["settings"][weight]
+        return _Slider(sweep["method"], symbol, closest, sweep["best"] is not None, stops)
 
-    def _section(
-        self, name: str, split: str, systems: list[System], sliders: Sequence[_Slider]
-    ) -> Facts:
+    def _section(self, name: str, split: str, rows: list[Row], sliders: Sequence[_Slider]) -> Facts:
         trial_set = self._workspace.trial_set(name, split)
-        everyone = [*systems, *(stop for slider in sliders for stop in slider.stops.values())]
-        # Samples of --limit are nested, so in this order each system has the first few trials.
-        counts = sorted({system.count for system in everyone})
-        ordered = {t.id: t for n in counts for t in shuffled(trial_set.sample(n), "gallery")}
+        everyone = [*rows, *(stop for slider in sliders for stop in slider.stops.values())]
+        # The smallest row's trials come first, so that the sample has some of every row's.
+        ordered = {
+            trial.id: trial
+            for row in sorted(everyone, key=lambda row: len(row.said))
+            for trial in shuffled(_trials_of(row, trial_set.trials), "gallery")
+        }
         trials = list(ordered.values())[: self._limit]
-        said = {s.captions.name: self._captions(s, trials[: s.count]) for s in everyone}
+        sources = {row.source: row for row in everyone}
         if self._explained and all(trial.distractors for trial in trials):
-            for alike in grouped(everyone, lambda s: (_speakers(s), s.count)).values():
+            decoded = [row for row in sources.values() if row.decoded]
+            for alike in grouped(decoded, lambda row: (_speakers(row), len(row.said))).values():
                 with _optional("shading"):
-                    self._explain(alike, trials[: alike[0].count], said)
-        numbers = {captions: number for number, captions in enumerate(said)}
+                    self._explain(alike, _trials_of(alike[0], trials))
 
-        def described(system: System) -> Facts:
-            settings = describe_settings(system.captions.options["settings"])
-            picked = "pick" in said[system.captions.name][0]
-            return {
-                "name": system.name,
-                "method": system.captions.options["method"],
-                "settings": settings,
-                "speaker": system.speaker,
-                "count": system.count,
-                "listener": listener_in(system.signature) if picked else None,
-                "said": numbers[system.captions.name],
+        def described(row: Row) -> Facts:
+            credits, picks = self._verdicts(row, _trials_of(row, trials))
+            return _origin(row) | {
+                "name": row.name,
+                "count": len(row.said),
+                "said": list(sources).index(row.source),
+                "listener": row.listener if credits else None,
+                "credits": [round(credits[id_]) if id_ in credits else None for id_ in ordered],
+                "picks": [picks.get(trial.id) for trial in trials],
             }
 
         return {
             "name": f"{name}, {split}",
             "total": len(trial_set.trials),
             "references": trial_set.references,
-            "systems": list(map(described, systems)),
+            "systems": list(map(described, rows)),
             "sliders": [
-                {"method": slider.method, "symbol": slider.symbol, "best": slider.best}
-                | {"stops": [described(s) | {"value": v} for v, s in slider.stops.items()]}
+                vars(slider)
+                | {"stops": [described(row) | {"value": v} for v, row in slider.stops.items()]}
                 for slider in sliders
             ],
             "trials": [
                 self._card(trial)
-                | {
-                    "said": [
-                        lines[place] if place < len(lines) else None for lines in said.values()
-                    ]
-                }
+                | {"place": place, "said": [row.said.get(trial.id) for row in sources.values()]}
                 for place, trial in enumerate(trials)
             ],
         }
 
-    def _judge(self, system: System, trials: Sequence[Trial]) -> ModelHandle[Listener] | None:
-        """Return the listener that scored these captions, if one has."""
-        if (name := listener_in(system.signature)) is None:
-            return None
-        judge = choose_listener(self._models, trials, _loadable(name), guides=())
-        return judge and self._judges.setdefault(name, judge)
+    def _verdicts(
+        self, row: Row, trials: Sequence[Trial]
+    ) -> tuple[Mapping[str, float], dict[str, int]]:
+        """Return the credit that the row's listener gave, and its favourite distractor, by trial.
 
-    def _captions(self, system: System, trials: Sequence[Trial]) -> list[Facts]:
-        lines = {line["id"]: line for line in read_jsonl(system.captions.path / CAPTIONS)}
-        said = [{k: lines[trial.id][k] for k in ("caption", "truncated")} for trial in trials]
-        with _optional("picks"):
-            if judge := self._judge(system, trials):
-                listener_scores = judge.model(
-                    [s["caption"] for s in said], [t.candidates for t in trials]
-                )
-                for one, scores in zip(said, listener_scores, strict=True):
-                    one |= {"pick": scores.index(max(scores)), "credit": credit(scores)}
-        return said
+        The saved credits stand. The listener is asked only for what they don't tell.
+        """
+        credits, picks = {}, {}
+        is_told = row.credits and all(len(trial.distractors) == 1 for trial in trials)
+        if trials and not is_told and (name := listener_in(row.signature)):
+            with _optional("picks"):
+                for trial, scores in zip(trials, self._listen(name, row, trials), strict=False):
+                    credits[trial.id] = 100 * credit(scores)
+                    picks[trial.id] = scores.index(max(scores[1:]), 1)
+        return row.credits or credits, picks
 
-    def _explain(
-        self, systems: Sequence[System], trials: Sequence[Trial], said: dict[str, list[Facts]]
-    ) -> None:
-        """Add the words, and where the speaker looked, for systems that share their speakers."""
-        options = systems[0].captions.options
+    def _listen(self, name: str, row: Row, trials: Sequence[Trial]) -> list[list[float]]:
+        """Return the listener's scores of each trial's candidates, or none if it can't judge."""
+        if (judge := choose_listener(self._models, trials, _loadable(name), guides=())) is None:
+            return []
+        captions = [row.said[trial.id]["caption"] for trial in trials]
+        return self._judges.setdefault(name, judge).model(captions, [t.candidates for t in trials])
+
+    def _explain(self, rows: Sequence[Row], trials: Sequence[Trial]) -> None:
+        """Add the words, and where the speaker looked, for rows that share their speakers."""
+        if not trials:
+            return
+        options = _options(rows[0])
         prompt = (options["identities"]["speaker"] or [None])[-1]
         named = self._models.speaker(_loadable(options["guides"]["speaker"]), prompt)
         if trials[0].contrasts_classes and not (
@@ -163,7 +168,7 @@ class Gallery:
             return
         speaker, blind = named.model, options["guides"].get("blind")
         models = DecodingModels(speaker, self._models.blind_speaker(blind).model if blind else None)
-        captionings = [said[name] for name in dict.fromkeys(s.captions.name for s in systems)]
+        captionings = [[row.said[trial.id] for trial in trials] for row in rows]
         tokens = [
             [speaker.tokens(one["caption"])[: -1 if one["truncated"] else None] for one in lines]
             for lines in captionings
@@ -217,8 +222,24 @@ def _loadable(name: str) -> str:
     return name
 
 
-def _speakers(system: System) -> str:
-    options = system.captions.options
+def _trials_of(row: Row, trials: Sequence[Trial]) -> list[Trial]:
+    return [trial for trial in trials if trial.id in row.said]
+
+
+def _options(row: Row) -> Facts:
+    return row.decoded.options if row.decoded else {}
+
+
+def _origin(row: Row) -> Facts:
+    if not (options := _options(row)):
+        return {"origin": "from an outside file"}
+    speaker = options["guides"]["speaker"]
+    origin = f"{speaker} {describe_settings(options['settings'])}"
+    return {"method": options["method"], "speaker": speaker, "origin": origin}
+
+
+def _speakers(row: Row) -> str:
+    options = _options(row)
     cast = [(options["guides"].get(r), options["identities"].get(r)) for r in ("speaker", "blind")]
     return fingerprint(cast)
 

@@ -33,7 +33,7 @@ def render(results: Mapping[str, Facts], sections: Sequence[Facts], **parts: Any
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     header, rows = tables.results_table(results, with_settings=True)
     signatures = grouped(results, lambda row: results[row]["signature"])
-    parts |= {"header": header, "rows": rows, "signatures": signatures}
+    parts |= {"header": header, "rows": rows, "texts": tables.TEXTS, "signatures": signatures}
     shown = asked = max((len(section["trials"]) for section in sections), default=0)
     while True:
         gallery = [section | {"trials": section["trials"][:shown]} for section in sections]

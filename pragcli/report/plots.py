@@ -124,15 +124,15 @@ def _png(figure: Figure, note: str) -> bytes:
 
 def swept_weights(sweep: Sweep) -> list[str]:
     """Return the settings to plot against: λ or α, and the method's own numbers that were swept."""
-    best = sweep["closest"]["settings"]
-    values = {name: {point["settings"][name] for point in sweep["points"]} for name in best}
-    numbers = (n for n in best if all(isinstance(value, int | float) for value in values[n]))
+    names = sweep["closest"]["settings"]
+    values = {name: {point["settings"][name] for point in sweep["points"]} for name in names}
+    numbers = (n for n in names if all(isinstance(value, int | float) for value in values[n]))
     own = [name for name in numbers if name not in FLAGGED and len(values[name]) > 1]
-    return [name for name in best if name in FLAGGED and FLAGGED[name].sweep] + own
+    return [name for name in names if name in FLAGGED and FLAGGED[name].sweep] + own
 
 
-def through_best(sweep: Sweep, *free: str) -> list[Point]:
-    """Return the points that differ from the best one only in the settings `free`."""
+def through_closest(sweep: Sweep, *free: str) -> list[Point]:
+    """Return the points that differ only in `free` from the one closest to the sweep's rule."""
     fixed = {
         name: value for name, value in sweep["closest"]["settings"].items() if name not in free
     }
@@ -141,7 +141,7 @@ def through_best(sweep: Sweep, *free: str) -> list[Point]:
 
 def _against(setting: str, sweeps: Sequence[Sweep], metrics: Sequence[str]) -> Figure | None:
     curves = {
-        sweep["label"]: through_best(sweep, setting)
+        sweep["label"]: through_closest(sweep, setting)
         for sweep in sweeps
         if setting in sweep["closest"]["settings"]
     }
@@ -153,7 +153,7 @@ def _against_samples(sweeps: Sequence[Sweep], metrics: Sequence[str]) -> Figure 
         sweep["label"] + ("" if lam is None else f", λ {lam:g}"): points
         for sweep in sweeps
         for lam, points in grouped(
-            through_best(sweep, "lam", "samples"), lambda point: point["settings"].get("lam")
+            through_closest(sweep, "lam", "samples"), lambda point: point["settings"].get("lam")
         ).items()
         if len(points) > 1
     }
@@ -164,7 +164,7 @@ def _tradeoff(sweeps: Sequence[Sweep], qualities: Sequence[str], success: str) -
     figure, panels = _figure(len(qualities))
     for axes, quality in zip(panels, qualities, strict=True):
         for sweep in sweeps:
-            points = through_best(sweep, *swept_weights(sweep)[:1])
+            points = through_closest(sweep, *swept_weights(sweep)[:1])
             points = [point for point in points if quality in point["metrics"]]
             across = [point["metrics"][quality]["value"] for point in points]
             _curve(axes, sweep["label"], across, points, success)

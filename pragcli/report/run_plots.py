@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pragcli.core.sequences import grouped
 from pragcli.experiment.choice import comparable_sweeps
+from pragcli.experiment.judging import listener_in
 from pragcli.experiment.overview import summary
 from pragcli.report import plots
 from pragcli.report.page import Plot
@@ -35,13 +36,16 @@ def sweep_plots(run: Run) -> list[Plot]:
 
 
 def truth_plots(results: Mapping[str, Facts]) -> list[Plot]:
-    """Return a plot of accuracy against truth for each set of trials on which both are measured."""
+    """Return a plot of accuracy against truth for each set of trials and each listener."""
     found = []
     judged = (row for row, scores in results.items() if "accuracy" in scores["metrics"])
-    for place, names in grouped(judged, lambda row: trials_of(results[row])).items():
+    alike = grouped(
+        judged, lambda row: (trials_of(results[row]), listener_in(results[row]["signature"]))
+    )
+    for (place, listener), names in alike.items():
         rows = {name: results[name]["metrics"] for name in names}
         if truths := [name for name in _TRUTHS if any(name in each for each in rows.values())]:
-            title = ", ".join(filter(None, place)) + ": accuracy against truth"
+            title = ", ".join(filter(None, place)) + f": accuracy against truth, by {listener}"
             found.append(Plot(title.removeprefix(": "), plots.truth_plot(rows, truths)))
     return found
 

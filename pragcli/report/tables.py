@@ -8,6 +8,7 @@ from typing import Any
 from pragcli.data.tables import table_text
 from pragcli.decoding.settings import describe_settings
 from pragcli.metrics.catalog import METRICS, metric_named, verdict
+from pragcli.metrics.signature import signature_parts
 from pragcli.store.results import trials_of
 
 Facts = dict[str, Any]
@@ -17,8 +18,7 @@ PROXY_NOTE = (
     "The references are proxies: human captions that a model picked. "
     "These figures can't be compared with the paper's."
 )
-# Without further packages, pdflatex has no other letters or quotation marks.
-_BEYOND_PDFLATEX = re.compile(r"[^ -~À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿΑ-Ωα-ω±×–—↓≤≥]")
+TEXTS = ("", "row", "set", "split", "listener", "settings")  # the columns that hold no figures
 
 
 def title(metric: str) -> str:
@@ -55,9 +55,13 @@ def interval(low: float | None, high: float | None, digits: int) -> str:
 
 
 def holm_interval(test: Facts, digits: int) -> str:
-    """Return the interval that goes with Holm's p-value. Older saved comparisons have only one."""
-    low, high = (test.get(f"{end}_holm", test[end]) for end in ("low", "high"))
-    return interval(low, high, digits)
+    """Return the interval that goes with Holm's p-value, if there is one.
+
+    An older saved comparison has only an interval of another method, which may contradict it.
+    """
+    if test["p_holm"] is None or "low_holm" not in test:
+        return ""
+    return interval(test["low_holm"], test["high_holm"], digits)
 
 
 def metrics_of(rows: Mapping[str, Facts]) -> list[str]:
@@ -72,6 +76,9 @@ def results_table(results: Mapping[str, Facts], with_settings: bool = False) -> 
     columns = {"": list(measured)}
     for label in ("set", "split"):
         columns[label] = [each[label] for each in labels.values()]
+    listeners = [signature_parts(s.get("signature", "")).get("listener") for s in measured.values()]
+    if with_settings and len(set(listeners) - {None, "none"}) > 1:
+        columns["listener"] = [name or "" for name in listeners]
     columns["n"] = [str(scores["n"]) for scores in measured.values()]
     for name in names:
         found = [figures(scores).get(name) for scores in measured.values()]
@@ -116,33 +123,21 @@ def exports(results: Mapping[str, Facts]) -> dict[str, str]:
     """Return the results as CSV, Markdown and LaTeX, by file name."""
     from tabulate import tabulate
 
+    from pragcli.report.latex import latex_table
+
     header, rows = results_table(results, with_settings=True)
-    is_text = [name in ("", "set", "split", "settings") for name in header]
     options: Facts = {"disable_numparse": True}
-    options["colalign"] = ["left" if text else "right" for text in is_text]
+    options["colalign"] = ["left" if name in TEXTS else "right" for name in header]
     escaped = [[re.sub(r"[\\|*_`<>\[\]&~]", r"\\\g<0>", cell) for cell in row] for row in rows]
     signatures = sorted({scores["signature"] for scores in results.values()})
-    latex_header, *latex_rows = ([_latex(cell) for cell in row] for row in (header, *rows))
     return {
         "results.csv": table_text(Path("results.csv"), _numbers(_rows(results))),
         "results.md": tabulate(escaped, header, "pipe", **options)
         + "\n\n"
         + "".join(f"    {signature}\n" for signature in signatures),
         "results.tex": "".join(f"% {' '.join(signature.split())}\n" for signature in signatures)
-        + tabulate(latex_rows, latex_header, "latex_raw", **options)
-        + "\n",
+        + latex_table(header, rows, TEXTS),
     }
-
-
-def _latex(text: str) -> str:
-    from pylatexenc.latexencode import unicode_to_latex
-
-    text = _BEYOND_PDFLATEX.sub(lambda found: f"U+{ord(found[0]):04X}", " ".join(text.split()))
-    latex = unicode_to_latex(text, unknown_char_policy="replace", unknown_char_warning=False)
-    for old, new in (("|", r"\textbar{}"), ("--", "-{}-"), (r"\ensuremath{\pm}", r"$\pm$")):
-        latex = latex.replace(old, new)
-    # A brace keeps LaTeX from reading a row's leading [ or * as an argument of the line break.
-    return "{}" * latex.startswith(("[", "*")) + latex
 
 
 def _digits(metric: str) -> int:

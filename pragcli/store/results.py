@@ -20,10 +20,13 @@ class TrialScores(BaseModel):
     clusters: list[int]
     metrics: dict[str, list[float]]
     warning: str | None = None
+    captions: list[str] | None = None  # if they came from a file that the run does not hold
 
 
 def save_result(run: Run, row: str, scores: Facts, trials: TrialScores | None = None) -> None:
     """Save the scores as a row, replacing any row of that name."""
+    if trials and trials.captions:  # other captions with the same scores need a file of their own
+        scores = scores | {"captions_hash": fingerprint(trials.captions)}
     with run.lock(RESULTS):
         rows = _read(run)
         if trials is not None:
@@ -40,7 +43,7 @@ def trial_scores(run: Run, scores: Facts) -> TrialScores | None:
     with suppress(FileNotFoundError, ValidationError):
         stored = TrialScores.model_validate_json(path.read_bytes())
         lengths = {len(stored.ids), len(stored.clusters), *map(len, stored.metrics.values())}
-        if lengths == {scores["n"]}:
+        if lengths | {len(stored.captions or stored.ids)} == {scores["n"]}:
             return stored
     names = format_list(f"'{name}'" for name, row in _read(run).items() if row == scores)
     raise UserError(

@@ -1,5 +1,6 @@
 // Draws one trial. Everything from the run enters the page as text nodes, never as markup.
 const byId = (id) => document.getElementById(id);
+const RIGHT = 100; // a listener's credit, in per cent, for picking the target alone
 const FULL_SHADE = 3; // nats
 const TELLING = Math.log(1.2); // a word that moves the odds by less is not worth a remark
 
@@ -75,28 +76,31 @@ function shadedWord(card, said, [text, evidence, suppressed], place) {
   return [shown !== text ? " " : "", word];
 }
 
-function verdict(trial, said, system) {
-  if (said.credit === undefined) return element("span", "verdict");
-  let text = trial.contexts.length > 2 ? `✗ distractor ${said.pick}` : "✗ distractor";
-  if (said.credit > 0) text = said.credit === 1 ? "✓ target" : "= a tie";
-  const made = element("span", `verdict ${said.credit === 1 ? "right" : "wrong"}`, text);
+function verdict(trial, system) {
+  const credit = system.credits[trial.place], pick = system.picks[trial.place];
+  if (credit === null) return element("span", "verdict");
+  let text = trial.contexts.length > 2 && pick ? `✗ distractor ${pick}` : "✗ distractor";
+  if (credit > 0) text = credit === RIGHT ? "✓ target" : "= a tie";
+  const made = element("span", `verdict ${credit === RIGHT ? "right" : "wrong"}`, text);
   made.title = `the pick of ${system.listener}`;
   return made;
 }
 
 function trialCard(section, trial, systems) {
   const card = element("article", trial.contexts[0].text ? "card texts" : "card");
+  const listeners = new Set(systems.map((system) => system.listener).filter(Boolean));
   const lines = systems.map((system) => {
     const said = trial.said[system.said];
-    const name = Object.assign(element("span", "name", system.name), { title: `${system.speaker} ${system.settings}` });
+    const name = Object.assign(element("span", "name", system.name), { title: system.origin });
+    if (listeners.size > 1 && system.listener) name.append(element("small", "", ` by ${system.listener}`));
     if (!said) {
-      const reason = `Not decoded: this row has only ${system.count} of the trials.`;
+      const reason = `No caption: this row has only ${system.count} of the trials.`;
       return element("div", "line", name, element("span", "caption note", reason));
     }
     const words = said.words?.flatMap((word, place) => shadedWord(card, said, word, place));
     const cut = said.truncated ? [element("small", "", " … (truncated)")] : [];
     return element("div", "line", name,
-      element("span", "caption", ...(words ?? [said.caption]), ...cut), verdict(trial, said, system));
+      element("span", "caption", ...(words ?? [said.caption]), ...cut), verdict(trial, system));
   });
   const contexts = element("div", "contexts",
     ...trial.contexts.map((context, place) => contextFigure(trial, context, place)));

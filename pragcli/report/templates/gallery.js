@@ -1,82 +1,112 @@
-// Chooses the gallery's cards. The address holds the view, so that links and Back bring it back.
+// Chooses the gallery's cards, and counts the trials that pass each filter.
 const sections = JSON.parse(byId("data").textContent);
 const PAGE = 100; // cards drawn at a time
+// Each takes the credit of the chosen row on a trial and, if it compares, that of the baseline.
 const FILTERS = {
-  all: () => true,
-  right: (said) => said?.credit === 1,
-  wrong: (said) => said?.credit < 1,
-  wins: (said, literal) => said?.credit === 1 && literal?.credit < 1,
-  losses: (said, literal) => said?.credit < 1 && literal?.credit === 1,
+  right: { label: "the listener is right", passes: (own) => own === RIGHT },
+  wrong: { label: "failures: the listener is wrong or ties", passes: (own) => own < RIGHT },
+  wins: { label: "wins: only this row is right", compares: true, passes: (own, other) => own === RIGHT && other < RIGHT },
+  losses: { label: "losses: only the other is right", compares: true, passes: (own, other) => own < RIGHT && other === RIGHT },
 };
-const FIELDS = ["section", "system", "filter", "slider", "search"];
 let shown = PAGE;
 
 const currentSection = () => sections[byId("section").selectedIndex];
 const sweptPlace = () => byId("system").selectedIndex - currentSection().systems.length;
 const currentSlider = () => currentSection().sliders[Math.max(0, sweptPlace())];
+const currentStop = () => currentSlider()?.stops[byId("slider").value];
+const options = (names) => names.map((name) => new Option(name, name));
 
-// The systems to show, the one that the filter is about, and the literal one to compare it with.
+// Returns the rows to show, the one that the filter is about, and those that its listener also scored.
 function lineUp() {
-  const slider = currentSlider();
-  const named = (stop) => ({ ...stop, name: `${slider.method}, ${slider.symbol} ${stop.value}` });
-  const systems = [...currentSection().systems];
+  const slider = currentSlider(), systems = [...currentSection().systems];
   let chosen = systems[byId("system").selectedIndex];
-  const { speaker } = chosen ?? slider.stops[0];
-  let literal = systems.find((system) => system.method === "literal" && system.speaker === speaker);
   if (slider) {
+    const named = (stop) => ({ ...stop, name: `${slider.method}, ${slider.symbol} ${stop.value}` });
     const plain = slider.stops.find((stop) => stop.value === (slider.symbol === "λ" ? 1 : 0));
-    if (!literal && plain?.speaker === speaker) systems.push(literal = named(plain));
-    const stop = slider.stops[byId("slider").value];
-    byId("weight").textContent = `${slider.symbol} ${stop.value}`;
-    systems.push(named(stop));
+    const standsIn = (row) => row.method === "literal" && row.speaker === plain.speaker && row.listener === plain.listener;
+    if (plain && !systems.some(standsIn)) systems.push({ ...named(plain), method: "literal" });
+    systems.push({ ...named(currentStop()), isSliding: true });
     chosen ??= systems.at(-1);
   }
-  return { systems, chosen, literal };
+  const rivals = systems.filter((row) => row !== chosen && !row.isSliding && row.listener && row.listener === chosen.listener);
+  return { systems, chosen, rivals };
 }
 
-// Returns why the filter can't apply to the chosen system, if it can't.
-function obstacle(filter, chosen, literal) {
-  if (filter === "all") return "";
+// Returns the places of the trials that pass, among all of the set's, and how many could be judged.
+function tally(filter, chosen, baseline) {
+  const rows = filter.compares ? [chosen, baseline] : [chosen];
+  const judged = [...chosen.credits.keys()].filter((place) => rows.every((row) => Number.isFinite(row?.credits[place])));
+  const passed = judged.filter((place) => filter.passes(...rows.map((row) => row.credits[place])));
+  return { passed: new Set(passed), judged: judged.length };
+}
+
+// Returns why a filter could judge no trial.
+function obstacle(chosen, baseline) {
   if (!chosen.listener) return `No listener's picks are known for “${chosen.name}”`;
-  const compares = ["wins", "losses"].includes(filter);
-  return compares && !literal?.listener ? `“${chosen.name}” has no scored literal row to be compared with` : "";
+  return baseline ? `“${chosen.name}” and “${baseline.name}” share no trial` : `${chosen.listener} scored no other row`;
 }
 
 function matching(trials, systems) {
-  const query = byId("search").value.trim().toLowerCase();
-  const exact = trials.filter((trial) => trial.id.toLowerCase() === query);
+  const plain = (text) => text.normalize("NFKC").toLowerCase().replace(/\s+/g, " ").trim();
+  const phrase = plain(byId("search").value).replace(/^["“](.*)["”]$/, "$1");
+  const exact = trials.filter((trial) => trial.id === byId("search").value || plain(trial.id) === phrase);
   if (exact.length) return exact;
-  return trials.filter((trial) => {
-    const texts = [trial.id, trial.about, ...trial.contexts.flatMap((context) => [context.label, context.text]),
-      ...systems.map((system) => trial.said[system.said]?.caption)];
-    const text = texts.join(" ").toLowerCase();
-    return query.split(/\s+/).every((word) => text.includes(word));
-  });
+  return trials.filter((trial) => [
+    trial.id, trial.about, ...trial.contexts.flatMap((context) => [context.label, context.text]),
+    ...systems.map((system) => trial.said[system.said]?.caption),
+  ].some((text) => text && plain(text).includes(phrase)));
+}
+
+function sampleSentence(section, kept) {
+  const held = section.trials.length, isSample = held < section.total;
+  const isUneven = new Set(section.systems.map((system) => system.count)).size > 1;
+  const sample = isSample
+    ? `a random sample of ${held} of the ${section.total} trials${isUneven ? ", the smallest row's first" : ""}`
+    : `all ${section.total} trials`;
+  return `The gallery holds ${sample}${kept < held ? `, and shows the ${kept} that match` : ""}.` +
+    (isSample && kept < held ? " `pragcap report --limit N` takes more." : "");
+}
+
+function totalSentence(name, { passed, judged }, chosen, baseline) {
+  if (!judged) return `${obstacle(chosen, baseline)}, so the filter is not applied.`;
+  const outcome = FILTERS[name].compares ? `has ${passed.size} ${name} against “${baseline.name}” in`
+    : `${name === "right" ? "succeeds" : "fails"} in ${passed.size} of`;
+  const isWhole = judged === Math.min(chosen.count, FILTERS[name].compares ? baseline.count : Infinity);
+  return `“${chosen.name}” ${outcome} ${isWhole ? "all" : "a sample of"} ${judged} trials.`;
+}
+
+function drawWeight() {
+  const slider = currentSlider();
+  if (!slider) return;
+  const weight = `${slider.symbol} ${currentStop().value}`;
+  byId("weight").textContent = byId("slider").ariaValueText = weight;
+  byId("choice").textContent = slider.is_chosen ? `The sweep chose ${slider.closest}.`
+    : `No setting met the sweep's limits; ${slider.closest} came closest.`;
 }
 
 function draw() {
   const section = currentSection(), filter = byId("filter").value;
-  const { systems, chosen, literal } = lineUp();
-  const why = obstacle(filter, chosen, literal);
-  const passes = why ? FILTERS.all : FILTERS[filter];
-  const trials = matching(section.trials, systems)
-    .filter((trial) => passes(trial.said[chosen.said], trial.said[literal?.said]));
-  const isSample = section.trials.length < section.total;
-  const sample = isSample
-    ? `a random sample of ${section.trials.length} of the ${section.total} trials`
-    : `all ${section.total} trials`;
-  byId("count").textContent = `The gallery holds ${sample}` +
-    (trials.length < section.trials.length ? `, and ${trials.length} pass the filter.` : ".") +
-    (isSample && !trials.length ? " `pragcap report --limit N` takes more." : "") +
-    (why ? ` ${why}, so the filter is not applied.` : "") +
-    (chosen.listener ? ` The picks are a model's: ${chosen.listener}.` : "");
-  byId("count").className = why ? "warning" : "note";
+  const { systems, chosen, rivals } = lineUp();
+  const baseline = rivals.find((row) => row.name === byId("against").value), tallies = {};
+  for (const [name, each] of Object.entries(FILTERS)) {
+    const { passed, judged } = tallies[name] = tally(each, chosen, baseline);
+    byId("filter").querySelector(`[value=${name}]`).text = each.label + (judged ? ` (${passed.size} of ${judged})` : "");
+  }
+  const total = tallies[filter];
+  const trials = matching(section.trials, systems).filter((trial) => !total?.judged || total.passed.has(trial.place));
+  byId("count").textContent = [
+    total && totalSentence(filter, total, chosen, baseline),
+    sampleSentence(section, trials.length),
+    chosen.listener && `The picks are a model's: ${chosen.listener}.`,
+  ].filter(Boolean).join(" ");
+  byId("count").className = total && !total.judged ? "warning" : "note";
   byId("cards").replaceChildren(...trials.slice(0, shown).map((trial) => trialCard(section, trial, systems)));
   if (trials.length > shown) {
     const more = element("button", "more", "Show more");
-    more.onclick = () => { shown += PAGE; drawInPlace(); };
+    more.onclick = () => { shown += PAGE; drawInPlace(); remember(); };
     byId("cards").append(more);
   }
+  drawWeight();
   byId("legend").hidden = !byId("cards").querySelector(".word");
   byId("link").href = viewLink();
 }
@@ -93,64 +123,30 @@ function drawInPlace() {
   if (kept && byId("count").getBoundingClientRect().top < edge) scrollBy(0, kept.getBoundingClientRect().top - top);
 }
 
-function viewLink(changes) {
-  return `#${new URLSearchParams({ ...Object.fromEntries(FIELDS.map((id) => [id, byId(id).value])), ...changes })}`;
-}
-
 function fillSystems() {
   const { systems, sliders } = currentSection();
-  const names = [...systems.map((s) => s.name), ...sliders.map((s) => `${s.method} of ${s.stops[0].speaker}, swept`)];
-  byId("system").replaceChildren(...names.map((name) => new Option(name, name)));
+  const swept = sliders.map((slider) => `${slider.method} of ${slider.stops[0].speaker}, swept`);
+  byId("system").replaceChildren(...options([...systems.map((system) => system.name), ...swept]));
   const pragmatic = systems.findIndex((system) => system.method !== "literal");
-  byId("system").selectedIndex = sliders.length ? systems.length : Math.max(0, pragmatic);
-  fillSlider();
+  byId("system").selectedIndex = pragmatic < 0 && sliders.length ? systems.length : Math.max(0, pragmatic);
+  fillForSystem();
 }
 
-function fillSlider() {
+function fillForSystem() {
   const slider = currentSlider(), swept = sections.find((section) => section.sliders.length);
   byId("sweep").hidden = !slider;
   byId("to-sweep").hidden = Boolean(slider) || !swept;
-  if (slider) Object.assign(byId("slider"), { max: slider.stops.length - 1, value: slider.best });
-  else if (swept) byId("to-sweep").textContent = `Slide ${swept.sliders[0].symbol} on “${swept.name}”`;
+  if (slider) {
+    byId("slider").max = slider.stops.length - 1;
+    byId("slider").value = slider.stops.findIndex((stop) => stop.value === slider.closest);
+  } else if (swept) byId("to-sweep").textContent = `Slide ${swept.sliders[0].symbol} on “${swept.name}”`;
+  const { chosen, rivals } = lineUp();
+  const literals = rivals.filter((row) => row.method === "literal").sort((a, b) => b.count - a.count);
+  const usual = literals.find((row) => row.speaker === chosen.speaker) ?? literals[0] ?? rivals[0];
+  byId("against").replaceChildren(...options(rivals.map((row) => row.name)));
+  byId("against").value = usual?.name;
+  byId("against").parentElement.hidden = !usual;
 }
 
-function restore() {
-  const view = new URLSearchParams(location.hash.slice(1));
-  const choose = (id) => {
-    if ([...byId(id).options].some((option) => option.value === view.get(id))) byId(id).value = view.get(id);
-  };
-  byId("section").selectedIndex = Math.max(0, sections.findIndex((section) => section.sliders.length));
-  byId("filter").value = "all";
-  choose("section");
-  fillSystems();
-  choose("system");
-  fillSlider();
-  choose("filter");
-  if (view.has("slider")) byId("slider").value = view.get("slider");
-  byId("search").value = view.get("search") ?? "";
-  draw();
-  if (view.has("section")) byId("gallery").scrollIntoView();
-}
-
-function onChange(id, event, refill, redraw = draw) {
-  byId(id).addEventListener(event, () => {
-    refill?.();
-    redraw();
-    history.replaceState(null, "", viewLink());
-  });
-}
-
-byId("section").append(...sections.map((section) => new Option(section.name, section.name)));
-onChange("section", "change", fillSystems);
-onChange("system", "change", fillSlider);
-onChange("filter", "change");
-onChange("search", "input");
-onChange("slider", "input", null, drawInPlace);
-onChange("to-sweep", "click", () => {
-  byId("section").selectedIndex = sections.findIndex((section) => section.sliders.length);
-  fillSystems();
-});
-addEventListener("hashchange", () => location.hash.includes("=") && restore());
-addEventListener("pageshow", (event) => event.persisted && draw());
-addEventListener("beforeprint", () => { shown = Infinity; draw(); });
-restore();
+byId("section").append(...options(sections.map((section) => section.name)));
+byId("filter").append(...Object.entries(FILTERS).map(([name, { label }]) => new Option(label, name)));
