@@ -119,7 +119,7 @@ def study(
     typed = _typed_options(context)
     _refuse_unread(context, typed)
     # The study remembers its options, so a default must not pass for the user's choice.
-    chosen = {"name": name or task.strip().lower(), "task": typed.get("task")}
+    chosen: dict[str, Any] = {"name": name or task.strip().lower(), "task": typed.get("task")}
     if out is not None:
         count = export_study(out, run=run, pseudonyms=pseudonyms, force=force, **chosen)
         return (
