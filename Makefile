@@ -41,18 +41,18 @@ docs: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/pip install --quiet --editable ".[bench]"
-	$(BIN)/python -m tests.benchmarks --device $(DEVICE)
-	$(BIN)/python -m tests.benchmarks.describing --data "$(DATA)" --device $(DEVICE) $(if $(GGUF),--gguf $(GGUF))
-	$(BIN)/python -m tests.benchmarks.growth
-	$(BIN)/python -m tests.benchmarks.collection
+	$(BIN)/python -m benchmarks --device $(DEVICE)
+	$(BIN)/python -m benchmarks.describing --data "$(DATA)" --device $(DEVICE) $(if $(GGUF),--gguf $(GGUF))
+	$(BIN)/python -m benchmarks.growth
+	$(BIN)/python -m benchmarks.collection
 
 # Runs every model and method on the device, against the CPU. It needs no data or network.
 gpu-check: $(INSTALLED)
-	$(BIN)/python -m tests.benchmarks.gpu_check --device $(if $(filter file,$(origin DEVICE)),cuda,$(DEVICE))
+	$(BIN)/python -m benchmarks.gpu_check --device $(if $(filter file,$(origin DEVICE)),cuda,$(DEVICE))
 
 # Tests the measures against people's judgements. OPTIONS="--photos 100" takes a sample.
 check-measures: $(INSTALLED)
-	$(BIN)/python -m tests.benchmarks.measures "$(DATA)" --device $(DEVICE) $(OPTIONS)
+	$(BIN)/python -m benchmarks.measures "$(DATA)" --device $(DEVICE) $(OPTIONS)
 
 # Checks a data set before any long work. With DOWNLOAD=yes, it fetches what it can.
 data-%: $(INSTALLED)

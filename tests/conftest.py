@@ -11,12 +11,13 @@ import torch
 from typer.testing import CliRunner
 
 from pragcli.cli import app
-from pragcli.data.kinds import PHOTOS
-from pragcli.data.readers.drawn_birds import draw_birds
-from pragcli.models.image_files import ImageFiles
-from pragcli.store.files import write_jsonl
+from pragcli.collection.image_files import ImageFiles
+from pragcli.core.files import write_jsonl
+from pragcli.demo.drawn_birds import draw_birds
+from pragcli.items.kinds import PHOTOS
 
-SHARED = Path(__file__).parents[2] / "shared" / "data"
+ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / "shared" / "data"
 TINY_ENCODER = ("--encoder", "test_resnet", "--random-weights")
 
 needs_java = pytest.mark.skipif(not shutil.which("java"), reason="Java is not installed")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw
 
-from pragcli.store.files import write_json
+from pragcli.core.files import write_json
 
 REFERENCES = "refs(drawn).p"
 

@@ -18,18 +18,21 @@ import h5py
 import torch
 import torch._dynamo  # optimisers import it on first use, which takes seconds
 
+from pragcli.captioning import run_captioner as captioning
 from pragcli.cli import app
-from pragcli.commands import (
+from pragcli.datasets import (
+    games,
+    photo_features,
     prep,  # noqa: F401
+)
+from pragcli.demo.drawn_birds import draw_birds
+from pragcli.models.listeners import ngram  # noqa: F401
+from pragcli.run.directory import MANIFEST, Run
+from pragcli.training import (
+    loop,
     train,  # noqa: F401
 )
-from pragcli.data import games
-from pragcli.data.readers.drawn_birds import draw_birds
-from pragcli.experiment import captioning, photo_features
-from pragcli.models.listeners import ngram  # noqa: F401
-from pragcli.store.run import MANIFEST, Run
-from pragcli.training import loop
-from tests.test_colors import write_corpus
+from tests.datasets.test_colors import write_corpus
 
 
 def start(arguments, run):

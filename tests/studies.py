@@ -14,8 +14,8 @@ import uvicorn
 from fastapi.testclient import TestClient
 from playwright.sync_api import expect
 
+from pragcli.run.journal import read_journal
 from pragcli.serving import sockets
-from pragcli.store.journal import read_journal
 from pragcli.study import server
 from pragcli.study.photos import StudyPhotos
 from pragcli.study.protocol import Protocol

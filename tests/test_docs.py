@@ -11,16 +11,14 @@ from fastapi.testclient import TestClient
 
 import pragcli
 from pragcli.cli import app
-from pragcli.data.kinds import KINDS, PHOTOS
-from pragcli.data.tables import table_text
+from pragcli.collection.image_files import ImageFiles
+from pragcli.core.files import read_json
+from pragcli.items.kinds import KINDS, PHOTOS
 from pragcli.models import presets
-from pragcli.models.image_files import ImageFiles
 from pragcli.serving import sockets
-from pragcli.store.files import read_json
-from tests.conftest import Pragcap
+from pragcli.tables.reading import table_text
+from tests.conftest import ROOT, Pragcap
 from tests.studies import rate
-
-ROOT = Path(__file__).parents[1]
 
 
 def test_the_tutorials_commands_run(birds, tiny, tmp_path, monkeypatch):
@@ -36,11 +34,11 @@ def test_the_tutorials_commands_run(birds, tiny, tmp_path, monkeypatch):
     create = partial(timm.create_model, pretrained=False)
     monkeypatch.setattr(timm, "create_model", lambda name, **_: create(name))
     monkeypatch.setitem(presets.ENCODERS, "small", "test_resnet")
-    monkeypatch.setattr("pragcli.commands.describe.DESCRIBING_SPEAKER", str(tiny / "llava"))
+    monkeypatch.setattr("pragcli.collection.describe.DESCRIBING_SPEAKER", str(tiny / "llava"))
     monkeypatch.setitem(KINDS, "photos", replace(PHOTOS, listener=str(tiny / "clip")))
     listen = sockets.listen
     monkeypatch.setattr(sockets, "listen", lambda host, _: listen(host, 0))
-    monkeypatch.setattr("pragcli.commands.audit.AUDITING_LISTENER", str(tiny / "siglip"))
+    monkeypatch.setattr("pragcli.collection.audit.AUDITING_LISTENER", str(tiny / "siglip"))
     monkeypatch.setattr(ImageFiles, "kind", KINDS["photos"])
 
     def visit(app, _):

@@ -6,11 +6,12 @@ import pytest
 import torch
 from pycocotools.coco import COCO
 
+from pragcli.captioning import captioner
+from pragcli.captioning import run_captioner as captioning
+from pragcli.captioning.choice import best_point
 from pragcli.cli import app
-from pragcli.experiment import captioner, captioning
-from pragcli.experiment.choice import best_point
-from pragcli.store.files import read_json, read_jsonl, write_json
-from pragcli.store.run import Recipe, Run
+from pragcli.core.files import read_json, read_jsonl, write_json
+from pragcli.run.directory import Recipe, Run
 from tests.conftest import TINY_ENCODER
 
 COMMANDS = [command.callback.__name__.replace("_", "-") for command in app.registered_commands]

@@ -3,13 +3,13 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
+from tests.conftest import ROOT
 from tests.interface import interface
 
-RELEASES = sorted(Path(__file__).parent.glob("released/*.json"))
+RELEASES = sorted((ROOT / "tests").glob("released/*.json"))
 
 
 @pytest.fixture(params=RELEASES, ids=lambda path: path.stem)

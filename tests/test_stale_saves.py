@@ -5,12 +5,11 @@ from pathlib import Path
 import pytest
 
 import pragcli
+from pragcli.collection.review.decisions import RowState
+from pragcli.collection.review.queue import ReviewQueue
 from pragcli.collection.table import CaptionTable
-from pragcli.data.editing import EditableTable
-from pragcli.review.decisions import RowState
-from pragcli.review.queue import ReviewQueue
-from tests.colour_photos import draw
-from tests.test_collection import (
+from pragcli.tables.editing import EditableTable
+from tests.collection.test_collection import (
     BLUE,
     GREEN,
     RED,
@@ -22,6 +21,7 @@ from tests.test_collection import (
     rows,
     save,
 )
+from tests.colour_photos import draw
 
 
 @pytest.fixture(autouse=True)

@@ -29,7 +29,7 @@ def review(
 
     Example: `pragcap review alt.csv`
     """
-    from pragcli.commands.review import serve_review
+    from pragcli.collection.review.serve import serve_review
 
     def announce(url: str) -> None:
         print_json({"url": url}) if json else print_line(f"Open {url} and stop with Ctrl-C.")
@@ -53,7 +53,7 @@ def export(
 
     Example: `pragcap export alt.csv --to txt,xmp`
     """
-    from pragcli.commands.export import export_captions
+    from pragcli.collection.export import export_captions
 
     formats = o.listed("--to", to, str) or "txt"
     files = export_captions(table, formats, images=images, only_reviewed=only_reviewed)
@@ -96,7 +96,7 @@ def audit(
 
     Example: `pragcap audit photos --captions alt.csv`
     """
-    from pragcli.commands.audit import audit
+    from pragcli.collection.audit import audit
 
     findings = audit(
         photos,

@@ -32,7 +32,7 @@ def compare(
 
     Example: `pragcap compare --baseline literal`, or `pragcap compare --run runs/a --run runs/b`
     """
-    from pragcli.commands.compare import compare
+    from pragcli.evaluation.compare import compare
 
     comparison = compare(rows or (), baseline=baseline, run=run, seed=seed)
     if json:

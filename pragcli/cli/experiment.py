@@ -82,7 +82,7 @@ def train(
 
     Example: `pragcap train --model attend --epochs 10`
     """
-    from pragcli.commands.train import train
+    from pragcli.training.train import train
 
     facts = train(**{name: value for name, value in context.params.items() if name != "json"})
     if json:
@@ -152,8 +152,8 @@ def sweep_lambda(
 
     Example: `pragcap sweep-lambda --lambda 0.3,0.5,0.7 --beam 2,10`
     """
-    from pragcli.commands.sweep import sweep_lambda
     from pragcli.models.options import ModelOptions
+    from pragcli.sweeps.sweep import sweep_lambda
 
     swept = sweep_lambda(
         run=run,
@@ -244,7 +244,7 @@ def decode(
 
     Example: `pragcap decode --lambda 0.5 --out captions.jsonl`
     """
-    from pragcli.commands.decode import decode
+    from pragcli.captioning.decode import decode
     from pragcli.models.options import ModelOptions
 
     decoded = decode(
@@ -318,7 +318,7 @@ def score(
 
     Example: `pragcap score results.json --references captions_val2014.json --meteor`
     """
-    from pragcli.commands.score import score
+    from pragcli.evaluation.score import score
 
     scores = score(
         file,

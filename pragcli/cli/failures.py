@@ -15,7 +15,7 @@ from pragcli.core.errors import UserError, first_line
 from pragcli.core.progress import log, stderr
 from pragcli.core.text import is_unicode, printable
 from pragcli.core.workers import ShardFinished
-from pragcli.data.columns import naming_columns
+from pragcli.tables.columns import naming_columns
 
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 

@@ -34,7 +34,7 @@ def report(
 
     Example: `pragcap report --out birds.html`
     """
-    from pragcli.commands.report import write_report
+    from pragcli.report.writing import write_report
 
     made = write_report(
         run=run,
@@ -114,7 +114,7 @@ def study(
 
     Example: `pragcap study literal.jsonl distinct.jsonl --quota 50`
     """
-    from pragcli.commands.study import export_study, serve_study, study_status
+    from pragcli.study.commands import export_study, serve_study, study_status
 
     typed = _typed_options(context)
     _refuse_unread(context, typed)

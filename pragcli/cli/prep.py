@@ -25,7 +25,7 @@ def check_data(
 
     Example: `pragcap check-data cub --download`
     """
-    from pragcli.commands.check_data import check_data
+    from pragcli.datasets.check_data import check_data
 
     check_data(name, data, download, mirror)
     print_line(f"The data set {name} is in {data}.")
@@ -56,8 +56,8 @@ def prep_cub(
 
     Example: `pragcap prep-cub data/cub --crop`
     """
-    from pragcli.commands.prep import prep_cub
-    from pragcli.experiment.photo_features import EncoderOptions
+    from pragcli.datasets.photo_features import EncoderOptions
+    from pragcli.datasets.prep import prep_cub
 
     encoding = o.record(EncoderOptions, context)
     facts = prep_cub(
@@ -89,8 +89,8 @@ def prep_coco(
 
     Example: `pragcap prep-coco dataset_coco.json --images data/coco --no-grid`
     """
-    from pragcli.commands.prep import prep_coco
-    from pragcli.experiment.photo_features import EncoderOptions
+    from pragcli.datasets.photo_features import EncoderOptions
+    from pragcli.datasets.prep import prep_coco
 
     encoding = o.record(EncoderOptions, context)
     facts = prep_coco(file, images, run=run, split=split, encoding=encoding, seed=seed, force=force)
@@ -130,8 +130,8 @@ def prep_images(
 
     Example: `pragcap prep-images photos --captions captions.csv`
     """
-    from pragcli.commands.prep import prep_images
-    from pragcli.experiment.photo_features import EncoderOptions
+    from pragcli.datasets.photo_features import EncoderOptions
+    from pragcli.datasets.prep import prep_images
 
     encoding = o.record(EncoderOptions, context)
     facts = prep_images(
@@ -178,8 +178,8 @@ def prep_regions(
 
     Example: `pragcap prep-regions "refcoco/refs(unc).p" --images coco/train2014`
     """
-    from pragcli.commands.prep import prep_regions
-    from pragcli.experiment.photo_features import EncoderOptions
+    from pragcli.datasets.photo_features import EncoderOptions
+    from pragcli.datasets.prep import prep_regions
 
     facts = prep_regions(
         file,
@@ -212,7 +212,7 @@ def prep_colors(
 
     Example: `pragcap prep-colors filteredCorpus.csv`
     """
-    from pragcli.commands.prep_games import prep_colors
+    from pragcli.datasets.prep_games import prep_colors
 
     facts = prep_colors(file, run=run, tune=tune, preset=preset, seed=seed, force=force)
     _print_prepared(facts, json)
@@ -229,7 +229,7 @@ def prep_tuna(
 
     Example: `pragcap prep-tuna data/tuna`
     """
-    from pragcli.commands.prep_games import prep_tuna
+    from pragcli.datasets.prep_games import prep_tuna
 
     _print_prepared(prep_tuna(folder, run=run, seed=seed, force=force), json)
 
@@ -257,7 +257,7 @@ def prep_text(
 
     Example: `pragcap prep-text paraphrases.jsonl --both-ways`
     """
-    from pragcli.commands.prep_games import prep_text
+    from pragcli.datasets.prep_games import prep_text
 
     facts = prep_text(*files, run=run, split=split, both_ways=both_ways, seed=seed, force=force)
     _print_prepared(facts, json)

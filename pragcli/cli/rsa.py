@@ -43,7 +43,7 @@ def rsa(
 
     Example: `pragcap rsa lexicon.csv --alpha 2 --depth 2 --cost glasses=0.5`
     """
-    from pragcli.commands.rsa import exact_rsa
+    from pragcli.rsa.agents import exact_rsa
 
     agents = exact_rsa(
         *lexicons,

@@ -95,7 +95,7 @@ def describe(
 
     Example: `pragcap describe mine.jpg other.jpg`, or `pragcap describe photos --out alt.csv`
     """
-    from pragcli.commands.describe import describe
+    from pragcli.collection.describe import describe
 
     def show(description: Any) -> None:
         if json:
@@ -184,7 +184,7 @@ def pick(
 
     Example: `pragcap pick "a brown cow lying down" a.jpg b.jpg`
     """
-    from pragcli.commands.pick import pick
+    from pragcli.collection.pick import pick
 
     chances = pick(
         sentence,
@@ -212,7 +212,7 @@ def demo(
 
     Example: `pragcap demo`
     """
-    from pragcli.commands.demo import demo
+    from pragcli.demo.experiment import demo
 
     shown = demo(run=run, device=device, force=force)
     if json:
@@ -235,7 +235,7 @@ def status(run: o.RunDir = o.DEFAULT_RUN, json: o.Json = False) -> None:
     """
     from shlex import quote
 
-    from pragcli.commands.status import status
+    from pragcli.report.status import status
 
     found = status(run=run)
     if json:

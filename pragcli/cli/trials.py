@@ -37,7 +37,7 @@ def build_justify(
 
     Example: `pragcap build-justify --references justifications.csv`
     """
-    from pragcli.commands.build_justify import build_justify
+    from pragcli.trials.build_justify import build_justify
 
     facts = build_justify(
         run=run,
@@ -94,8 +94,8 @@ def mine_pairs(
 
     Example: `pragcap mine-pairs --split val --size 200`
     """
-    from pragcli.commands.mine_pairs import mine_pairs
     from pragcli.models.options import ModelOptions
+    from pragcli.trials.mine_pairs import mine_pairs
 
     sets = mine_pairs(
         run=run,
@@ -155,8 +155,8 @@ def build_issues(
 
     Example: `pragcap build-issues --question "What colour is the sky?"`
     """
-    from pragcli.commands.build_issues import build_issues
     from pragcli.models.options import ModelOptions
+    from pragcli.trials.build_issues import build_issues
 
     facts = build_issues(
         run=run,

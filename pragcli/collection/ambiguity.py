@@ -3,13 +3,13 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from pragcli.collection.confidence import DISTINCT
+from pragcli.collection.describing import Describer
+from pragcli.collection.description import Description
+from pragcli.collection.look_alikes import against
 from pragcli.core.records import Context, Trial
 from pragcli.core.sequences import grouped
 from pragcli.core.text import words
-from pragcli.experiment.confidence import DISTINCT
-from pragcli.experiment.describing import Describer
-from pragcli.experiment.description import Description
-from pragcli.experiment.look_alikes import against
 
 _RIVALS = 4  # the most new photos that one caption is written again against
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import torch
 
+from pragcli.collection.image_files import ImageFiles
 from pragcli.core.records import Context
 from pragcli.core.sequences import batched, grouped
 from pragcli.core.text import words
 from pragcli.metrics.claims import split_claims
-from pragcli.models.image_files import ImageFiles
 
 # The rules that split a caption can garble a claim, so the whole caption must be doubtful too.
 # docs/collections.md gives the error rates of these probabilities.

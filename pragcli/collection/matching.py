@@ -10,9 +10,9 @@ from pragcli.collection.naming import Rows, deciding_row, missing_photos, rows_b
 from pragcli.collection.table import CaptionTable, Entry, normal
 from pragcli.core.errors import UserError
 from pragcli.core.sequences import grouped
-from pragcli.data.editing import EditableTable
-from pragcli.data.photo_index import PhotoIndex
-from pragcli.data.photo_lists import list_photos
+from pragcli.photos.listing import list_photos
+from pragcli.photos.matching import PhotoIndex
+from pragcli.tables.editing import EditableTable
 
 
 def match_rows(

@@ -7,8 +7,8 @@ from pragcli.collection.table import Entry, is_reviewed
 from pragcli.core.errors import UserError, format_list
 from pragcli.core.sequences import grouped
 from pragcli.core.text import tidy
-from pragcli.data.editing import EditableTable
-from pragcli.data.headers import PHOTO_NAME
+from pragcli.tables.editing import EditableTable
+from pragcli.tables.headers import PHOTO_NAME
 
 Rows = dict[str, list[int]]  # the numbers of the rows that bear each name
 

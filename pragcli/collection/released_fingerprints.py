@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from pragcli.collection.table import CaptionTable, Entry
+from pragcli.core.files import file_fingerprint
 from pragcli.core.records import Context
 from pragcli.core.sequences import grouped
-from pragcli.data.photos import Photo, open_photo, photo_fingerprint, pixel_fingerprint
-from pragcli.data.rgb import as_uncorrected_rgb
-from pragcli.store.files import file_fingerprint
+from pragcli.photos.opening import Photo, open_photo, photo_fingerprint, pixel_fingerprint
+from pragcli.photos.rgb import as_uncorrected_rgb
 
 
 def renew_fingerprints(

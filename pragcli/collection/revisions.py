@@ -13,11 +13,11 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from pragcli.core.errors import UserError
+from pragcli.core.files import write_jsonl
 from pragcli.core.sequences import grouped
 from pragcli.core.text import tidy
-from pragcli.data.editing import EditableTable
-from pragcli.store.files import write_jsonl
-from pragcli.store.journal import append_to_journal, read_journal
+from pragcli.run.journal import append_to_journal, read_journal
+from pragcli.tables.editing import EditableTable
 
 Cells = dict[str, Any]
 

@@ -5,6 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from pragcli.collection.describing import Describer
+from pragcli.collection.description import Description
 from pragcli.collection.matching import match_rows
 from pragcli.collection.naming import Rows, deciding_row, missing_photos, row_name, rows_by_image
 from pragcli.collection.released_fingerprints import renew_fingerprints
@@ -21,12 +23,10 @@ from pragcli.collection.table import (
     is_reviewed,
 )
 from pragcli.core.errors import UserError, format_list
+from pragcli.core.files import fingerprint
 from pragcli.core.sequences import grouped
 from pragcli.core.text import tidy
-from pragcli.data.editing import EditableTable
-from pragcli.experiment.describing import Describer
-from pragcli.experiment.description import Description
-from pragcli.store.files import fingerprint
+from pragcli.tables.editing import EditableTable
 
 FORCE = "--force starts a new table, and keeps a copy of this one."
 

@@ -22,8 +22,8 @@ from pragcli.collection.table import (
 )
 from pragcli.core.errors import UserError
 from pragcli.core.progress import log
-from pragcli.data.editing import EditableTable
-from pragcli.store.user_cache import trim_cache
+from pragcli.run.user_cache import trim_cache
+from pragcli.tables.editing import EditableTable
 
 # Saving takes longer as the table grows. Waiting this many times as long keeps the total linear.
 _WORK_BETWEEN_SAVES = 20

@@ -7,11 +7,11 @@ from pathlib import Path
 from xml.sax.saxutils import escape
 
 from pragcli.core.errors import UserError, format_list, one_of
+from pragcli.core.files import content_fingerprint, json_lines, read_jsonl, write_bytes
 from pragcli.core.progress import log
 from pragcli.core.sequences import grouped
-from pragcli.data.readers.splits import known_split
-from pragcli.store.files import content_fingerprint, json_lines, read_jsonl, write_bytes
-from pragcli.store.journal import append_to_journal, read_journal
+from pragcli.core.splits import known_split
+from pragcli.run.journal import append_to_journal, read_journal
 
 Captions = Mapping[Path, str | None]  # by each photo's absolute path; None if it is held back
 Files = dict[Path, str | None]  # None for a file that should not be there

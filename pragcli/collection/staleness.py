@@ -6,10 +6,10 @@ from pragcli.collection.matching import FoundRows
 from pragcli.collection.released_fingerprints import renew_fingerprints
 from pragcli.collection.table import BORROWED, CHANGED, WARNING, CaptionTable, History
 from pragcli.core.progress import progress
-from pragcli.data.duplicates import cached_summary
-from pragcli.data.editing import EditableTable
-from pragcli.data.photos import BadPhoto, Photo
-from pragcli.store.user_cache import scratch_folder, user_cache
+from pragcli.photos.duplicates import cached_summary
+from pragcli.photos.opening import BadPhoto, Photo
+from pragcli.run.user_cache import scratch_folder, user_cache
+from pragcli.tables.editing import EditableTable
 
 
 def stale_captions(

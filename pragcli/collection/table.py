@@ -13,11 +13,11 @@ from pydantic import BaseModel, ValidationError
 
 from pragcli.collection.revisions import REVIEWED, Revision, RevisionLog, put_back, taken_back
 from pragcli.core.errors import UserError
+from pragcli.core.files import keep_copy, notes_folder, read_bytes, write_text
 from pragcli.core.progress import log
 from pragcli.core.text import tidy
-from pragcli.data.editing import ChangedMeanwhile, EditableTable
-from pragcli.data.headers import CAPTION_HEADERS, FILE_HEADERS
-from pragcli.store.files import keep_copy, notes_folder, read_bytes, write_text
+from pragcli.tables.editing import ChangedMeanwhile, EditableTable
+from pragcli.tables.headers import CAPTION_HEADERS, FILE_HEADERS
 
 WARNING = "warning"
 MISSING = "The photo is missing."

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from pragcli.core.workers import WorkerGroup
-from pragcli.store.journal import append_to_journal, read_journal
+from pragcli.run.journal import append_to_journal, read_journal
 
 Rows = dict[str, dict[str, Any]]  # by a hash of all that decides a description
 

@@ -7,7 +7,10 @@ from functools import partial
 
 from filelock import Timeout
 
+from pragcli.captioning.guides import record_guides
 from pragcli.collection.ambiguity import ambiguous_captions
+from pragcli.collection.describing import Describer
+from pragcli.collection.description import Description
 from pragcli.collection.revisions import REVIEWED
 from pragcli.collection.rows import FORCE, PhotoRows
 from pragcli.collection.table import (
@@ -18,16 +21,13 @@ from pragcli.collection.table import (
 )
 from pragcli.collection.unsaved import Unsaved
 from pragcli.core.errors import UserError, format_list
+from pragcli.core.files import fingerprint
 from pragcli.core.progress import log
 from pragcli.core.records import Trial
 from pragcli.core.sequences import distinct
 from pragcli.core.text import tidy
 from pragcli.core.workers import ALONE, ShardFinished, WorkerGroup
-from pragcli.experiment.describing import Describer
-from pragcli.experiment.description import Description
-from pragcli.experiment.guides import record_guides
-from pragcli.store.files import fingerprint
-from pragcli.store.user_cache import trim_cache
+from pragcli.run.user_cache import trim_cache
 
 REDO = ("unedited", "nothing")
 

@@ -1,6 +1,6 @@
 """The table of the models that `train` can make. A new model is one more line of it."""
 
-from pragcli.data.kinds import ItemKind
+from pragcli.items.kinds import ItemKind
 from pragcli.models.checkpoints import ModelConfig
 from pragcli.models.listeners.color import COLOR_LISTENER
 from pragcli.models.listeners.trained import LISTENER

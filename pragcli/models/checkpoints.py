@@ -9,8 +9,8 @@ from safetensors.torch import save
 from torch import Tensor, nn
 
 from pragcli.core.errors import UserError
+from pragcli.core.files import write_bytes
 from pragcli.core.text import Vocabulary
-from pragcli.store.files import write_bytes
 
 BEST = "best.safetensors"
 

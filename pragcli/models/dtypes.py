@@ -8,7 +8,7 @@ import torch
 from pragcli.core.devices import dtype_name
 from pragcli.models.loading import ModelHandle, Models
 from pragcli.models.speakers.served.address import is_url
-from pragcli.store.run import Artifact, Facts
+from pragcli.run.directory import Artifact, Facts
 
 
 def in_dtype(models: Models, dtype: torch.dtype) -> Models:

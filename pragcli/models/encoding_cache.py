@@ -11,9 +11,9 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor
 
-from pragcli.data.photos import BadPhoto, Photo, photo_fingerprint
-from pragcli.store.files import fingerprint, write_bytes
-from pragcli.store.user_cache import mark_used
+from pragcli.core.files import fingerprint, write_bytes
+from pragcli.photos.opening import BadPhoto, Photo, photo_fingerprint
+from pragcli.run.user_cache import mark_used
 
 
 @dataclass(frozen=True)

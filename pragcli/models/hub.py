@@ -12,9 +12,9 @@ from weakref import WeakValueDictionary
 import torch
 
 from pragcli.core.errors import UserError, first_line, format_list, is_out_of_memory
+from pragcli.core.files import read_json
 from pragcli.core.progress import log
-from pragcli.models.packed_linear import pack_for_cpu
-from pragcli.store.files import read_json
+from pragcli.models.nn.packed_linear import pack_for_cpu
 
 _networks_in_use: WeakValueDictionary[tuple[Any, ...], torch.nn.Module] = WeakValueDictionary()
 

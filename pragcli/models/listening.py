@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from pragcli.core.errors import UserError
+from pragcli.core.files import fingerprint, read_json, write_json
 from pragcli.core.plugins import is_plugin
 from pragcli.core.records import Context
 from pragcli.decoding.rollouts import by_bayes, draw
@@ -21,7 +22,6 @@ from pragcli.models.listeners.protocol import Candidates, Listener
 from pragcli.models.listeners.text_text import TextListener
 from pragcli.models.loading import ModelHandle, Models
 from pragcli.models.presets import LISTENER_SETS
-from pragcli.store.files import fingerprint, read_json, write_json
 
 NGRAM = "ngram"
 RESERVED_NAMES = (NGRAM, "none", *BLEND, "blend")

@@ -11,16 +11,16 @@ import torch
 
 from pragcli.core.devices import resolve_device, resolve_dtype
 from pragcli.core.errors import UserError, format_list
+from pragcli.core.files import fingerprint
 from pragcli.core.plugins import Plugin, is_plugin, load_plugin
 from pragcli.core.progress import log
 from pragcli.core.records import Context
-from pragcli.data.contents import Content
-from pragcli.data.given_items import GivenItems
-from pragcli.data.kinds import ItemKind
-from pragcli.data.photos import Photo
-from pragcli.data.workspace import Workspace
 from pragcli.decoding.method import Method
 from pragcli.decoding.protocol import Speaker
+from pragcli.items.contents import Content
+from pragcli.items.given_items import GivenItems
+from pragcli.items.kinds import ItemKind
+from pragcli.items.workspace import Workspace
 from pragcli.models.catalog import model_names, spec_of
 from pragcli.models.checkpoints import BEST, ModelConfig, load_checkpoint
 from pragcli.models.encoding_cache import EncodingCache
@@ -31,8 +31,8 @@ from pragcli.models.listeners.trained import TrainedListener
 from pragcli.models.speakers.plugin import PluginSpeaker
 from pragcli.models.speakers.recurrent import RecurrentSpeaker
 from pragcli.models.speakers.served.address import checked_url, is_url
-from pragcli.store.files import fingerprint
-from pragcli.store.run import Artifact
+from pragcli.photos.opening import Photo
+from pragcli.run.directory import Artifact
 
 if TYPE_CHECKING:
     from pragcli.models.speakers.served.cache import ReplyCache

@@ -8,8 +8,8 @@ from typing import Any
 from pragcli.core import limits
 from pragcli.core.devices import precision, resolve_device
 from pragcli.core.errors import within
-from pragcli.data.workspace import Workspace
 from pragcli.decoding.protocol import Speaker
+from pragcli.items.workspace import Workspace
 from pragcli.models.loading import ItemSource, ModelHandle, Models
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
 
+from pragcli.core.files import file_fingerprint, fingerprint, read_json
 from pragcli.models.hub import HubModel
-from pragcli.store.files import file_fingerprint, fingerprint, read_json
 
 _SAMPLED = 256  # numbers of each matrix
 _FILES = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin")

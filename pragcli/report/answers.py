@@ -4,14 +4,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 
 from pragcli.core.errors import format_list
-from pragcli.data.workspace import TrialSet, Workspace
 from pragcli.decoding.methods import BUILT_IN
-from pragcli.experiment.comparing import comparable_groups, compare_rows, usual_baseline
-from pragcli.experiment.judging import listener_in
+from pragcli.evaluation.comparing import comparable_groups, compare_rows, usual_baseline
+from pragcli.evaluation.judging import listener_in
+from pragcli.items.workspace import TrialSet, Workspace
 from pragcli.metrics.catalog import HEADLINES, metric_named, verdict
 from pragcli.report import tables
-from pragcli.store.results import saved_comparisons, trials_of
-from pragcli.store.run import Facts, Run
+from pragcli.run.directory import Facts, Run
+from pragcli.run.results import saved_comparisons, trials_of
 
 Rows = Mapping[str, Facts]
 

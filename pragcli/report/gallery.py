@@ -8,29 +8,29 @@ from typing import Any
 
 import torch
 
+from pragcli.captioning.choice import summarize
 from pragcli.core.errors import UserError
+from pragcli.core.files import fingerprint
 from pragcli.core.plugins import is_plugin
 from pragcli.core.progress import log, progress
 from pragcli.core.records import Item, Trial
 from pragcli.core.sequences import grouped, shuffled
-from pragcli.data.photos import BadPhoto
-from pragcli.data.pictures import Pictures
 from pragcli.decoding.decoder import DecodingModels
 from pragcli.decoding.explain import explain
 from pragcli.decoding.settings import describe_settings
-from pragcli.experiment.choice import summarize
-from pragcli.experiment.judging import choose_listener, listener_in
+from pragcli.evaluation.judging import choose_listener, listener_in
+from pragcli.items.pictures import Pictures
 from pragcli.metrics.accuracy import credit
 from pragcli.models.inputs import padded
 from pragcli.models.listeners.protocol import Listener
 from pragcli.models.loading import ModelHandle, Models
 from pragcli.models.speakers.attend import AttendNet
 from pragcli.models.speakers.served.address import is_url
+from pragcli.photos.opening import BadPhoto
 from pragcli.report.gallery_rows import Row, decoded_row
 from pragcli.report.page import data_uri
 from pragcli.report.plots import swept_weights, through_closest
-from pragcli.store.files import fingerprint
-from pragcli.store.run import Facts
+from pragcli.run.directory import Facts
 
 _SHOWN_DISTRACTORS = 3
 _THUMBNAIL = 224

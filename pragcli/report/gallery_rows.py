@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from pragcli.experiment.judging import listener_in
-from pragcli.experiment.systems import decoded_systems
+from pragcli.captioning.systems import decoded_systems
+from pragcli.core.files import read_jsonl
+from pragcli.evaluation.judging import listener_in
 from pragcli.metrics.signature import signature_parts
-from pragcli.store.files import read_jsonl
-from pragcli.store.results import trial_scores, trials_of
-from pragcli.store.run import CAPTIONS, Artifact, Facts, Run
+from pragcli.run.directory import CAPTIONS, Artifact, Facts, Run
+from pragcli.run.results import trial_scores, trials_of
 
 
 @dataclass(frozen=True)

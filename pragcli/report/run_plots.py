@@ -3,15 +3,15 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from pragcli.captioning.choice import comparable_sweeps
+from pragcli.core.files import parse_json, read_text
 from pragcli.core.sequences import grouped
-from pragcli.experiment.choice import comparable_sweeps
-from pragcli.experiment.judging import listener_in
-from pragcli.experiment.overview import summary
+from pragcli.evaluation.judging import listener_in
 from pragcli.report import plots
+from pragcli.report.overview import summary
 from pragcli.report.page import Plot
-from pragcli.store.files import parse_json, read_text
-from pragcli.store.results import trials_of
-from pragcli.store.run import Facts, Run
+from pragcli.run.directory import Facts, Run
+from pragcli.run.results import trials_of
 
 _TRUTHS = ("true", "chair_s", "support", "clip_score")
 _SUBTITLES = {

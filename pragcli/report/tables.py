@@ -5,11 +5,11 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from pragcli.data.tables import table_text
 from pragcli.decoding.settings import describe_settings
 from pragcli.metrics.catalog import METRICS, metric_named, verdict
 from pragcli.metrics.signature import signature_parts
-from pragcli.store.results import trials_of
+from pragcli.run.results import trials_of
+from pragcli.tables.reading import table_text
 
 Facts = dict[str, Any]
 Table = tuple[list[str], list[list[str]]]  # the header, and the rows

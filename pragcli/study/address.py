@@ -5,9 +5,9 @@ from pathlib import Path
 from socket import gethostname
 from typing import Any
 
+from pragcli.core.files import read_json, write_json
 from pragcli.core.records import Record
 from pragcli.serving.guard import is_loopback
-from pragcli.store.files import read_json, write_json
 from pragcli.study.folder import ADDRESS, TOKEN, stored_secret, write_secret
 
 

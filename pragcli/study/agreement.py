@@ -7,16 +7,16 @@ from statistics import fmean
 from nltk.metrics.agreement import AnnotationTask
 from sklearn.metrics import cohen_kappa_score, roc_auc_score
 
+from pragcli.captioning.systems import System
 from pragcli.core.sequences import grouped
-from pragcli.data.tables import canonical_id
-from pragcli.experiment.systems import System
 from pragcli.metrics.catalog import metric_named
 from pragcli.metrics.signature import signature_parts
-from pragcli.store.results import saved_results, trial_scores
-from pragcli.store.run import Facts, Run
+from pragcli.run.directory import Facts, Run
+from pragcli.run.results import saved_results, trial_scores
 from pragcli.study.answers import Answer
 from pragcli.study.questions import Plan
 from pragcli.study.task import Task
+from pragcli.tables.reading import canonical_id
 
 
 def agreement_between_raters(answers: Sequence[Answer], metric: str) -> Facts | None:

@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pragcli.core.errors import UserError
-from pragcli.data.tables import Row, read_table
 from pragcli.study.folder import ANSWERS, PLAN
 from pragcli.study.raters import answers_with_exclusions
 from pragcli.study.task import Task, all_tasks
+from pragcli.tables.reading import Row, read_table
 
 _REQUIRED = {name: (name,) for name in ("ticket", "rater")}
 _OPTIONAL = ("trials", "trial", "method", "caption", "pair", "shown", "excluded")

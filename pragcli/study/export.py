@@ -4,8 +4,8 @@ import hmac
 from pathlib import Path
 
 from pragcli.core.errors import UserError
-from pragcli.data.workspace import Workspace
-from pragcli.store.run import Facts
+from pragcli.items.workspace import Workspace
+from pragcli.run.directory import Facts
 from pragcli.study.folder import ANSWERS, stored_secret
 from pragcli.study.raters import answers_with_exclusions
 

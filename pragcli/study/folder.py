@@ -6,9 +6,9 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from pragcli.core.errors import UserError, format_list
-from pragcli.data.workspace import plain_name
-from pragcli.store.files import read_json, write_bytes
-from pragcli.store.run import Run, refuse_newer
+from pragcli.core.files import read_json, write_bytes
+from pragcli.items.workspace import plain_name
+from pragcli.run.directory import Run, refuse_newer
 from pragcli.study.questions import Plan
 
 PLAN, PROTOCOL = "plan.json", "protocol.json"

@@ -9,10 +9,10 @@ from typing import Any
 from filelock import Timeout
 
 from pragcli.core.errors import UserError, format_list
+from pragcli.core.files import write_json
 from pragcli.core.progress import log
+from pragcli.run.directory import Facts
 from pragcli.serving import sockets
-from pragcli.store.files import write_json
-from pragcli.store.run import Facts
 from pragcli.study import server
 from pragcli.study.address import Address, save_address
 from pragcli.study.folder import ANSWERS, PLAN, PROTOCOL, has_begun, stored_plan, study_folder

@@ -5,18 +5,18 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from pragcli.captioning.caption_files import read_results
+from pragcli.captioning.systems import System, decoded_systems, numbered
 from pragcli.core.errors import UserError, one_of
 from pragcli.core.records import Trial
 from pragcli.core.sequences import grouped, shuffled
-from pragcli.data.pictures import Pictures
-from pragcli.data.readers.results import read_results
-from pragcli.data.readers.splits import split_named
-from pragcli.data.tables import canonical_id
-from pragcli.data.workspace import EACH_ALONE, TrialSet, Workspace
-from pragcli.experiment.systems import System, decoded_systems, numbered
-from pragcli.store.results import saved_results
-from pragcli.store.run import CAPTIONS
+from pragcli.core.splits import split_named
+from pragcli.items.pictures import Pictures
+from pragcli.items.workspace import EACH_ALONE, TrialSet, Workspace
+from pragcli.run.directory import CAPTIONS
+from pragcli.run.results import saved_results
 from pragcli.study.questions import Question
+from pragcli.tables.reading import canonical_id
 
 
 @dataclass(frozen=True)

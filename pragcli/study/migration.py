@@ -1,6 +1,6 @@
 """Brings what earlier releases stored of a study up to date, as it is read."""
 
-from pragcli.store.run import Facts
+from pragcli.run.directory import Facts
 
 
 def upgraded_protocol(stored: Facts) -> Facts:

@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 
 from pragcli.core import limits
 from pragcli.core.errors import UserError, one_of, within
+from pragcli.core.files import read_json, read_text
 from pragcli.core.progress import log
 from pragcli.core.records import Record
-from pragcli.store.files import read_json, read_text
 from pragcli.study.folder import PROTOCOL, has_begun
 from pragcli.study.migration import upgraded_protocol
 from pragcli.study.platforms import PROLIFIC

@@ -6,8 +6,8 @@ from pathlib import Path
 from statistics import median
 
 from pragcli.core.sequences import grouped
-from pragcli.store.journal import read_journal
-from pragcli.store.run import Facts
+from pragcli.run.directory import Facts
+from pragcli.run.journal import read_journal
 from pragcli.study.folder import ANSWERS, CHECKS, RATERS
 from pragcli.study.protocol import read_protocol
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from pragcli.core.records import Record
 from pragcli.core.sequences import seed_from
 from pragcli.core.text import words
-from pragcli.store.journal import append_to_journal, read_journal
-from pragcli.store.run import Facts
+from pragcli.run.directory import Facts
+from pragcli.run.journal import append_to_journal, read_journal
 from pragcli.study.folder import ANSWERS, ASKED, CHECKS, RATERS
 from pragcli.study.protocol import Protocol
 from pragcli.study.questions import Assigner, Plan, Question

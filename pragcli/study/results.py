@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
-from pragcli.store.files import read_json
-from pragcli.store.run import Facts, Run
+from pragcli.core.files import read_json
+from pragcli.run.directory import Facts, Run
 from pragcli.study.answers import NothingToTally
 from pragcli.study.folder import ANSWERS, PLAN
 

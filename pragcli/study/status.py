@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from pragcli.core.sequences import grouped
-from pragcli.store.run import Facts
+from pragcli.run.directory import Facts
 from pragcli.study.folder import read_plan
 from pragcli.study.raters import answers_with_exclusions, median_seconds, rater_summaries
 

@@ -10,7 +10,7 @@ from pragcli.core.sequences import grouped
 from pragcli.decoding.methods import literal
 from pragcli.metrics.leads import corrected
 from pragcli.metrics.ratings import Ratings, paired_difference, share_with_interval
-from pragcli.store.run import Facts, Run
+from pragcli.run.directory import Facts, Run
 from pragcli.study.agreement import agreement_between_raters, agreement_with_models
 from pragcli.study.answers import Answer, NothingToTally, is_in_study, read_answers
 from pragcli.study.folder import ANSWERS, read_plan

@@ -11,7 +11,7 @@ from pydantic import Field
 from pragcli.core import limits
 from pragcli.core.errors import one_of
 from pragcli.core.records import Record
-from pragcli.store.run import Facts
+from pragcli.run.directory import Facts
 from pragcli.study import tasks
 from pragcli.study.material import Material
 from pragcli.study.questions import Question

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import torch
 
+from pragcli.core.files import fingerprint, write_jsonl
 from pragcli.core.progress import log
 from pragcli.core.workers import ShardFinished, WorkerGroup
-from pragcli.store.files import fingerprint, write_jsonl
-from pragcli.store.run import Facts, Recipe, command_line
+from pragcli.run.directory import Facts, Recipe, command_line
 from pragcli.training.loop import fit
 from pragcli.training.options import TrainOptions
 from pragcli.training.plan import TrainingPlan

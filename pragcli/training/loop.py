@@ -14,10 +14,10 @@ from torch import Tensor, nn
 
 from pragcli.core.devices import precision
 from pragcli.core.errors import UserError
+from pragcli.core.files import write_bytes
 from pragcli.core.progress import log, progress
 from pragcli.core.sequences import seed_from
 from pragcli.core.workers import ALONE, WorkerGroup
-from pragcli.store.files import write_bytes
 from pragcli.training.examples import Example, epoch_batches
 from pragcli.training.parallel import Loss, SharedModel
 from pragcli.training.rmsprop import FusedRMSprop

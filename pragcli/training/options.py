@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from pragcli.core import limits
 from pragcli.core.errors import UserError, one_of, within
-from pragcli.data.workspace import plain_name
+from pragcli.items.workspace import plain_name
 from pragcli.models.catalog import model_names
 from pragcli.models.listening import RESERVED_NAMES
 from pragcli.models.presets import PRESETS

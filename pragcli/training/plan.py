@@ -7,7 +7,7 @@ from pragcli.core.errors import UserError, one_of
 from pragcli.core.records import Item
 from pragcli.core.sequences import shuffled
 from pragcli.core.text import Vocabulary
-from pragcli.data.workspace import TrialSet, Workspace
+from pragcli.items.workspace import TrialSet, Workspace
 from pragcli.models.catalog import MODELS, models_for
 from pragcli.models.checkpoints import BEST, ModelConfig, load_checkpoint
 from pragcli.models.loading import ModelHandle, Models

@@ -10,8 +10,6 @@ import torch
 from pragcli.core.progress import log
 from pragcli.core.records import Context, Item, Trial
 from pragcli.core.sequences import grouped, shuffled
-from pragcli.data.trials.justify import families
-from pragcli.data.trials.neighbours import nearest
 from pragcli.decoding.decoder import DecodingModels, decode
 from pragcli.decoding.methods import literal
 from pragcli.decoding.settings import Settings
@@ -21,13 +19,15 @@ from pragcli.models.checkpoints import BEST, save_checkpoint
 from pragcli.models.inputs import InputReader
 from pragcli.models.listeners.trained import TrainedListener
 from pragcli.models.speakers.recurrent import RecurrentSpeaker
-from pragcli.store.run import Facts
+from pragcli.run.directory import Facts
 from pragcli.training import losses
 from pragcli.training.examples import Example
 from pragcli.training.loop import Task
 from pragcli.training.parallel import Loss
 from pragcli.training.plan import TrainingPlan
 from pragcli.training.pragmatic import PragmaticLosses
+from pragcli.trials.justify import families
+from pragcli.trials.neighbours import nearest
 
 _VAL_ITEMS = 500
 _LONGEST_EXAMPLE = 2  # times the decoding limit

@@ -14,9 +14,9 @@ from pragcli.core.devices import precision, reading_threads, retry_on_oom, to_de
 from pragcli.core.progress import log
 from pragcli.core.records import Item
 from pragcli.core.sequences import batched, distinct
-from pragcli.data.photos import BadPhoto, open_photo
 from pragcli.models.encoders.timm_encoder import TimmEncoder
-from pragcli.store.features import write_chunk
+from pragcli.photos.opening import BadPhoto, open_photo
+from pragcli.run.features import write_chunk
 
 
 @dataclass(frozen=True)

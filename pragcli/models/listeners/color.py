@@ -9,11 +9,11 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence
 
 from pragcli.core.text import PAD
-from pragcli.data.kinds import COLORS
+from pragcli.items.kinds import COLORS
 from pragcli.models.checkpoints import ModelConfig
-from pragcli.models.fourier import FEATURES, rgb_features
 from pragcli.models.inputs import Inputs
-from pragcli.models.lstm import Lstm
+from pragcli.models.nn.fourier import FEATURES, rgb_features
+from pragcli.models.nn.lstm import Lstm
 from pragcli.models.presets import COLOR_SCHEDULE, in_every_preset
 from pragcli.models.specs import ModelSpec
 

@@ -11,12 +11,12 @@ from pragcli.core.errors import UserError
 from pragcli.core.progress import progress
 from pragcli.core.records import Context
 from pragcli.core.sequences import batched
-from pragcli.data.photos import Photo
 from pragcli.models.encoding_cache import EncodingCache
 from pragcli.models.hub import HubModel
 from pragcli.models.listeners.protocol import Candidates
 from pragcli.models.listeners.vectors import similarities, unit_vectors
 from pragcli.models.listeners.windows import encode_in_windows
+from pragcli.photos.opening import Photo
 
 _SENTENCES_AT_ONCE = 16
 _TEXTS_KEPT = 20_000

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from pragcli.core.files import file_fingerprint
 from pragcli.core.progress import progress
 from pragcli.core.records import Context
 from pragcli.core.sequences import batched
@@ -15,7 +16,6 @@ from pragcli.models.hub import HubModel
 from pragcli.models.listeners.protocol import Candidates
 from pragcli.models.listeners.vectors import similarities, unit_vectors
 from pragcli.models.listeners.windows import encode_in_windows
-from pragcli.store.files import file_fingerprint
 
 _WINDOW = 128  # tokens
 _TEXTS_AT_ONCE = 16

@@ -13,7 +13,7 @@ from pragcli.core.devices import precision
 from pragcli.core.errors import UserError
 from pragcli.core.sequences import batched, distinct
 from pragcli.core.text import PAD
-from pragcli.data.kinds import PHOTOS, REGIONS
+from pragcli.items.kinds import PHOTOS, REGIONS
 from pragcli.models.checkpoints import ModelConfig
 from pragcli.models.inputs import InputReader, Inputs, padded
 from pragcli.models.listeners.protocol import Candidates

@@ -10,12 +10,12 @@ from pragcli.core.errors import UserError
 from pragcli.core.progress import progress
 from pragcli.core.records import Context
 from pragcli.core.sequences import batched, grouped
-from pragcli.data.photos import Photo
 from pragcli.models.encoding_cache import EncodingCache
 from pragcli.models.hub import HubModel
 from pragcli.models.listeners.protocol import Candidates
 from pragcli.models.speakers.pretrained.decoder_only import DecoderOnly
 from pragcli.models.speakers.pretrained.prompts import PromptWriter
+from pragcli.photos.opening import Photo
 
 _BEFORE, _AFTER = "Is this true of the photo:", "? Answer yes or no."
 _ANSWERS = ("Yes", "No")

@@ -10,13 +10,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pragcli.core.text import PAD
-from pragcli.data.kinds import PHOTOS
+from pragcli.items.kinds import PHOTOS
 from pragcli.models.checkpoints import ModelConfig
 from pragcli.models.inputs import Inputs
+from pragcli.models.nn.attention import Attention, prepared_keys
+from pragcli.models.nn.fused_lstm import fused_lstm
+from pragcli.models.nn.output_layer import target_log_probs
 from pragcli.models.presets import CHAR_SIZES, PAPER_SCHEDULE, SMALL_SCHEDULE
-from pragcli.models.speakers.attention import Attention, prepared_keys
-from pragcli.models.speakers.fused_lstm import fused_lstm
-from pragcli.models.speakers.output_layer import target_log_probs
 from pragcli.models.speakers.recurrent import (
     DecoderState,
     EncoderOutput,

@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor
 
-from pragcli.data.kinds import COLORS
+from pragcli.items.kinds import COLORS
 from pragcli.models.checkpoints import ModelConfig
-from pragcli.models.fourier import FEATURES, hsv_features
-from pragcli.models.lstm import Lstm
+from pragcli.models.nn.fourier import FEATURES, hsv_features
+from pragcli.models.nn.lstm import Lstm
 from pragcli.models.presets import COLOR_SCHEDULE, in_every_preset
 from pragcli.models.speakers.show_tell import FEATURE_SCALE, ShowTellNet
 from pragcli.models.specs import ModelSpec

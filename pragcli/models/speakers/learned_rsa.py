@@ -15,9 +15,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pragcli.core.text import END, PAD
-from pragcli.data.item_features import attribute_vocabulary
-from pragcli.data.kinds import ENTITIES
-from pragcli.data.readers.tuna import FOLDS
+from pragcli.items.features import attribute_vocabulary
+from pragcli.items.kinds import ENTITIES, FOLDS
 from pragcli.models.checkpoints import ModelConfig
 from pragcli.models.inputs import Inputs
 from pragcli.models.presets import SMALL_SCHEDULE, in_every_preset

@@ -10,10 +10,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pragcli.data.kinds import PHOTOS, REGIONS
+from pragcli.items.kinds import PHOTOS, REGIONS
 from pragcli.models.checkpoints import ModelConfig
 from pragcli.models.inputs import Inputs
-from pragcli.models.lstm import Lstm
+from pragcli.models.nn.lstm import Lstm
 from pragcli.models.presets import CHAR_SIZES, PAPER_SCHEDULE, SMALL_SCHEDULE
 from pragcli.models.speakers.recurrent import (
     DecoderState,

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from pragcli.core.errors import UserError
 from pragcli.core.text import tidy, words
-from pragcli.store.run import Facts
+from pragcli.run.directory import Facts
 from pragcli.study.material import Material
 from pragcli.study.questions import Question
 from pragcli.study.task import Response, Task

@@ -13,7 +13,6 @@ from transformers import DynamicCache
 from transformers.modeling_outputs import BaseModelOutputWithPooling
 
 from pragcli.core.errors import UserError
-from pragcli.data.photos import Photo
 from pragcli.models.encoding_cache import EncodingCache
 from pragcli.models.speakers.pretrained.caches import joined
 from pragcli.models.speakers.pretrained.preparation import (
@@ -24,6 +23,7 @@ from pragcli.models.speakers.pretrained.preparation import (
 )
 from pragcli.models.speakers.pretrained.prompts import PromptWriter
 from pragcli.models.speakers.pretrained.tree import TreeState, attend_by_groups
+from pragcli.photos.opening import Photo
 
 _PROMPT_BYTES = 2**29  # kept in memory; this holds 130 of SmolVLM's prompts in float32
 # Captions share one cache by masking its tokens, which these layers' running state doesn't allow.

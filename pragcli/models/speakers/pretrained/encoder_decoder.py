@@ -8,10 +8,10 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from pragcli.data.photos import Photo
 from pragcli.models.encoding_cache import EncodingCache
 from pragcli.models.speakers.pretrained.caches import forked
 from pragcli.models.speakers.pretrained.preparation import first_set
+from pragcli.photos.opening import Photo
 
 
 @dataclass(frozen=True)

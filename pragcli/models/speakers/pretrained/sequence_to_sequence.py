@@ -10,11 +10,11 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers.modeling_outputs import BaseModelOutput
 
-from pragcli.data.photos import Photo
 from pragcli.models.encoding_cache import EncodingCache
 from pragcli.models.speakers.pretrained.encoder_decoder import CrossAttentionState
 from pragcli.models.speakers.pretrained.preparation import first_set, prepare, text_configs
 from pragcli.models.speakers.pretrained.prompts import PromptWriter
+from pragcli.photos.opening import Photo
 
 
 class _SequenceToSequence(ABC):

@@ -13,8 +13,8 @@ from PIL import Image
 
 from pragcli.core.devices import precision
 from pragcli.core.errors import UserError, first_line
+from pragcli.core.files import write_bytes
 from pragcli.core.text import tidy
-from pragcli.data.photos import Photo
 from pragcli.decoding.contexts import Together
 from pragcli.models.encoding_cache import EncodingCache
 from pragcli.models.hub import HubModel
@@ -27,7 +27,7 @@ from pragcli.models.speakers.pretrained.sequence_to_sequence import (
     output_tokens,
 )
 from pragcli.models.speakers.pretrained.tree import TreeState
-from pragcli.store.files import write_bytes
+from pragcli.photos.opening import Photo
 
 # The check costs two passes over a photo, so it is spared the default speaker, which tests cover.
 _TESTED = ("idefics3", "smolvlm")

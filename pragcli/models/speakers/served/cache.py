@@ -6,8 +6,8 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from pragcli.core.files import write_text
 from pragcli.models.speakers.served.replies import Reply
-from pragcli.store.files import write_text
 
 
 class _KeptReply(Reply):

@@ -7,7 +7,7 @@ from typing import Any
 
 from PIL import Image
 
-from pragcli.data.photos import Photo
+from pragcli.photos.opening import Photo
 
 DEFAULT_INSTRUCTION = "Write a short caption for this photo, in one sentence."
 

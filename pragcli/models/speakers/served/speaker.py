@@ -8,8 +8,8 @@ from threading import Event
 from typing import Any
 
 from pragcli.core.errors import UserError
+from pragcli.core.files import fingerprint
 from pragcli.core.sequences import batched, grouped, seed_from
-from pragcli.data.photos import BadPhoto, Photo, photo_fingerprint
 from pragcli.decoding.contexts import Together
 from pragcli.decoding.protocol import Sentence
 from pragcli.models.speakers.served.cache import ReplyCache
@@ -17,7 +17,7 @@ from pragcli.models.speakers.served.messages import instruction_of, messages
 from pragcli.models.speakers.served.replies import Reply
 from pragcli.models.speakers.served.sentences import EMPTY, ONLY_REASONING, sentence_in
 from pragcli.models.speakers.served.server import ChatServer
-from pragcli.store.files import fingerprint
+from pragcli.photos.opening import BadPhoto, Photo, photo_fingerprint
 
 _ATTEMPTS = 3  # at a sample whose replies are empty
 _SEEDS = 2**31  # the range that every server takes

@@ -1,0 +1,163 @@
+"""Captioning a set of trials into the run, for `decode` and `sweep-lambda` alike.
+
+Each setting's captions are an artifact of their own, so a sweep and a decode reuse each other's.
+"""
+
+import shlex
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from pragcli.captioning.captioner import Captioner
+from pragcli.captioning.tuned_settings import tuned_settings
+from pragcli.core.devices import chosen_dtype
+from pragcli.core.errors import UserError
+from pragcli.core.files import read_jsonl, write_jsonl, write_text
+from pragcli.core.progress import log
+from pragcli.core.records import Trial
+from pragcli.core.sequences import batched
+from pragcli.core.workers import WorkerGroup
+from pragcli.decoding.decoder import Caption
+from pragcli.decoding.method import Method
+from pragcli.decoding.settings import Settings, describe_settings
+from pragcli.items.workspace import TrialSet
+from pragcli.models.dtypes import dtype_options
+from pragcli.models.loading import Models
+from pragcli.models.options import ModelOptions
+from pragcli.run.chunks import ChunkedWork, merging
+from pragcli.run.directory import CAPTIONS, Artifact, Facts, Recipe
+
+_CHUNK_TRIALS = 128
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """What `decode` returns.
+
+    Attributes:
+        path: The JSONL file of captions in the run.
+        settings: The method's name and settings.
+        captions: That file's lines, each with `id`, `caption`, `score` and `truncated`.
+    """
+
+    path: Path
+    settings: Facts
+    captions: list[Facts]
+
+
+class RunCaptioner(Captioner):
+    """Captions one of a run's sets of trials, and keeps the captions in the run."""
+
+    def __init__(
+        self, models: Models, trials: TrialSet, method: Method, options: ModelOptions
+    ) -> None:
+        self._run, self._set = models.workspace.run, trials
+        self._timed: list[tuple[float, int]] = []  # the seconds and trials of each chunk
+        self.workers = WorkerGroup.join(options.shard)
+        if method.needs_distractors and not trials.trials[0].distractors:
+            raise UserError(f"The trials '{trials.name}' have no distractors for {method.name}.")
+        super().__init__(models, method, options, all(t.contrasts_classes for t in trials.trials))
+        speaker = self.handles["speaker"]
+        if models.workspace.kind.cross_validated and speaker.artifact:
+            known = (*speaker.artifact.manifest.needs, "data")
+            if trials.artifact.name not in known:
+                raise UserError(f"{speaker.name} was not trained on '{trials.name}'.")
+
+    def decode_set(
+        self, given: Mapping[str, Any], sweep: str | None, limit: int | None, force: bool
+    ) -> Decoded:
+        """Caption the set. Settings that are not given come from the sweep on val, or are usual."""
+        name, settings = self.method.name, self.defaults
+        typed = {k: v for k, v in settings.given(**given).used().items() if k in given}
+        settings = settings.given(**tuned_settings(self, self._set, sweep, typed))
+        settings = settings.given(**given)
+        shown = describe_settings(settings.used())
+        log.info("%s on %s %s: %s.", name, self._set.name, self._set.split, shown)
+        [artifact] = self.caption([settings], limit, force)
+        with suppress(OSError):  # a run that can only be read still gives its captions
+            self._run.touch(artifact, decoded=True)
+        path = artifact.path / CAPTIONS
+        return Decoded(path, settings.used(), read_jsonl(path))
+
+    def caption(self, grid: Sequence[Settings], limit: int | None, force: bool) -> list[Artifact]:
+        """Return the finished captions under each of the settings."""
+        work = self.share(grid, limit, force)
+        with merging(self._run, self.workers):
+            return work.finish(lambda *found: self.merge(*found) | self._speed())
+
+    def merge(self, folder: Path, chunks: list[Path]) -> Facts:
+        """Join the chunks of captions into one file, and return what to record of them."""
+        write_text(folder / CAPTIONS, "".join(chunk.read_text("utf-8") for chunk in chunks))
+        for chunk in chunks:
+            chunk.unlink()
+        return {"guide_marks": sorted(self.marks), "summary": self.method.summary}
+
+    def _speed(self) -> Facts:
+        """Return how long a trial took, if this process decoded any under a single setting."""
+        if not self._timed:
+            return {}
+        seconds, trials = map(sum, zip(*self._timed, strict=True))
+        return {"seconds_per_trial": round(seconds / trials, 4)}
+
+    def share(self, grid: Sequence[Settings], limit: int | None, force: bool) -> ChunkedWork:
+        """Decode this process's share of the trials under every setting."""
+        trials = self._set.sample(limit)
+        chunks = batched(trials, _CHUNK_TRIALS)
+        recipes = [self._recipe(settings, len(trials), force) for settings in grid]
+
+        def write(number: int, paths: dict[int, Path]) -> None:
+            with self.options.precision():
+                _ = self.loaded  # before the clock starts
+            began = time.perf_counter()
+            decoded = self.decode(chunks[number], [grid[place] for place in paths])
+            if len(paths) == 1:
+                self._timed.append((time.perf_counter() - began, len(chunks[number])))
+            for (place, path), captions in zip(paths.items(), decoded, strict=True):
+                source = recipes[place].name
+                pairs = zip(chunks[number], captions, strict=True)
+                write_jsonl(path, (_line(trial, caption, source) for trial, caption in pairs))
+
+        work = ChunkedWork(self._run, recipes, len(chunks), ".jsonl", self.workers)
+        work.fill(f"Decoding {self.method.name}", write, force)
+        return work
+
+    @property
+    def method_option(self) -> str:
+        """The option that names this method in a command."""
+        return f"--method {shlex.quote(self.method.reference or self.method.name)}"
+
+    def _recipe(self, settings: Settings, count: int, force: bool) -> Recipe:
+        trials = self._set
+        options = {
+            "settings": settings.used(),
+            "trials": trials.name,
+            "split": trials.split,
+            "count": count,
+        } | self.identity
+        options |= {"mixed_precision": True} if self.options.mixed_precision else {}
+        needs = [trials.artifact, *(a for model in self.handles.values() for a in model.artifacts)]
+        name = f"captions/{self.method.name}-{trials.split}"
+        plain = Recipe(name, f"decode {self.method_option}", options, needs)
+        typed = replace(plain, options=options | dtype_options(self.models, self.handles.values()))
+        own, in_float32 = typed.named_by_key(), plain.named_by_key()
+        if force or chosen_dtype(self.options.dtype) is not None or self._run.find(own.name):
+            return own
+        # `auto` asks for speed, and captions that are finished in float32 take no time at all.
+        return in_float32 if self._run.find(in_float32.name) else own
+
+
+def _line(trial: Trial, caption: Caption, source: str) -> Facts:
+    fluency = {}
+    if caption.log_prob is not None:
+        fluency = {"log_prob": round(caption.log_prob, 4), "tokens": caption.token_count}
+    return {
+        "id": trial.id,
+        "caption": caption.text,
+        "score": round(caption.score, 4),
+        "truncated": caption.truncated,
+        **fluency,
+        "source": source,
+    }

@@ -1,0 +1,241 @@
+"""Distinct captions for photos that belong to no run."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from pragcli.captioning.captioner import Captioner
+from pragcli.captioning.guides import remember_guides
+from pragcli.collection.confidence import DISTINCT, confidences
+from pragcli.collection.description import Description
+from pragcli.collection.facts import KnownFacts
+from pragcli.collection.image_files import ImageFiles
+from pragcli.collection.look_alikes import against, look_alike_trials, question_trials
+from pragcli.collection.wording import Wording
+from pragcli.core.files import fingerprint
+from pragcli.core.progress import log, progress
+from pragcli.core.records import Trial
+from pragcli.core.sequences import batched, grouped
+from pragcli.decoding import methods
+from pragcli.decoding.decoder import Caption, DecodingModels
+from pragcli.decoding.explain import Word, explain
+from pragcli.decoding.settings import Settings
+from pragcli.models.dtypes import dtype_options
+from pragcli.models.options import ModelOptions
+from pragcli.trials.questions import ask
+
+TOO_LONG = "No whole sentence fits the limit."
+UNANSWERED = "The model did not answer the question, so the caption may not either."
+
+_PHOTOS_AT_ONCE = 16
+_RUNNERS_UP, _CANDIDATES = 31, 6  # to choose among, and to offer the user
+# The confidence that an unsure caption must add, or the literal one is said in its place.
+_WORTH_A_DETAIL = 0.15
+
+
+@dataclass(frozen=True)
+class DescribingOptions:
+    """Says which photos are described, against which, and in what words."""
+
+    every: bool
+    distractors: int
+    question: str | None
+    explain: bool
+    wording: Wording
+    facts: KnownFacts
+
+
+class Describer:
+    """Makes trials of photos, and gives each a distinct caption beside its literal one."""
+
+    def __init__(
+        self,
+        captioner: Captioner,
+        literal_options: ModelOptions,
+        source: ImageFiles,
+        given: Mapping[str, Any],
+        options: DescribingOptions,
+    ) -> None:
+        self._captioner, self.source, self.options = captioner, source, options
+        self._settings, self._seed = captioner.defaults.given(**given), int(given.get("seed", 0))
+        shared = {k: v for k, v in given.items() if k in methods.literal.settings}
+        if captioner.is_served:  # it follows no other
+            shared = {"max_length": given.get("max_length")}
+        plain = Captioner(captioner.models, methods.literal, literal_options)
+        self._is_asked = literal_options.prompt != captioner.options.prompt
+        if not self._is_asked:
+            plain.handles["speaker"] = captioner.handles["speaker"]
+        self._plain, self._plain_settings = plain, plain.defaults.given(**shared | {"cut": 0})
+        self.is_literal = self._settings.method is methods.literal and not self._is_asked
+        self.targets = list(source.fingerprints) if options.every else source.ids[:1]
+        self.answers: dict[str, frozenset[str]] = {}
+        for handle in captioner.handles.values():
+            source.adapt_to(handle, captioner.models.workspace)
+
+    @cached_property
+    def recipe(self) -> str:
+        """A hash of the models and options that decide every description."""
+        method, handles = self._captioner.method, self._captioner.handles.values()
+        options, pixels = self.options, self.source.fingerprints
+        parts: list[Any] = [self._settings.used(), options.explain, options.question]
+        parts += [options.wording.options, options.facts.options, options.distractors]
+        parts += [[h.identity, [a.manifest.stamp for a in h.artifacts]] for h in handles]
+        parts += dtype_options(self._captioner.models, handles).values()
+        parts += [method.plugin.fingerprint] if method.plugin else []
+        return fingerprint(
+            parts + ([] if options.every else [pixels[i] for i in self.source.ids[1:]])
+        )
+
+    @property
+    def guides(self) -> set[str]:
+        """The marks of the models that guide the captions."""
+        return self._captioner.marks
+
+    def facts_of(self, id_: str) -> str:
+        """Return a hash of the known facts that decide a photo's description."""
+        return fingerprint([self.options.facts.prompt(id_), self.options.facts.group(id_)])
+
+    def trials(self, targets: Sequence[str]) -> list[Trial]:
+        """Return the trials of these photos."""
+        options, source, models = self.options, self.source, self._captioner.models
+        count, group = options.distractors, options.facts.group
+        if not targets:
+            return []
+        if options.question is not None:
+            _ = self._plain.loaded  # first, so that the answerer shares the speaker's weights
+            unasked = [id_ for id_ in source.fingerprints if id_ not in self.answers]
+            self.answers |= ask(models, self._captioner.options, options.question, unasked)
+            answers = {i: self.answers[i] for i in source.fingerprints if i in self.answers}
+            return question_trials(options.question, answers, targets, count, self._seed, group)
+        if len(source.ids) == 1:
+            log.warning("There is no other photo to set it apart from, so its caption is literal.")
+        if options.every:
+            return look_alike_trials(source, targets, models.vectors, count, group)
+        return [against(source, targets[0], source.ids[1:])]
+
+    def describe_all(self, on_each: Callable[[Description], None]) -> list[Description]:
+        """Return every target's description, and pass each to `on_each` as soon as it is ready."""
+        found: dict[str, Description] = {}
+        for batch in self.describe(self.trials(self.targets)):
+            for description in batch:
+                on_each(found.setdefault(description.image, description))
+        return [found[id_] for id_ in self.targets]
+
+    def describe(
+        self, trials: Sequence[Trial], known: Iterable[Description] = ()
+    ) -> Iterator[list[Description]]:
+        """Yield the descriptions, a batch at a time. Duplicates share one, which may be known."""
+        said = {self._subject(one.image): one for one in known if one.caption}
+        by_prompt = grouped(trials, lambda trial: self.options.facts.prompt(trial.id))
+        size = self._captioner.options.batch_size or _PHOTOS_AT_ONCE
+        chunks = batched([trial for alike in by_prompt.values() for trial in alike], size)
+        guides = self.guides
+        for chunk in progress(chunks, "Describing", len(chunks)):
+            subjects = grouped(chunk, lambda trial: self._subject(trial.id))
+            new = [alike[0] for subject, alike in subjects.items() if subject not in said]
+            for alike in grouped(new, lambda trial: self.options.facts.prompt(trial.id)).values():
+                said |= {self._subject(one.image): one for one in self.describe_batch(alike)}
+            batch = [self.with_duplicates(said[self._subject(t.id)], t.id) for t in chunk]
+            remember_guides(guides, [(one.image, one.caption) for one in batch if one.caption])
+            yield batch
+
+    def describe_batch(self, trials: Sequence[Trial]) -> list[Description]:
+        """Describe targets that share a prompt. With no distractors, a caption is literal."""
+        prompt, wording = self.options.facts.prompt(trials[0].id), self.options.wording
+        captioner = self._captioner.with_prompt(prompt)
+        plain = self._plain.with_prompt(None if self._is_asked else prompt)
+        if not self._is_asked:
+            plain.handles["speaker"] = captioner.handles["speaker"]
+        literal = self._captions(plain, trials, self._plain_settings)
+        contested = [trial for trial in trials if trial.distractors and not self.is_literal]
+        ranked = literal | self._captions(captioner, contested, self._settings)
+        chosen = {id_: captions[0] for id_, captions in ranked.items()}
+        captioned = [trial for trial in trials if not chosen[trial.id].warning]
+        chances = _confidences(captioner, captioned, chosen)
+        if self._settings.method.shortens and not self._is_asked:
+            plainest = {id_: captions[0] for id_, captions in literal.items()}
+            with_both = (t for t in contested if t.id in chances and not plainest[t.id].warning)
+            unsure = [trial for trial in with_both if (chances[trial.id] or 0) < DISTINCT]
+            for id_, chance in _confidences(captioner, unsure, plainest).items():
+                if (chances[id_] or 0) - (chance or 0) < _WORTH_A_DETAIL:
+                    chosen[id_], chances[id_] = plainest[id_], chance
+        words = _explained(captioner, trials, chosen) if self.options.explain else {}
+
+        def description(trial: Trial) -> Description:
+            distractors = [context.item for context in trial.distractors]
+            if reason := chosen[trial.id].warning:
+                return Description(trial.id, "", "", distractors, truncated=False, warning=reason)
+            caption, plain_text = wording.final(chosen[trial.id].text), literal[trial.id][0].text
+            is_unanswered = self.options.question is not None and trial.id not in self.answers
+            warning = UNANSWERED if is_unanswered else None
+            others = dict.fromkeys(wording.final(each.text) for each in ranked[trial.id])
+            return Description(
+                image=trial.id,
+                caption=caption,
+                literal=plain_text and wording.final(plain_text),
+                distractors=distractors,
+                truncated=chosen[trial.id].truncated,
+                answer=min(self.answers.get(trial.id, ()), default=None),
+                words=words.get(trial.id),
+                confidence=chances[trial.id],
+                warning=TOO_LONG if wording.is_too_long(caption) else warning,
+                candidates=[text for text in others if text != caption][:_CANDIDATES],
+            )
+
+        return list(map(description, trials))
+
+    def with_duplicates(self, description: Description, id_: str) -> Description:
+        """Return a description for a photo. A listener must guess among its duplicates."""
+        duplicates, chance = self.source.duplicates(id_), description.confidence
+        if chance is not None:
+            chance = round(
+                min(1, chance * (1 + len(description.duplicates))) / (1 + len(duplicates)), 3
+            )
+        distinct = None if chance is None else chance >= DISTINCT
+        return replace(
+            description, image=id_, duplicates=duplicates, confidence=chance, distinct=distinct
+        )
+
+    def confidences(self, trials: Sequence[Trial], texts: Sequence[str]) -> list[float | None]:
+        """Return the confidence of a given caption in each trial."""
+        captions = [Caption(text, [], 0, None, False) for text in texts]
+        return confidences(self._captioner, trials, captions) if trials else []
+
+    def _subject(self, id_: str) -> tuple[str, str]:
+        return self.source.original[id_], self.facts_of(id_)
+
+    def _captions(
+        self, captioner: Captioner, trials: Sequence[Trial], settings: Settings
+    ) -> dict[str, list[Caption]]:
+        """Return each target's allowed captions, the best first."""
+        wording = self.options.wording
+        [decoded] = captioner.decode(trials, [settings], wording.banned, _RUNNERS_UP)
+        return {
+            trial.id: [best] if best.warning else wording.allowed(best)
+            for trial, best in zip(trials, decoded, strict=True)
+        }
+
+
+def _confidences(
+    captioner: Captioner, trials: Sequence[Trial], captions: Mapping[str, Caption]
+) -> dict[str, float | None]:
+    chances: dict[str, float | None] = {trial.id: 1.0 for trial in trials}
+    if contested := [trial for trial in trials if trial.distractors]:
+        found = confidences(captioner, contested, [captions[t.id] for t in contested])
+        chances.update(zip((trial.id for trial in contested), found, strict=True))
+    return chances
+
+
+def _explained(
+    captioner: Captioner, trials: Sequence[Trial], captions: Mapping[str, Caption]
+) -> dict[str, list[Word]]:
+    tokens = {
+        id_: each.tokens or captioner.tokens(each.text) or [] for id_, each in captions.items()
+    }
+    shown = [trial for trial in trials if trial.distractors and tokens[trial.id]]
+    speaker = DecodingModels(captioner.loaded.speaker)
+    [reasons] = explain(speaker, shown, [[tokens[trial.id] for trial in shown]])
+    return {trial.id: [] for trial in trials} | {
+        t.id: r for t, r in zip(shown, reasons, strict=True)
+    }

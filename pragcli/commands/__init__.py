@@ -1,1 +1,0 @@
-"""One thin, typed function for each command."""

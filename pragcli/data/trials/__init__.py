@@ -1,1 +1,0 @@
-"""Chooses a target's distractors."""

@@ -1,0 +1,158 @@
+"""Reads objects in COCO's photos, with expressions from the RefCOCO sets or Google Refexp."""
+
+import math
+import pickle
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple, NoReturn
+
+from pycocotools.coco import COCO
+
+from pragcli.core.errors import UserError, first_line, format_list
+from pragcli.core.files import read_json
+from pragcli.core.progress import log
+from pragcli.core.records import Item
+from pragcli.core.sequences import grouped
+from pragcli.core.splits import split_named
+from pragcli.datasets.coco import coco_index
+from pragcli.photos.listing import list_photos
+from pragcli.photos.matching import PhotoIndex, warn_of_absent
+from pragcli.photos.opening import box_fault
+from pragcli.tables.reading import Row, canonical_id
+
+_PICKLES = (".p", ".pkl", ".pickle")
+_TEST_PART = re.compile(r"test[ _-]?[a-d]{1,3}", re.IGNORECASE)  # such as RefCLEF's testAB
+
+
+class Regions(NamedTuple):
+    items: list[Item]  # each `among` the others of its category in its photo
+    targets: dict[str, str | None]  # the items to refer to, and their part of the test split
+
+
+class _Reference(NamedTuple):
+    name: str
+    annotation: str
+    split: str
+    sentences: list[str]
+
+
+class _DataOnly(pickle.Unpickler):
+    """Unpickles plain data only. It refuses all imports, which is how a pickle runs code."""
+
+    def find_class(self, module: str, name: str) -> NoReturn:
+        raise pickle.UnpicklingError(f"it asks to run {module}.{name}, and only data is read")
+
+
+def read_regions(path: Path, instances: Path | None, folder: Path, min_side: float) -> Regions:
+    """Read a file of expressions, or COCO's instances, in which every object is a target."""
+    content = _unpickled(path) if path.suffix.lower() in _PICKLES else read_json(path)
+    try:
+        if isinstance(content, list) or "refexps" in content:
+            references = list(_references(content, path))
+            instances = instances or path.with_name("instances.json")
+            if not instances.is_file():
+                raise UserError(f"There is no file {instances}. Name the boxes' with --instances.")
+            return _regions(coco_index(read_json(instances)), references, instances, folder, 0)
+        coco = coco_index(content)
+        references = [_Reference("", id_, "", []) for id_ in coco.anns]
+        return _regions(coco, references, path, folder, min_side)
+    except (KeyError, TypeError, AttributeError, ValueError, OverflowError) as error:
+        lacking = f": an entry has no {error}" if isinstance(error, KeyError) else ""
+        raise UserError(
+            f"{path} and its boxes are not RefCOCO, Google Refexp or COCO instances{lacking}."
+        ) from None
+
+
+def _unpickled(path: Path) -> Any:
+    with path.open("rb") as file:
+        try:
+            return _DataOnly(file, encoding="utf-8", errors="replace").load()
+        except Exception as error:  # a damaged pickle can raise anything
+            raise UserError(f"{path} is not a RefCOCO file: {first_line(error)}.") from None
+
+
+def _references(content: Any, path: Path) -> Iterator[_Reference]:
+    def reference(name: str, annotation: Any, split: str, raws: list[str]) -> _Reference:
+        sentences = Row(f"{path}, {name}", {"raw": raws}).texts("raw")
+        return _Reference(f"{path}, {name}", canonical_id(annotation), split, sentences)
+
+    if isinstance(content, list):
+        for ref in content:
+            raws = [each.get("raw") or " ".join(each["tokens"]) for each in ref["sentences"]]
+            yield reference(f"reference {ref['ref_id']}", ref["ann_id"], ref["split"], raws)
+        return
+    expressions = {canonical_id(each["refexp_id"]): each["raw"] for each in content["refexps"]}
+    for each in content["annotations"]:
+        name, ids = f"annotation {each['annotation_id']}", [*map(canonical_id, each["refexp_ids"])]
+        if missing := [id_ for id_ in ids if id_ not in expressions]:
+            raise UserError(f"{path}, {name}: there is no refexp {format_list(missing)}.")
+        yield reference(name, each["annotation_id"], "", [expressions[id_] for id_ in ids])
+
+
+def _regions(
+    coco: COCO, references: list[_Reference], instances: Path, folder: Path, min_side: float
+) -> Regions:
+    faults = {id_: fault for id_ in coco.anns if (fault := _fault(coco, coco.anns[id_]))}
+    for reference in references:
+        if reference.annotation not in coco.anns:
+            raise UserError(
+                f"{reference.name} needs annotation {reference.annotation}; {instances} lacks it."
+            )
+        if reference.sentences and reference.annotation in faults:
+            raise UserError(f"{instances}: {faults[reference.annotation]}.")
+    if faults:
+        log.warning(
+            "Left out %d objects of %s: %s.", len(faults), instances, format_list(faults.values())
+        )
+    about = grouped(references, lambda reference: reference.annotation)
+
+    def counts(annotation: Any) -> bool:
+        if any(reference.sentences for reference in about.get(annotation["id"], ())):
+            return True
+        whole = annotation["id"] not in faults and not annotation.get("iscrowd")
+        return whole and min(annotation["bbox"][2:]) >= min_side
+
+    index, absent, regions = PhotoIndex(list_photos(folder)), [], Regions([], {})
+    kinds = grouped(filter(counts, coco.anns.values()), lambda a: (a["image_id"], a["category_id"]))
+    for (photo, category), alike in kinds.items():
+        mentioned = [reference for each in alike for reference in about.get(each["id"], ())]
+        if not mentioned or (len(alike) == 1 and not mentioned[0].sentences):
+            continue
+        if (image := index.find(name := coco.imgs[photo]["file_name"], str(instances))) is None:
+            absent.append(name)
+            continue
+        for annotation in alike:
+            own = about.get(id_ := annotation["id"], [])
+            split, part = _split((own or mentioned)[0])
+            item = Item(
+                id=id_,
+                split=split,
+                image=image,
+                box=annotation["bbox"],
+                category=coco.cats.get(category, {}).get("name"),
+                captions=tuple(text for reference in own for text in reference.sentences),
+                among=tuple(other["id"] for other in alike if other is not annotation),
+            )
+            regions.items.append(item)
+            regions.targets.update({id_: part} if own and item.among else {})
+    warn_of_absent(absent, folder)
+    if not regions.targets:
+        raise UserError(f"No photo in {folder} has an object with another of its category.")
+    return regions
+
+
+def _split(reference: _Reference) -> tuple[str, str | None]:
+    if _TEST_PART.fullmatch(reference.split):
+        return "test", reference.split
+    return reference.split and split_named(reference.split, reference.name), None
+
+
+def _fault(coco: COCO, annotation: Any) -> str | None:
+    photo = coco.imgs.get(annotation["image_id"])
+    name = f"the box {annotation['bbox']} of annotation {annotation['id']}"
+    if photo is None:
+        return f"{name} is in image {annotation['image_id']}, which is not listed"
+    size = photo.get("width", math.inf), photo.get("height", math.inf)
+    fault = box_fault(annotation["bbox"], size, photo["file_name"])
+    return fault and f"{name} {fault}"

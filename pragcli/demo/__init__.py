@@ -1,0 +1,1 @@
+"""Runs a whole experiment on drawn birds."""

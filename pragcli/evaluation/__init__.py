@@ -1,0 +1,1 @@
+"""Scores captions, and says which differences between systems are more than chance."""

@@ -1,0 +1,286 @@
+"""Matching files of captions with their trials, and scoring them."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pragcli.captioning.caption_files import Result, match_ids, read_references, read_results
+from pragcli.captioning.guides import guides_of, recognised_guides
+from pragcli.core.errors import UserError, format_list
+from pragcli.core.progress import log
+from pragcli.core.records import Context, Trial
+from pragcli.core.sequences import grouped
+from pragcli.core.splits import split_named
+from pragcli.evaluation.corpus import ENOUGH, Corpus, usual_corpus
+from pragcli.evaluation.judging import Judge, choose_listener
+from pragcli.evaluation.truth import TruthOptions, choose_truth_judge
+from pragcli.items.workspace import TrialSet, Workspace
+from pragcli.metrics.clusters import Clusters, cluster_trials
+from pragcli.metrics.leads import paired_bootstrap, why_untested
+from pragcli.metrics.scorer import ReferenceScorer
+from pragcli.metrics.signature import join_signature, signature_parts
+from pragcli.metrics.uncertainty import Measure
+from pragcli.models.checkpoints import BEST, load_checkpoint
+from pragcli.models.loading import Models
+from pragcli.run.directory import CAPTIONS, Artifact, Facts, Run
+from pragcli.run.results import TrialScores
+from pragcli.tables.reading import canonical_id
+
+
+class CaptionFiles:
+    """Holds files of captions with the same ids, and the trials that those stand for."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        file: Path | str,
+        baseline: Path | str | None,
+        references: Path | str | None,
+        stands_alone: bool,  # whether the user gave something to score against, in place of a run
+    ) -> None:
+        self._stands_alone = stands_alone
+        self._workspace, self._file, self._references = workspace, file, references
+        files = [read_results(Path(path)) for path in (file, baseline) if path is not None]
+        self.ids = list(files[0])
+        if unpaired := sorted(files[0].keys() ^ files[-1].keys()):
+            raise UserError(f"{file} and {baseline} differ in their ids: {format_list(unpaired)}.")
+        self.results = [[one[id_] for id_ in self.ids] for one in files]
+        everything = [result for one in self.results for result in one]
+        self.sources = _sources(workspace.run, everything, needed=not stands_alone)
+        self.guides = {mark for each in self.sources for mark in guides_of(workspace.run, each)}
+        known = {source.name for source in self.sources}
+        self.of_unknown_run: Path | str | None = None  # a file from `decode`, with unknown guides
+        for path, read in zip((file, baseline), files, strict=False):
+            if strays := {id_: r for id_, r in read.items() if r.source not in known}:
+                captions = [(id_, result.caption) for id_, result in strays.items()]
+                self.guides |= (found := recognised_guides(workspace, Path(str(path)), captions))
+                if not found and any(r.source.startswith("captions/") for r in strays.values()):
+                    self.of_unknown_run = path
+        self.left_out = 0  # the references' photos, or else the trials, that have no caption
+        self.unscored = Corpus()  # all that the file of references holds
+        self.trial_set: TrialSet | None = None
+        self.trials = [Trial(id=id_, target=Context(id_)) for id_ in self.ids]
+        self.kind_of_references = "none"
+
+    def match(self, name: str | None, split: str | None, needs_run: bool) -> None:
+        """Find the trials and references of the captions."""
+        if self.sources:
+            own = self.sources[0].options["trials"], self.sources[0].options["split"]
+            if ((name or own[0]).lower(), split_named(split or own[1], "--split")) != (
+                own[0].lower(),
+                own[1],
+            ):
+                raise UserError(f"{self._file} is of the {own[1]} trials '{own[0]}'.")
+            name, split = own
+        if not self._stands_alone or name or split or needs_run:
+            found = _trials_in_run(self._workspace, self._file, self.ids, name, split)
+            self.trials, self.trial_set = found
+            self.kind_of_references = self.trial_set.references
+            self.left_out = len(self.trial_set.trials) - len(self.trials)
+        if self._references is not None:
+            references, self.kind_of_references = read_references(path := Path(self._references))
+            self.trials, unused = _with_references(self.trials, self._file, path, references)
+            self.left_out = unused or self.left_out
+            self.unscored = Corpus(list(references.values()), "references")
+
+
+class Scored(NamedTuple):
+    """Holds what `score` prints, and the scores of each trial that a later comparison needs."""
+
+    scores: Facts
+    trials: Callable[[], TrialScores] | None = None
+
+
+def score_files(
+    models: Models,
+    files: CaptionFiles,
+    scorer: ReferenceScorer,
+    listener: Any,
+    asked: TruthOptions,
+    corpus_file: Path | None,
+    seed: int,
+) -> Scored:
+    """Return the scores of the first file, and its comparison with the second."""
+    trials, sources, kind = files.trials, files.sources, files.kind_of_references
+    workspace, in_run = models.workspace, files.trial_set is not None
+    issues = files.trial_set.issues if files.trial_set else {}
+    if asked.needs_photos and not in_run and models.source is workspace:
+        raise UserError("--clip-model and --verifier need photos: pass --images DIR, or --trials.")
+    if asked.needs_photos and files.of_unknown_run:
+        raise UserError(
+            f"{files.of_unknown_run} was decoded in another run, and the judge may have guided it. "
+            "Name that run with --run. If you know that it did not, remove the `source` column."
+        )
+    if corpus_file is None:
+        corpus = usual_corpus(trials, workspace, files.trial_set, files.unscored)
+    else:
+        corpus = Corpus(list(read_references(corpus_file)[0].values()), f"file({corpus_file.name})")
+    judging = choose_listener(models, trials, listener, files.guides)
+    truth = choose_truth_judge(models, asked, trials, judging, files.guides, in_run)
+    judge = Judge(scorer, judging, kind, issues, truth, corpus)
+    clusters = workspace.clusters(trials) if in_run else cluster_trials(trials, str, "photo")
+    measures, *others = (judge.measure(results, trials) for results in files.results)
+    if kind in ("expressions", "messages"):  # people said these to pick out the target
+        measures |= judge.measure_people(trials, "reference_accuracy")
+    if in_run and not all(trial.references for trial in trials):
+        log.warning("Some trials have no references, so the captions are not compared with any.")
+    elif "bleu4" in measures and (size := corpus.size_with(trials)) < ENOUGH:
+        log.warning(
+            "CIDEr-D %s: it weighs phrases by their rarity, and the references of %d images are "
+            "too few to tell that. Name more in --corpus FILE.",
+            *("is rough" if "cider_d" in measures else "is left out", size),
+        )
+
+    notes = {"cider-weights": corpus.name} if corpus.name and "cider_d" in measures else {}
+    if "bleu4" in measures and sources and (unit := _speaker_unit(workspace.run, sources[0])):
+        notes["speaker-tokenizer"] = f"pragcap-{unit}"
+    if files.left_out:
+        notes["scored"] = f"{len(trials)}-of-{len(trials) + files.left_out}"
+    needs = [*sources, *([files.trial_set.artifact] if files.trial_set else [])]
+    said = files.results[0]
+    is_decoded = sources and said == list(read_results(sources[0].path / CAPTIONS).values())
+    to_keep = [result.caption for result in said] if in_run and not is_decoded else []
+    scored = _summary(measures, trials, clusters, judge, needs, notes, to_keep)
+    if files.left_out:
+        scored.scores["unscored"] = files.left_out
+    if is_decoded:
+        scored.scores.update(settings=sources[0].options["settings"], captions=sources[0].name)
+        scored.scores.update(
+            {k: v for k, v in sources[0].facts.items() if k == "seconds_per_trial"}
+        )
+    for other in others:
+        units = _numbered_by_id(trials, clusters)
+        scored.scores["comparison"] = {
+            name: {"baseline": round(other[name].value(), 4)}
+            | paired_bootstrap(measures[name].clustered(units), other[name], seed).summary()
+            for name in scored.scores["metrics"]
+            if name in other
+        }
+        if reason := why_untested(clusters.count):
+            scored.scores["untested"] = reason
+    return scored
+
+
+def score_listener(models: Models, name: str | None, split: str | None, listener: Any) -> Scored:
+    """Return the listener's accuracy on the sentences that people said in the trials."""
+    if models.workspace.run.find("data") is None:
+        raise UserError("Name a file of captions to score, or a run with --run.")
+    trial_set = models.workspace.trial_set(name, split)
+    if not (trials := [trial for trial in trial_set.trials if trial.references]):
+        raise UserError(f"'{trial_set.name}' has no sentences by people. Name a file of captions.")
+    if (judging := choose_listener(models, trials, listener, ())) is None:
+        raise UserError("With no file, `score` needs trials with distractors and a --listener.")
+    if trial_set.references == "proxy":
+        log.warning("The ngram listener picked these references, so it finds them too easy.")
+    judge = Judge(ReferenceScorer(), judging, trial_set.references, {})
+    measures, clusters = judge.measure_people(trials, "accuracy"), models.workspace.clusters(trials)
+    notes = {"captions": "people's"}
+    return _summary(measures, trials, clusters, judge, [trial_set.artifact], notes)
+
+
+def _summary(
+    measures: dict[str, Measure],
+    trials: Sequence[Trial],
+    clusters: Clusters,
+    judge: Judge,
+    needs: Sequence[Artifact],
+    notes: dict[str, str],
+    captions: Sequence[str] = (),
+) -> Scored:
+    measures = {name: measure.clustered(clusters.of_trials) for name, measure in measures.items()}
+
+    def summary(places: Sequence[int]) -> Facts:
+        metrics = {name: measure.among(places).summary() for name, measure in measures.items()}
+        fluency = metrics.pop("log_prob", None)  # in nats, so it stands apart from the percentages
+        return {"n": len(places), "metrics": metrics} | (
+            {"log_prob_per_token": fluency} if fluency else {}
+        )
+
+    def per_trial() -> TrialScores:
+        order = sorted(range(len(trials)), key=lambda place: trials[place].id)
+        units = _numbered_by_id(trials, clusters)
+        return TrialScores(
+            ids=[trials[place].id for place in order],
+            clusters=[units[place] for place in order],
+            metrics={name: m.per_trial()[order].round(6).tolist() for name, m in measures.items()},
+            warning=clusters.warning,
+            captions=[captions[place] for place in order] if captions else None,
+        )
+
+    if clusters.warning:
+        log.warning("%s", clusters.warning)
+    signature = join_signature(signature_parts(judge.signature) | notes | {"unit": clusters.unit})
+    scores = summary(range(len(trials))) | {"clusters": clusters.count, "signature": signature}
+    groups = grouped(range(len(trials)), lambda place: trials[place].group or "")
+    if "" not in groups:
+        scores["groups"] = {group: summary(groups[group]) for group in sorted(groups)}
+    if needs := [*needs, *(judge.listener.artifacts if judge.listener else ())]:
+        scores["needs"] = {need.name: need.manifest.stamp for need in needs}
+    return Scored(scores, per_trial)
+
+
+def _numbered_by_id(trials: Sequence[Trial], clusters: Clusters) -> list[int]:
+    """Number the clusters in the order of the trials' ids, so that no file's order matters."""
+    ordered = sorted(zip((trial.id for trial in trials), clusters.of_trials, strict=True))
+    numbers = {old: new for new, old in enumerate(dict.fromkeys(old for _, old in ordered))}
+    return [numbers[old] for old in clusters.of_trials]
+
+
+def _speaker_unit(run: Run, captions: Artifact) -> str | None:
+    """Return how a speaker that was trained in the run split its text, or None for any other."""
+    name = f"models/{captions.options['guides']['speaker']}"
+    if name not in captions.manifest.needs:
+        return None
+    return load_checkpoint(run.path / name / BEST)[0].vocabulary.unit
+
+
+def _sources(run: Run, results: Sequence[Result], needed: bool) -> list[Artifact]:
+    """Return the artifacts that the captions came from, which know their trials and guides."""
+    names = dict.fromkeys(r.source for r in results if r.source.startswith("captions/"))
+    found = [run.find(name) for name in names]
+    if needed and None in found:
+        raise UserError(f"These captions were not decoded in {run.path}. Name theirs with --run.")
+    return [run.trusted(artifact) for artifact in found if artifact]
+
+
+def _trials_in_run(
+    workspace: Workspace, file: Path | str, ids: Sequence[str], name: str | None, split: str | None
+) -> tuple[list[Trial], TrialSet]:
+    if workspace.run.find("data") is None:
+        raise UserError(
+            f"{workspace.run.path} holds no run. Pass --references FILE, "
+            "--objects FILE, --images DIR or --run DIR."
+        )
+    trial_set = workspace.trial_set(name, split)
+    known = {canonical_id(trial.id): trial for trial in trial_set.trials}
+    by_target = {canonical_id(trial.target.item): trial for trial in trial_set.trials}
+    if len(by_target) == len(known):  # as in an export to COCO's format
+        known = by_target | known
+    if unknown := [id_ for id_ in ids if id_ not in known]:
+        raise UserError(
+            f"{file} has ids that the {trial_set.split} trials '{trial_set.name}' lack: "
+            f"{format_list(unknown)}. Check --trials and --split, or pass --references FILE."
+        )
+    return [known[id_] for id_ in ids], trial_set
+
+
+def _with_references(
+    trials: Sequence[Trial], file: Path | str, path: Path, references: dict[str, list[str]]
+) -> tuple[list[Trial], int]:
+    """Return the trials with the file's references, and how many of its ids are left over."""
+    keys = [
+        own if (own := canonical_id(trial.id)) in references else canonical_id(trial.target.item)
+        for trial in trials
+    ]
+    matched = match_ids(dict.fromkeys(keys), path, references)
+    keys = [matched.get(key, key) for key in keys]
+    if missing := [key for key in keys if not references.get(key)]:
+        raise UserError(
+            f"{path} has no references for these ids of {file}: {format_list(missing)}."
+        )
+    if unused := sorted({id_ for id_, texts in references.items() if texts} - set(keys)):
+        log.warning(
+            "%d ids of %s have no caption to score: %s.", len(unused), path, format_list(unused)
+        )
+    pairs = zip(trials, keys, strict=True)
+    return [t.model_copy(update={"references": references[key]}) for t, key in pairs], len(unused)

@@ -1,1 +1,0 @@
-"""Captioning a set of trials, and judging the captions."""

@@ -1,0 +1,1 @@
+"""Defines the kinds of item, and offers models the items of a run or of a call."""

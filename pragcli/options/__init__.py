@@ -1,0 +1,1 @@
+"""Declares each option once, and settles its value."""

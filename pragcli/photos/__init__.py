@@ -1,0 +1,1 @@
+"""Opens, lists and matches photos, and finds their duplicates."""

@@ -1,0 +1,1 @@
+"""Keeps finished work in a run directory, or in a cache."""

@@ -1,0 +1,290 @@
+"""Manages the run directory: a folder per artifact, each with a manifest of how it was made.
+
+An artifact is one stored result, such as a set of trials or a model. It is built as a draft under
+`unfinished/` and renamed into place when complete. So whatever is in place is finished, and a
+command that is killed resumes from the files that it left.
+"""
+
+import os
+import shlex
+import shutil
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from filelock import BaseFileLock, FileLock, Timeout
+from pydantic import BaseModel, ValidationError
+
+from pragcli.core import DEFAULT_RUN
+from pragcli.core.errors import UserError
+from pragcli.core.files import PARTIAL, file_fingerprint, fingerprint, read_json, write_json
+from pragcli.core.progress import log
+from pragcli.core.workers import ALONE, WorkerGroup
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+CAPTIONS = "captions.jsonl"
+_PACKAGES = ("pragcli", "torch", "timm", "transformers", "numpy", "scikit-learn")
+
+Facts = dict[str, Any]
+
+
+def default_run() -> Path:
+    return Path(os.environ.get("PRAGCAP_RUN") or DEFAULT_RUN)
+
+
+def refuse_newer(path: Path, stored: Any) -> None:
+    """Raise `UserError` if a later version of pragcap wrote the file in a newer format."""
+    found = stored.get("format") if isinstance(stored, dict) else None
+    if isinstance(found, int) and found > FORMAT:
+        raise UserError(
+            f"{path} has format {found}, and this pragcap reads up to {FORMAT}. Upgrade pragcap."
+        )
+
+
+def command_line(command: str, flags: Facts) -> str:
+    """Return the command with its flags, for messages that say how to remake an artifact."""
+    given = {k.replace("_", "-"): v for k, v in flags.items() if v is not None and v is not False}
+    parts = (f"--{k}" if v is True else f"--{k} {shlex.quote(str(v))}" for k, v in given.items())
+    return " ".join([command, *parts])
+
+
+class Manifest(BaseModel):
+    """Records how an artifact was made and what it holds."""
+
+    format: int
+    command: str
+    options: dict[str, Any]
+    needs: dict[str, str]  # the stamps of the artifacts that it was made from
+    recipe: str  # fingerprint of the options and needs
+    stamp: str  # fingerprint of the recipe and of what came out
+    facts: Facts
+    sizes: dict[str, int]
+    versions: dict[str, str]
+    finished_at: float
+
+
+@dataclass(frozen=True)
+class Artifact:
+    """Refers to one finished result in a run."""
+
+    name: str
+    path: Path
+    manifest: Manifest
+
+    @property
+    def facts(self) -> Facts:
+        return self.manifest.facts
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return self.manifest.options
+
+    def damage(self) -> str | None:
+        """Return which file is not as it was written. Weights and features are checked by size."""
+        for name, size in (sizes := self.manifest.sizes).items():
+            if not (file := self.path / name).is_file() or file.stat().st_size != size:
+                return f"is damaged: {name} is missing or has another size"
+        files = sorted(self.path / name for name in sizes)
+        is_text = all(file.suffix in (".json", ".jsonl") for file in files)
+        if is_text and _stamp(self.manifest.recipe, files) != self.manifest.stamp:
+            return f"is damaged: {' or '.join(sizes)} has changed since it was written"
+        return None
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Lists everything that decides an artifact's content. Outside files enter as fingerprints."""
+
+    name: str
+    command: str
+    options: dict[str, Any]
+    needs: Sequence[Artifact] = field(default=())
+
+    @property
+    def stamps(self) -> dict[str, str]:
+        """Return the stamp of each artifact that this one is made from."""
+        return {need.name: need.manifest.stamp for need in self.needs}
+
+    @property
+    def key(self) -> str:
+        """Return the fingerprint of the options and inputs."""
+        return fingerprint([self.options, self.stamps])
+
+    def named_by_key(self) -> "Recipe":
+        """Return this recipe with its key in its name, so that variants can exist together."""
+        return Recipe(f"{self.name}-{self.key[:8]}", self.command, self.options, self.needs)
+
+
+class Run:
+    """Finds, checks and builds the artifacts of one run directory."""
+
+    def __init__(self, path: Path | str | None = None) -> None:
+        self.path = Path(path) if path is not None else default_run()
+        if self.path.is_file():
+            raise UserError(f"--run {self.path} is a file; name a folder.")
+
+    def find(self, name: str) -> Artifact | None:
+        """Return the finished artifact of that name, or None."""
+        path = self.path / name / MANIFEST
+        if not path.is_file():
+            return None
+        refuse_newer(path, stored := read_json(path))
+        try:
+            return Artifact(name, path.parent, Manifest.model_validate(stored))
+        except ValidationError:
+            raise UserError(f"{path} is damaged. Delete its folder and make it again.") from None
+
+    def all(self, kind: str) -> list[Artifact]:
+        """Return the finished artifacts under one folder, oldest first."""
+        found = []
+        for folder in (self.path / kind).glob("[!.]*/"):
+            found.append(self.find(f"{kind}/{folder.name}"))
+            if found[-1] is None and any(folder.glob("*")):
+                raise UserError(
+                    f"{folder / MANIFEST} is missing. Delete its folder and make it again."
+                )
+        return sorted(filter(None, found), key=lambda artifact: artifact.manifest.finished_at)
+
+    def current(self, kind: str) -> list[Artifact]:
+        """Return the up-to-date artifacts under one folder. A damaged one raises `UserError`."""
+        return [self.trusted(found) for found in self.all(kind) if not self.outdated(found)]
+
+    def unfinished(self) -> list[str]:
+        """Return the names of the artifacts that have a draft."""
+        drafts = (d for d in self.path.glob("unfinished/*@*/") if "@replaced-" not in d.name)
+        return sorted({draft.name.rpartition("@")[0].replace("+", "/") for draft in drafts})
+
+    def fault(self, artifact: Artifact) -> str | None:
+        """Return why an artifact is damaged or out of date, or None if it is usable."""
+        return artifact.damage() or self.outdated(artifact)
+
+    def outdated(self, artifact: Artifact) -> str | None:
+        """Return which of an artifact's inputs has changed, or None if none has."""
+        for name, stamp in artifact.manifest.needs.items():
+            need = self.find(name)
+            if need is None or need.manifest.stamp != stamp:
+                return f"is out of date: {name} has changed since it was made"
+            if reason := self.outdated(need):
+                return reason
+        return None
+
+    def trusted(self, artifact: Artifact) -> Artifact:
+        """Return the artifact, or raise `UserError` if it is damaged or out of date."""
+        if fault := self.fault(artifact):
+            raise UserError(
+                f"{artifact.path} {fault}. "
+                f"Make it again with `pragcap {artifact.manifest.command} --force`, "
+                "and any other options that it had, or delete that folder."
+            )
+        return artifact
+
+    def reusable(self, recipe: Recipe, force: bool) -> Artifact | None:
+        """Return this recipe's finished artifact, or None if it must be built.
+
+        Without `force`, an artifact of the same name from another recipe raises `UserError`.
+        """
+        existing = None if force else self.find(recipe.name)
+        if existing is None:
+            return None
+        if existing.manifest.recipe != recipe.key:
+            old, new = existing.options | existing.manifest.needs, recipe.options | recipe.stamps
+            changed = [k for k in old | new if fingerprint(old.get(k)) != fingerprint(new.get(k))]
+            raise UserError(
+                f"{existing.path} was made with different {', '.join(changed)}. "
+                "Pass --force to replace it, or use another --run."
+            )
+        return self.trusted(existing)
+
+    def lock(self, name: str, timeout: float = -1) -> BaseFileLock:
+        """Return a lock of that name, shared by all processes that use the run."""
+        (self.path / "locks").mkdir(parents=True, exist_ok=True)
+        return FileLock(self.path / "locks" / name.replace("/", "+"), timeout=timeout)
+
+    @contextmanager
+    def draft(self, recipe: Recipe, workers: WorkerGroup = ALONE) -> Iterator[Path]:
+        """Yield the folder in which a recipe is built, with this process's share of it locked."""
+        folder = self.draft_path(recipe)
+        share = f".{workers.rank}-of-{workers.size}" if workers.size > 1 else ""
+        lock = self.lock(recipe.name + share, timeout=0)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise UserError(
+                f"Another command is making {self.path / recipe.name}. Wait for it to end."
+            ) from None
+        try:
+            yield folder
+        finally:
+            lock.release()
+
+    def finish(self, recipe: Recipe, facts: Facts) -> Artifact:
+        """Write a draft's manifest and move it into place, replacing any older artifact."""
+        folder, final = self.draft_path(recipe), self.path / recipe.name
+        for leftover in [*folder.glob(f"{PARTIAL}*"), folder / MANIFEST]:
+            leftover.unlink(missing_ok=True)
+        files = sorted(folder.iterdir())
+        manifest = Manifest(
+            format=FORMAT,
+            command=recipe.command,
+            options=recipe.options,
+            needs=recipe.stamps,
+            recipe=recipe.key,
+            stamp=_stamp(recipe.key, files),
+            facts=facts,
+            sizes={file.name: file.stat().st_size for file in files},
+            versions=_versions(),
+            finished_at=time.time(),
+        )
+        write_json(folder / MANIFEST, manifest.model_dump())
+        prefix = folder.name.rpartition("@")[0] + "@"
+        final.parent.mkdir(parents=True, exist_ok=True)
+        if final.exists():
+            final.rename(folder.with_name(f"{prefix}replaced-{time.time_ns()}"))
+        folder.rename(final)
+        for superseded in folder.parent.iterdir():
+            if superseded.name.startswith(prefix):
+                shutil.rmtree(superseded)
+        return Artifact(recipe.name, final, manifest)
+
+    def make(self, recipe: Recipe, build: Callable[[Path], Facts], force: bool) -> Artifact:
+        """Reuse an artifact, or have `build` fill its folder and return its facts."""
+        if finished := self.reusable(recipe, force):
+            log.info("Reusing %s.", finished.path)
+            return finished
+        with self.draft(recipe) as folder:
+            return self.finish(recipe, build(folder))
+
+    def touch(self, artifact: Artifact, **facts: Any) -> None:
+        """Make an artifact the newest of its kind, and add facts about its use to its manifest."""
+        changes = {"finished_at": time.time(), "facts": artifact.facts | facts}
+        write_json(artifact.path / MANIFEST, artifact.manifest.model_dump() | changes)
+
+    def remove(self, artifact: Artifact) -> None:
+        """Delete an artifact. It is moved away first, so that a kill leaves nothing half there."""
+        name = f"{artifact.name.replace('/', '+')}@replaced-{time.time_ns()}"
+        (self.path / "unfinished").mkdir(exist_ok=True)
+        shutil.rmtree(artifact.path.rename(self.path / "unfinished" / name))
+
+    def draft_path(self, recipe: Recipe) -> Path:
+        return self.path / "unfinished" / f"{recipe.name.replace('/', '+')}@{recipe.key}"
+
+
+def _stamp(recipe_key: str, files: Sequence[Path]) -> str:
+    # Feature caches are too large to hash, and resume points differ between equal trainings.
+    content = [file_fingerprint(file) for file in files if file.suffix not in (".h5", ".pt")]
+    return fingerprint([recipe_key, content])
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {
+        package: installed.version
+        for package in _PACKAGES
+        for installed in metadata.distributions(name=package)
+    }

@@ -1,1 +1,0 @@
-"""Manages the run directory, and reads and writes files."""

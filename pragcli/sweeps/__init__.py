@@ -1,0 +1,1 @@
+"""Tries settings on val, and records the best."""

@@ -1,0 +1,1 @@
+"""Reads users' tables however they were saved, and edits them in place."""

@@ -1,0 +1,1 @@
+"""Builds sets of trials: justifications, mined pairs and issues."""
