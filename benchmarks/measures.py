@@ -20,7 +20,7 @@ from pragcli.core.errors import UserError
 from pragcli.core.files import fingerprint, read_text
 from pragcli.core.records import Context, Trial
 from pragcli.core.sequences import batched, grouped, shuffled
-from pragcli.evaluation.truth import ObjectCheck, TruthOptions, choose_truth_judge
+from pragcli.evaluation.truth import JudgeOptions, ObjectCheck, choose_truth_judge
 from pragcli.items.kinds import IMAGE_TEXT_LISTENER
 from pragcli.items.named_photos import NamedPhotos
 from pragcli.items.workspace import Workspace
@@ -70,8 +70,8 @@ class Cached:
 
 def model_scores(folder, captions, trials, options):
     """Yield the name of each measure that needs a model, with every caption's score."""
-    asked = [TruthOptions(clip_model=name) for name in options.clip_model]
-    asked += [TruthOptions(verifier=name) for name in options.verifier]
+    asked = [JudgeOptions(clip_model=name) for name in options.clip_model]
+    asked += [JudgeOptions(verifier=name) for name in options.verifier]
     for each in asked:
         photos = NamedPhotos(folder, [trial.target.item for trial in trials], options.cache)
         models = Models(Workspace(options.cache), options.device, source=photos)

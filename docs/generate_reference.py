@@ -15,7 +15,7 @@ from pragcli.cli import app
 INTRODUCTION = """\
 # Command reference
 
-<!-- Do not edit this page. Change the help texts in pragcli/cli/ and run `make docs`. -->
+<!-- Do not edit this page. Change the options.py of the command, and run `make docs`. -->
 
 This page is generated from the texts that `pragcap COMMAND --help` prints. The
 [glossary](glossary.md) defines their terms, and [Using the commands](commands.md) explains the run
@@ -41,20 +41,8 @@ def spelling(parameter):
     if is_argument(parameter):
         name = parameter.name.upper() + "..." * (parameter.nargs == -1)
         return f"`{name}`"
-    values = "" if parameter.is_flag else " VALUE" * parameter.nargs
+    values = "" if parameter.is_flag else f" {parameter.metavar}"
     return ", ".join(f"`{flag}{values}`" for flag in (*parameter.opts, *parameter.secondary_opts))
-
-
-def default(parameter):
-    """Return what holds when an argument or option is left out."""
-    value = parameter.default
-    if parameter.required:
-        return "required"
-    if isinstance(value, bool):
-        flags = parameter.opts if value else parameter.secondary_opts
-        value = flags[0] if flags else None
-    sources = [parameter.envvar and f"${parameter.envvar}", value]
-    return ", or else ".join(f"`{source}`" for source in sources if source is not None)
 
 
 def section(name, command):
@@ -63,14 +51,14 @@ def section(name, command):
     usage = [f"pragcap {name} [OPTIONS]"]
     for argument in filter(is_argument, shown):
         word = spelling(argument).strip("`")
-        usage.append(word if argument.required else f"[{word}]")
-    rows = [[spelling(p), p.help or "", default(p)] for p in shown]
+        usage.append(word if "Required." in argument.help else f"[{word}]")
+    rows = [[spelling(p), p.help or ""] for p in shown]
     return [
         f"### {name}",
         f"`{' '.join(usage)}`",
         inspect.cleandoc(command.help),
         *([inspect.cleandoc(command.epilog)] if command.epilog else []),
-        table(["argument or option", "meaning", "default"], rows),
+        table(["argument or option", "meaning"], rows),
     ]
 
 

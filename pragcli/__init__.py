@@ -21,7 +21,7 @@ _MODULES = {
     "prep_colors": "datasets.prep_games",
     "prep_tuna": "datasets.prep_games",
     "prep_text": "datasets.prep_games",
-    "EncoderOptions": "datasets.photo_features",
+    "EncoderOptions": "datasets.options",
     "build_justify": "trials.build_justify",
     "mine_pairs": "trials.mine_pairs",
     "build_issues": "trials.build_issues",
@@ -52,12 +52,10 @@ _MODULES = {
     "naming_columns": "tables.columns",
     "UserError": "core.errors",
 }
-_ALIASES = {"Casting": "ModelOptions", "Encoding": "EncoderOptions"}
-__all__ = [*_MODULES, *_ALIASES]
+__all__ = list(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
-    name = _ALIASES.get(name, name)
     if name not in _MODULES:
         raise AttributeError(f"module 'pragcli' has no attribute '{name}'")
     return getattr(import_module(f"pragcli.{_MODULES[name]}"), name)

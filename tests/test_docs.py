@@ -15,6 +15,7 @@ from pragcli.collection.image_files import ImageFiles
 from pragcli.core.files import read_json
 from pragcli.items.kinds import KINDS, PHOTOS
 from pragcli.models import presets
+from pragcli.models.hub import HubModel
 from pragcli.serving import sockets
 from pragcli.tables.reading import table_text
 from tests.conftest import ROOT, Pragcap
@@ -34,11 +35,16 @@ def test_the_tutorials_commands_run(birds, tiny, tmp_path, monkeypatch):
     create = partial(timm.create_model, pretrained=False)
     monkeypatch.setattr(timm, "create_model", lambda name, **_: create(name))
     monkeypatch.setitem(presets.ENCODERS, "small", "test_resnet")
-    monkeypatch.setattr("pragcli.collection.describe.DESCRIBING_SPEAKER", str(tiny / "llava"))
+    stand_ins = {presets.DESCRIBING_SPEAKER: "llava", presets.AUDITING_LISTENER: "siglip"}
+    monkeypatch.setattr(
+        "pragcli.models.loading.HubModel.__init__",
+        lambda self, name, *rest, init=HubModel.__init__: init(
+            self, str(tiny / stand_ins[name]) if name in stand_ins else name, *rest
+        ),
+    )
     monkeypatch.setitem(KINDS, "photos", replace(PHOTOS, listener=str(tiny / "clip")))
     listen = sockets.listen
     monkeypatch.setattr(sockets, "listen", lambda host, _: listen(host, 0))
-    monkeypatch.setattr("pragcli.collection.audit.AUDITING_LISTENER", str(tiny / "siglip"))
     monkeypatch.setattr(ImageFiles, "kind", KINDS["photos"])
 
     def visit(app, _):

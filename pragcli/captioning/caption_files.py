@@ -65,7 +65,7 @@ def read_results(path: Path) -> dict[str, Result]:
     if repeated := list(several):
         raise UserError(
             f"{path} has more than one caption for id {format_list(repeated)}. If they are in "
-            "several columns, choose one with --column caption=HEADER."
+            "several columns, choose one with `column` caption=HEADER."
         )
     return {id_: _result(row) for id_, [row] in by_id.items()}
 
@@ -92,7 +92,7 @@ def match_ids(ids: Collection[str], path: Path, known: Collection[str]) -> dict[
         raise UserError(
             f"Of the captions and {path}, one has only a question_id, which numbers questions and "
             "not photos. Add each photo's file name as 'image', from the file of questions. If "
-            "the numbers are the photos' ids, pass --column id=question_id."
+            "the numbers are the photos' ids, pass `column` id=question_id."
         )
     names = dict(zip(known, known, strict=True)) | _other_ids(path, known, () if found else ids)
     index = CocoPhotoIndex(names, ids)

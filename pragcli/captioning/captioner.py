@@ -1,45 +1,70 @@
 """One method with the models that it needs. `decode`, `describe` and `generate` all use this."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
-from typing import Any, get_args
 
 from pragcli.captioning.guides import guide_marks
+from pragcli.core.devices import precision
 from pragcli.core.errors import UserError
 from pragcli.core.files import fingerprint
 from pragcli.core.records import Trial
 from pragcli.decoding.decoder import Caption, DecodingModels, decode
 from pragcli.decoding.drawing import needs_steps, works_by_drawing
-from pragcli.decoding.method import Method, Need, Situation
+from pragcli.decoding.method import DecodingTask, Method, Need
 from pragcli.decoding.methods import BUILT_IN
-from pragcli.decoding.parameters import flag
 from pragcli.decoding.settings import Settings, unread_option
+from pragcli.items.kinds import ItemKind
 from pragcli.models.listening import back_translator, guiding_listener
 from pragcli.models.loading import ModelHandle, Models
 from pragcli.models.options import ModelOptions
 from pragcli.models.speakers.served.address import is_url
+from pragcli.options.record import Layer
 from pragcli.run.directory import Facts
 
+_FIXED_BY_SERVERS = {"beam": 1, "no_repeat": 0}
 _BETWEEN_PHOTOS = {"lam": 0.3, "beam": 2}  # the paper's
 # These were chosen on hard Flickr8k val pairs, for a pretrained speaker.
 _DESCRIBING = {"lam": 0.35, "beam": 3, "cut": 0.12, "no_repeat": 3}
-_FIXED_BY_SERVERS = {"beam": 1, "no_repeat": 0}
 
 # The options that name a model, each with what a method that reads it needs.
-_MODEL_OPTIONS: dict[str, tuple[str, set[Need | None]]] = {
-    "speaker": ("--speaker", {None, *get_args(Need)} - {"only-blind"}),
-    "blind": ("--blind", {"blind", "blind-for-classes", "only-blind"}),
-    "reranker": ("A guiding --listener or --reranker", {"listener", "back-translator"}),
-    "reranker_prompt": ("--reranker-prompt", {"back-translator"}),
+_MODEL_OPTIONS: dict[str, tuple[Need | None, ...]] = {
+    "speaker": (None, "listener", "back-translator", "pretrained", "blind", "blind-for-classes"),
+    "blind": ("blind", "blind-for-classes", "only-blind"),
+    "guide": ("listener", "back-translator"),
+    "guide_prompt": ("back-translator",),
 }
 
 
 def refuse_unused_models(methods: Sequence[Method], options: ModelOptions) -> None:
     """Raise `UserError` if the options name a model that none of the methods consults."""
-    for name, (option, needs) in _MODEL_OPTIONS.items():
+    for name, needs in _MODEL_OPTIONS.items():
         if getattr(options, name) is not None and not any(m.needs in needs for m in methods):
-            raise unread_option(option, methods, [m for m in BUILT_IN.values() if m.needs in needs])
+            raise unread_option(name, methods, [m for m in BUILT_IN.values() if m.needs in needs])
+
+
+def default_settings(method: Method, task: DecodingTask, kind: ItemKind) -> list[Layer]:
+    """Return the settings of a method where the user gives none, the first binding most."""
+    own = {name: each.default for name, each in method.parameters.items()}
+    of_kind = {} if task.classes else _BETWEEN_PHOTOS | {**kind.decoding}
+    return [
+        Layer("fixed by a server", _FIXED_BY_SERVERS if task.served else {}),
+        Layer(f"the default of {method.name}", own | {**method.defaults(task)}),
+        Layer(f"the default for {kind.name}", _DESCRIBING if task.describing else of_kind),
+        Layer("default", Settings(method).used()),
+    ]
+
+
+def as_options(layers: Sequence[Layer], method: Method, given: Collection[str]) -> list[Layer]:
+    """Return layers of settings as layers of options, with what the method reads and lacks."""
+    wanted = method.settings.keys() - given
+    return [
+        Layer(
+            source, {"parameters": {k: v for k, v in each.items() if k in wanted and v is not None}}
+        )
+        for source, each in layers
+    ]
 
 
 class Captioner:
@@ -57,19 +82,28 @@ class Captioner:
         self._check_models()
 
     @property
-    def defaults(self) -> Settings:
-        """The usual settings for this method, speaker and kind of trial."""
+    def default_layers(self) -> list[Layer]:
+        """The default settings for this method, speaker and kind of trial, by their sources."""
         trained = self.handles["speaker"].artifact
-        situation = Situation(
+        task = DecodingTask(
             classes=self._of_classes,
             characters=bool(trained and trained.options.get("char")),
             served=self.is_served,
             describing=self.models.source is not self.models.workspace,
         )
-        usual: Mapping[str, Any] = _BETWEEN_PHOTOS | {**self.models.source.kind.decoding}
-        usual = _DESCRIBING if situation.describing else {} if situation.classes else usual
-        settings = Settings.usual(self.method, situation, usual)
-        return settings.given(**_FIXED_BY_SERVERS) if self.is_served else settings
+        return default_settings(self.method, task, self.models.source.kind)
+
+    @property
+    def defaults(self) -> Settings:
+        """The settings where the user gives none."""
+        settings = Settings(self.method)
+        for _, values in reversed(self.default_layers):
+            settings = settings.given(**{k: v for k, v in values.items() if k != "method"})
+        return settings
+
+    def precision(self) -> AbstractContextManager:
+        """Return the context in which the models compute."""
+        return precision(self.models.device, self.options.mixed_precision)
 
     @property
     def guides(self) -> dict[str, str]:
@@ -134,8 +168,8 @@ class Captioner:
             return [[] for _ in grid]
         for name, fixed in _FIXED_BY_SERVERS.items():
             if self.is_served and any(each.used().get(name, fixed) != fixed for each in grid):
-                raise UserError(f"{flag(name)} has no effect on a server. Leave it out.")
-        with self.options.precision():
+                raise UserError(f"`{name}` has no effect on a server. Leave it out.")
+        with self.precision():
             models = self.loaded
             # A text's last token is the end token, which is no part of the phrase.
             phrases = [tokens[:-1] for text in banned if (tokens := self.tokens(text))]
@@ -146,21 +180,21 @@ class Captioner:
         models, options, needs = self.models, self.options, self.method.needs
         if needs in ("blind", "only-blind") and not self._of_classes:
             raise UserError(
-                f"--method {self.method.name} needs trials between classes, from `build-justify`; "
-                "use it with `pragcap decode`."
+                f"`method` {self.method.name} needs trials between classes, from "
+                "`pragcap build-justify`; use it with `pragcap decode`."
             )
         if needs == "only-blind":
             return {"speaker": models.blind_speaker(options.blind)}
-        handles: dict[str, ModelHandle] = {"speaker": options.find_speaker(models, options.prompt)}
+        handles: dict[str, ModelHandle] = {"speaker": models.speaker_of(options, options.prompt)}
         if needs == "pretrained" and not models.is_pretrained(options.speaker):
-            raise UserError(f"--method {self.method.name} needs a --speaker from Hugging Face.")
+            raise UserError(f"`method` {self.method.name} needs a `speaker` from Hugging Face.")
         if needs in ("blind", "blind-for-classes") and self._of_classes:
             handles["blind"] = models.blind_speaker(options.blind)
         if needs == "listener":
-            handles["reranker"] = guiding_listener(models, options.reranker, self._of_classes)
+            handles["reranker"] = guiding_listener(models, options.guide, self._of_classes)
         if needs == "back-translator":
             handles["reranker"] = back_translator(
-                models, options.reranker, options.reranker_prompt, self.method.name
+                models, options.guide, options.guide_prompt, self.method.name
             )
         return handles
 
@@ -172,5 +206,5 @@ class Captioner:
         if self.method.needs_distractors and self._of_classes and not contrasting.knows_classes:
             raise UserError(
                 f"These trials differ only in the class, which {contrasting.name} is not told. "
-                "Use a model from `pragcap train` without --no-class."
+                "Use a model that was not made by `pragcap train --no-class`."
             )

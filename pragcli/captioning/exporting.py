@@ -3,38 +3,23 @@
 import json
 from pathlib import Path
 
-from pragcli.core.errors import UserError, one_of, output_suffix
 from pragcli.core.files import export, json_lines
 from pragcli.core.progress import log
 from pragcli.items.workspace import TrialSet
 from pragcli.run.directory import Facts
 from pragcli.tables.reading import table_text
 
-_FORMATS = {".jsonl": "jsonl", ".json": "coco", ".csv": "table", ".tsv": "table"}
-
-
-def caption_format(out: Path | str | None, named: str | None) -> str:
-    """Return the format that `--out` and `--format` ask for: jsonl, coco or table."""
-    named = named and one_of("--format", named, ("jsonl", "coco"))
-    if out is None:
-        if named == "coco":
-            raise UserError("--format coco needs --out FILE.")
-        return "jsonl"
-    # JSONL is often kept under .json, so that suffix allows both.
-    allowed = {"jsonl": (".jsonl", ".json"), "coco": (".json",)}[named] if named else _FORMATS
-    suffix = output_suffix(Path(out), allowed)
-    return named or _FORMATS[suffix]
-
 
 def export_decoded(
-    path: Path, out_format: str, captions: list[Facts], trial_set: TrialSet, force: bool
+    path: Path, out_format: str | None, captions: list[Facts], trial_set: TrialSet, force: bool
 ) -> None:
-    """Write the captions in a format that `caption_format` gave."""
-    if out_format == "coco":
+    """Write the captions in the named format, or else in the one that the suffix names."""
+    if out_format == "jsonl":
+        export(path, json_lines(captions), force)
+    elif out_format == "coco" or path.suffix.lower() == ".json":
         _export_coco(path, captions, trial_set, force)
     else:
-        text = table_text(path, captions) if out_format == "table" else json_lines(captions)
-        export(path, text, force)
+        export(path, table_text(path, captions), force)
 
 
 def _export_coco(path: Path, captions: list[Facts], trial_set: TrialSet, force: bool) -> None:

@@ -5,14 +5,12 @@ Each setting's captions are an artifact of their own, so a sweep and a decode re
 
 import shlex
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from pragcli.captioning.captioner import Captioner
-from pragcli.captioning.tuned_settings import tuned_settings
 from pragcli.core.devices import chosen_dtype
 from pragcli.core.errors import UserError
 from pragcli.core.files import read_jsonl, write_jsonl, write_text
@@ -54,7 +52,7 @@ class RunCaptioner(Captioner):
     def __init__(
         self, models: Models, trials: TrialSet, method: Method, options: ModelOptions
     ) -> None:
-        self._run, self._set = models.workspace.run, trials
+        self._run, self.trial_set = models.workspace.run, trials
         self._timed: list[tuple[float, int]] = []  # the seconds and trials of each chunk
         self.workers = WorkerGroup.join(options.shard)
         if method.needs_distractors and not trials.trials[0].distractors:
@@ -66,16 +64,11 @@ class RunCaptioner(Captioner):
             if trials.artifact.name not in known:
                 raise UserError(f"{speaker.name} was not trained on '{trials.name}'.")
 
-    def decode_set(
-        self, given: Mapping[str, Any], sweep: str | None, limit: int | None, force: bool
-    ) -> Decoded:
-        """Caption the set. Settings that are not given come from the sweep on val, or are usual."""
-        name, settings = self.method.name, self.defaults
-        typed = {k: v for k, v in settings.given(**given).used().items() if k in given}
-        settings = settings.given(**tuned_settings(self, self._set, sweep, typed))
-        settings = settings.given(**given)
+    def decode_set(self, settings: Settings, limit: int | None, force: bool) -> Decoded:
+        """Caption the set, and note that these captions were asked for."""
+        name = self.method.name
         shown = describe_settings(settings.used())
-        log.info("%s on %s %s: %s.", name, self._set.name, self._set.split, shown)
+        log.info("%s on %s %s: %s.", name, self.trial_set.name, self.trial_set.split, shown)
         [artifact] = self.caption([settings], limit, force)
         with suppress(OSError):  # a run that can only be read still gives its captions
             self._run.touch(artifact, decoded=True)
@@ -104,12 +97,12 @@ class RunCaptioner(Captioner):
 
     def share(self, grid: Sequence[Settings], limit: int | None, force: bool) -> ChunkedWork:
         """Decode this process's share of the trials under every setting."""
-        trials = self._set.sample(limit)
+        trials = self.trial_set.sample(limit)
         chunks = batched(trials, _CHUNK_TRIALS)
         recipes = [self._recipe(settings, len(trials), force) for settings in grid]
 
         def write(number: int, paths: dict[int, Path]) -> None:
-            with self.options.precision():
+            with self.precision():
                 _ = self.loaded  # before the clock starts
             began = time.perf_counter()
             decoded = self.decode(chunks[number], [grid[place] for place in paths])
@@ -130,7 +123,7 @@ class RunCaptioner(Captioner):
         return f"--method {shlex.quote(self.method.reference or self.method.name)}"
 
     def _recipe(self, settings: Settings, count: int, force: bool) -> Recipe:
-        trials = self._set
+        trials = self.trial_set
         options = {
             "settings": settings.used(),
             "trials": trials.name,

@@ -6,12 +6,13 @@ from pragcli.captioning.choice_rules import best_point
 from pragcli.core.errors import UserError
 from pragcli.core.progress import log
 from pragcli.items.workspace import TrialSet
+from pragcli.options.record import Layer
 from pragcli.run.directory import Artifact, Facts
 
 
 def tuned_settings(
     captioner: Captioner, trials: TrialSet, named: str | None, given: Facts
-) -> Facts:
+) -> Layer:
     """Return the best val setting that keeps the values which the user gave, or no settings.
 
     It comes from the newest sweep that chose a setting for this very task. If the user has `named`
@@ -22,7 +23,7 @@ def tuned_settings(
     sweeps = [sweep for sweep in run.all("sweeps") if wanted.items() <= sweep.options.items()]
     sweep = _named(captioner, sweeps, named) if named else _matching(captioner, sweeps, trials)
     if sweep is None:
-        return {}
+        return Layer("no sweep", {})
     log.info(
         "Settings that you left out come from the sweep on %d val trials of '%s', %s.",
         *(sweep.options["count"], sweep.options["trials"], sweep.path),
@@ -30,15 +31,14 @@ def tuned_settings(
     points = summarize(sweep)["points"]
     for name, value in given.items():
         points = [point for point in points if point["settings"].get(name) == value] or points
-    chosen = best_point(points, sweep.options)["settings"]
-    return {name: value for name, value in chosen.items() if name in captioner.method.settings}
+    return Layer(f"the sweep {sweep.path}", best_point(points, sweep.options)["settings"])
 
 
 def _named(captioner: Captioner, sweeps: list[Artifact], trials: str) -> Artifact:
     found = [sweep for sweep in sweeps if sweep.options["trials"].lower() == trials.lower()]
     if not found:
         raise UserError(
-            f"--sweep {trials}: {captioner.method.name} has no sweep on val with those trials and "
+            f"`sweep` {trials}: {captioner.method.name} has no sweep on val with those trials and "
             "these models. Run `pragcap sweep-lambda` on them first."
         )
     return captioner.models.workspace.run.trusted(found[-1])
@@ -69,7 +69,7 @@ def _mismatch(captioner: Captioner, sweep: Artifact, trials: TrialSet) -> str | 
     ):
         reason = "was made with other code, weights or another prompt"
     elif summarize(workspace.run.trusted(sweep))["best"] is None:
-        reason = "found no setting within its --at-least and --at-most"
+        reason = "found no setting within its `at_least` and `at_most`"
     else:
         return None
-    return f"{reason}; --sweep {options['trials']} takes its settings all the same"
+    return f"{reason}; `sweep` {options['trials']} takes its settings all the same"

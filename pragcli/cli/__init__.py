@@ -1,14 +1,14 @@
-"""The `pragcap` command line: declarations and output. A step is imported only when it runs."""
+"""The `pragcap` command line. A command's code is imported only when it runs."""
 
 import sys
-from collections.abc import Callable
 from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
-from pragcli.cli import collection, comparing, experiment, people, prep, rsa, start, trials
-from pragcli.cli.failures import CheckedCommand, PlainFailures, show_messages
+from pragcli.cli.commands import PANELS, RECORDS
+from pragcli.cli.failures import PlainFailures, StrictCommand, show_messages
+from pragcli.cli.flags import as_typer_command
 from pragcli.cli.output import print_line
 from pragcli.core.allocator import collect_garbage_rarely, reuse_freed_memory
 
@@ -19,34 +19,10 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-_PANELS: dict[str, tuple[Callable[..., None], ...]] = {
-    "Start here": (start.describe, start.pick, start.demo, start.status),
-    "Look after a collection": (collection.review, collection.audit, collection.export),
-    "1. Prepare data": (
-        prep.check_data,
-        prep.prep_cub,
-        prep.prep_coco,
-        prep.prep_images,
-        prep.prep_regions,
-        prep.prep_colors,
-        prep.prep_tuna,
-        prep.prep_text,
-    ),
-    "2. Make trials": (trials.build_justify, trials.mine_pairs, trials.build_issues),
-    "3. Train, decode and score": (
-        experiment.train,
-        experiment.sweep_lambda,
-        experiment.decode,
-        experiment.score,
-        comparing.compare,
-    ),
-    "4. Show people": (people.report, people.study),
-    "Without a run": (rsa.rsa,),
-}
-for panel, commands in _PANELS.items():
-    for command in commands:
-        app.command(cls=CheckedCommand, rich_help_panel=panel)(command)
+for panel, commands in PANELS.items():
+    for record, run in commands.items():
+        declare = app.command(record.command, cls=StrictCommand, rich_help_panel=panel)
+        declare(as_typer_command(record, run, RECORDS))
 
 
 def _show_version(asked: bool) -> None:
@@ -57,6 +33,7 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def pragcap(
+    context: typer.Context,
     _: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
@@ -65,7 +42,7 @@ def pragcap(
 
     `pragcap COMMAND --help` gives a command's options and an example.
     """
-    show_messages()
+    show_messages(context.invoked_subcommand)
 
 
 def main() -> None:

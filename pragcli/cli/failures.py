@@ -10,33 +10,29 @@ from typing import Any, NoReturn
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from pragcli.cli.options import assignments
+from pragcli.cli.commands import RECORDS
+from pragcli.cli.flags import with_flags
 from pragcli.core.errors import UserError, first_line
 from pragcli.core.progress import log, stderr
-from pragcli.core.text import is_unicode, printable
+from pragcli.core.text import printable
 from pragcli.core.workers import ShardFinished
-from pragcli.tables.columns import naming_columns
+from pragcli.options.record import MissingOption
 
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
-def _with_placeholders(parameters: list[Any]) -> list[Any]:
-    """Have the help say which options take a value, where Typer would print Python's types."""
-    for each in parameters:
-        if each.param_type_name == "option":
-            each.metavar = "" if each.is_flag else " ".join(["VALUE"] * each.nargs)
-    return parameters
-
-
 class PlainFailures(TyperGroup):
+    """Ends a command that fails with one message, in which options are spelled as flags."""
+
     def get_params(self, ctx: Any) -> list[Any]:
-        return _with_placeholders(super().get_params(ctx))
+        return _without_switch_types(super().get_params(ctx))
 
     def invoke(self, ctx: Any) -> Any:
         try:
             return super().invoke(ctx)
         except (UserError, FloatingPointError) as error:
-            _fail(str(error))
+            message = _with_flags(str(error), ctx.invoked_subcommand)
+            _fail(message, code=2 if isinstance(error, MissingOption) else 1)
         except ShardFinished as note:
             if note.args:
                 log.info("%s", note)
@@ -57,11 +53,11 @@ class PlainFailures(TyperGroup):
             raise
 
 
-class CheckedCommand(TyperCommand):
-    """Refuses values that no command can use, and applies `--column` to every table."""
+class StrictCommand(TyperCommand):
+    """Refuses a second value for an option that takes one."""
 
     def get_params(self, ctx: Any) -> list[Any]:
-        return _with_placeholders(super().get_params(ctx))
+        return _without_switch_types(super().get_params(ctx))
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         # Click would keep only the last value of an option that takes one.
@@ -73,16 +69,17 @@ class CheckedCommand(TyperCommand):
                 raise UserError(f"{names} is given {count} times, and `{ctx.info_name}` takes one.")
         return super().parse_args(ctx, args)
 
-    def invoke(self, ctx: Any) -> Any:
-        for option in self.params:
-            given = ctx.params.get(option.name)
-            for value in given if isinstance(given, list | tuple) else [given]:
-                if isinstance(value, int) and not -(2**63) <= value < 2**64:
-                    raise UserError(f"{option.opts[0]} is too large: it takes up to 19 digits.")
-                if not is_unicode(str(value)):
-                    raise UserError(f"{value} is not valid UTF-8. Rename or retype it.")
-        with naming_columns(assignments(ctx.params.get("column"), "--column")):
-            return super().invoke(ctx)
+
+def _without_switch_types(parameters: list[Any]) -> list[Any]:
+    """Keep Typer from printing `<bool>` beside the switches that it adds itself."""
+    for each in parameters:
+        if getattr(each, "is_flag", False):
+            each.metavar = ""
+    return parameters
+
+
+def _with_flags(message: str, command: str | None) -> str:
+    return with_flags(message, sorted(RECORDS, key=lambda record: record.command != command))
 
 
 def _fail(message: str, code: int = 1) -> NoReturn:
@@ -91,12 +88,17 @@ def _fail(message: str, code: int = 1) -> NoReturn:
 
 
 class _Messages(logging.Handler):
+    def __init__(self, command: str | None) -> None:
+        super().__init__()
+        self._command = command
+
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        stderr.print(prefix + printable(record.getMessage()), emoji=False)
+        message = _with_flags(record.getMessage(), self._command)
+        stderr.print(prefix + printable(message), emoji=False)
 
 
-def show_messages() -> None:
-    log.handlers = [_Messages()]
+def show_messages(command: str | None) -> None:
+    log.handlers = [_Messages(command)]
     # Under torchrun, one worker speaks for all.
     log.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.WARNING)

@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from pragcli.core.text import printable
-from pragcli.decoding.parameters import label
+from pragcli.decoding.settings import label
 from pragcli.report.tables import (
     PROXY_NOTE,
     figures,

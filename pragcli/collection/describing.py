@@ -59,9 +59,11 @@ class Describer:
     ) -> None:
         self._captioner, self.source, self.options = captioner, source, options
         self._settings, self._seed = captioner.defaults.given(**given), int(given.get("seed", 0))
-        shared = {k: v for k, v in given.items() if k in methods.literal.settings}
+        # What the user has changed of the method's defaults holds for the literal caption too.
+        changed = dict(self._settings.used().items() - captioner.defaults.used().items())
+        shared = {k: v for k, v in changed.items() if k in methods.literal.settings}
         if captioner.is_served:  # it follows no other
-            shared = {"max_length": given.get("max_length")}
+            shared = {"max_length": changed.get("max_length")}
         plain = Captioner(captioner.models, methods.literal, literal_options)
         self._is_asked = literal_options.prompt != captioner.options.prompt
         if not self._is_asked:

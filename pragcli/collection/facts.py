@@ -35,12 +35,12 @@ class KnownFacts:
         self._cells: dict[str, dict[str, str]] = {}
         if table is None:
             if columns or group_by:
-                raise UserError("--columns and --group-by name columns of a table: pass --facts.")
+                raise UserError("`columns` and `group_by` name columns of a table: pass `facts`.")
         elif wanted := [*named, *filter(None, [group_by])]:
             self._read(table, ids, wanted, folder)
         else:
             raise UserError(
-                "Say how to use --facts: --columns, --group-by or {COLUMN} in --prompt."
+                "Say how to use `facts`: `columns`, `group_by` or {COLUMN} in `prompt`."
             )
 
     @property

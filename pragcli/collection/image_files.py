@@ -57,7 +57,7 @@ class ImageFiles:
         elif folders := [path for path in paths if path.is_dir()]:
             raise UserError(f"{folders[0]} is a folder. Give one folder alone, or only photos.")
         if boxes and (len(paths) > 1 or self.folder):
-            raise UserError("--box takes one photo, in which all the boxes lie.")
+            raise UserError("`boxes` takes one photo, in which all the boxes lie.")
         photos = [_boxed(paths[0], box) for box in boxes] or list(map(Photo, paths))
         self._photos = {_name(photo): photo for photo in photos}
         self._pooled: dict[str, np.ndarray] = {}
@@ -176,12 +176,14 @@ class ImageFiles:
 def _boxed(path: Path, box: Sequence[float]) -> Photo:
     typed = ",".join(f"{number:g}" for number in box)
     if len(box) != 4 or not all(map(math.isfinite, box)):
-        raise UserError(f"--box takes four numbers, X,Y,W,H in pixels, not {typed}.")
+        raise UserError(f"`boxes` takes four numbers, X,Y,W,H in pixels, not {typed}.")
     (x, y, width, height), (right, bottom) = box, open_photo(path).size
     if fault := box_fault(box, (right, bottom), path):
-        raise UserError(f"--box {typed} {fault}. It is X,Y,W,H in a photo of {right}x{bottom}.")
+        raise UserError(f"`boxes` {typed} {fault}. It is X,Y,W,H in a photo of {right}x{bottom}.")
     if min(x, y) < -1 or x + width > right + 1 or y + height > bottom + 1:
-        log.warning("--box %s passes the edge of the %dx%d photo and is cut.", typed, right, bottom)
+        log.warning(
+            "`boxes` %s passes the edge of the %dx%d photo and is cut.", typed, right, bottom
+        )
     return Photo(path, (float(x), float(y), float(width), float(height)))
 
 

@@ -104,7 +104,7 @@ class PhotoFinder:
         photos = {name: photo for name in rows if (photo := self.find(name))}
         if not photos:
             raise UserError(
-                f"None of the photos of {self._table.path} is there. Name their folder in --images."
+                f"None of the photos of {self._table.path} is there. Name their folder in `images`."
             )
         missing = missing_photos(stored, rows, photos, self._entries)
         found = FoundRows({}, {}, {}, missing)

@@ -25,7 +25,7 @@ def answering_prompt(models: Models, speaker: Any, question: str | None) -> str 
     """Return a prompt that has the speaker answer in a sentence, if it can be asked at all."""
     if not (question and models.is_pretrained(speaker)):
         return None
-    if is_url(speaker) or _has_chat_template(models.hub(str(speaker), "--speaker")):
+    if is_url(speaker) or _has_chat_template(models.hub(str(speaker), "`speaker`")):
         return f"{question.replace('|', '/')} | {_ANSWER_OPENING}"
     return None
 
@@ -34,9 +34,9 @@ def prompt_for_facts(models: Models, speaker: Any, prompt: str | None) -> str:
     """Return the prompt before which a photo's known facts are stated."""
     if is_url(speaker):
         return prompt or DEFAULT_INSTRUCTION
-    if models.is_pretrained(speaker) and _has_chat_template(models.hub(str(speaker), "--speaker")):
+    if models.is_pretrained(speaker) and _has_chat_template(models.hub(str(speaker), "`speaker`")):
         return prompt or DEFAULT_PROMPT
-    raise UserError("--columns needs a chat model as --speaker. Put {COLUMN} in --prompt instead.")
+    raise UserError("`columns` needs a chat model as `speaker`. Put {COLUMN} in `prompt` instead.")
 
 
 def _has_chat_template(hub: HubModel) -> bool:

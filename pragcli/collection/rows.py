@@ -28,7 +28,7 @@ from pragcli.core.sequences import grouped
 from pragcli.core.text import tidy
 from pragcli.tables.editing import EditableTable
 
-FORCE = "--force starts a new table, and keeps a copy of this one."
+FORCE = "`force` starts a new table, and keeps a copy of this one."
 
 
 class PhotoRows:

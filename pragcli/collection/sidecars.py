@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from xml.sax.saxutils import escape
 
-from pragcli.core.errors import UserError, format_list, one_of
+from pragcli.core.errors import UserError, format_list
 from pragcli.core.files import content_fingerprint, json_lines, read_jsonl, write_bytes
 from pragcli.core.progress import log
 from pragcli.core.sequences import grouped
@@ -88,13 +88,6 @@ FORMATS: dict[str, Callable[[Captions, Path], Files]] = {
     "metadata": _metadata_files,
     "xmp": _xmp_files,
 }
-
-
-def formats_named(option: str, names: Iterable[str] | str) -> list[str]:
-    """Return the formats that the user typed, or raise `UserError`."""
-    typed = [names] if isinstance(names, str) else names
-    plain = (name.strip(". ").lower().removesuffix(".jsonl") for name in typed)
-    return list(dict.fromkeys(one_of(option, name, FORMATS) for name in plain))
 
 
 def write_sidecars(

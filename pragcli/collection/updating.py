@@ -29,8 +29,6 @@ from pragcli.core.text import tidy
 from pragcli.core.workers import ALONE, ShardFinished, WorkerGroup
 from pragcli.run.user_cache import trim_cache
 
-REDO = ("unedited", "nothing")
-
 OnEach = Callable[[Description], None]
 
 
@@ -146,7 +144,7 @@ class _Update:
         if others and redo is None:
             raise UserError(
                 f"{self._table.path} exists, and other options or models wrote {len(others)} of "
-                "its captions. To keep your edits, pass `--redo unedited` or `--redo nothing`. "
+                "its captions. To keep your edits, pass `redo` unedited or `redo` nothing. "
                 f"{FORCE}"
             )
         for id_, name in self._rows.names.items() if redo == "nothing" else ():

@@ -1,43 +1,56 @@
 """Holds captions to what their destination asks for: a length, a prefix, and words to avoid."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import inflection
 
 from pragcli.core import limits
 from pragcli.core.errors import UserError, within
 from pragcli.core.text import tidy, words
-from pragcli.decoding.decoder import Caption
 from pragcli.metrics.phrases import DETERMINERS, OPENING, shorter_forms
+from pragcli.options.record import Options, option
+
+if TYPE_CHECKING:
+    from pragcli.decoding.decoder import Caption
+
+_WORDING, _LENGTHS = "Wording", (1, limits.CAPTION_CHARACTERS)
 
 
-@dataclass(frozen=True)
-class Wording:
+class Wording(Options):
     """Chooses among a photo's captions, and gives the chosen one its final form."""
 
-    max_words: int | None = None
-    max_characters: int | None = None
-    prefix: str = ""
-    drop_opening: bool = False
-    never: Sequence[str] = ()
+    max_words: int | None = option(
+        None, "The most words, in a whole sentence.", between=_LENGTHS, group=_WORDING
+    )
+    max_characters: int | None = option(
+        None,
+        "The most characters, in a whole sentence. Alt text often has 125.",
+        between=_LENGTHS,
+        group=_WORDING,
+    )
+    prefix: str = option("", "Text to put before every caption.", group=_WORDING)
+    drop_opening: bool = option(False, "Leave out 'A photo of'.", group=_WORDING)
+    never: list[str] = option(
+        [], "Words never to use, with commas between them.", commas=True, group=_WORDING
+    )
 
-    def __post_init__(self) -> None:
-        within("--max-words", self.max_words, 1, limits.CAPTION_CHARACTERS)
-        within("--max-characters", self.max_characters, 1, limits.CAPTION_CHARACTERS)
-        within("The number of --never words", len(self.never), 0, limits.BANNED_WORDS)
+    def check(self) -> None:
+        within("The number of words in `never`", len(self.never), 0, limits.BANNED_WORDS)
         if self.prefix and self.is_too_long(f"{tidy(self.prefix)} a"):
-            raise UserError("--prefix leaves no room within --max-words or --max-characters.")
+            raise UserError("`prefix` leaves no room within `max_words` or `max_characters`.")
         if blank := [phrase for phrase in self.never if not words(phrase)]:
-            raise UserError(f"--never takes words, not '{blank[0]}'.")
+            raise UserError(f"`never` takes words, not '{blank[0]}'.")
 
     @property
     def options(self) -> dict[str, Any]:
         """The options that are in use."""
-        return {name: value for name, value in asdict(self).items() if value}
+        return {name: value for name, value in self if value}
 
     @cached_property
     def banned(self) -> list[str]:

@@ -1,3 +1,1 @@
 """Holds the small things that every layer needs."""
-
-DEFAULT_RUN = "runs/default"

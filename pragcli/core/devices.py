@@ -8,39 +8,38 @@ from typing import TypeVar
 
 import torch
 
-from pragcli.core.errors import UserError, is_out_of_memory, one_of
+from pragcli.core.errors import UserError, is_out_of_memory
 from pragcli.core.progress import log
 
 T = TypeVar("T")
-_DTYPES = ("auto", "float32", "bfloat16", "float16")
 
 
 @cache
 def resolve_device(name: str) -> torch.device:
-    """Return the device that `--device` names, or raise `UserError` if it isn't here."""
+    """Return the device that `device` names, or raise `UserError` if it isn't here."""
     name = name.strip().lower()
     gpu = "cuda" if torch.cuda.is_available() else "mps" if torch.mps.is_available() else None
     if name == "auto":
         name = gpu or "cpu"
     if not re.fullmatch(r"cpu|mps|cuda(:(0|[1-9]\d?))?", name):
-        raise UserError(f"--device must be cpu, cuda, cuda:N, mps or auto, not '{name}'.")
+        raise UserError(f"`device` must be cpu, cuda, cuda:N, mps or auto, not '{name}'.")
     if name == "cuda" and "LOCAL_RANK" in os.environ:  # torchrun: a GPU for each worker
         name = f"cuda:{os.environ['LOCAL_RANK']}"
     device = torch.device(name)
     if device.type == "cpu":
         if gpu:
-            log.info("Running on the CPU while a GPU is idle; --device %s would use it.", gpu)
+            log.info("Running on the CPU while a GPU is idle; `device` %s would use it.", gpu)
     elif device.type != gpu:
-        raise UserError(f"--device {name}: PyTorch finds no such GPU here. Use --device cpu.")
+        raise UserError(f"`device` {name}: PyTorch finds no such GPU here. Use `device` cpu.")
     elif device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
-        raise UserError(f"--device {name}: the last GPU is cuda:{torch.cuda.device_count() - 1}.")
+        raise UserError(f"`device` {name}: the last GPU is cuda:{torch.cuda.device_count() - 1}.")
     elif device.type == "cuda" and device.index is not None:
         torch.cuda.set_device(device)  # or every worker would also take memory on the first GPU
     return device
 
 
 def resolve_dtype(name: str, device: torch.device) -> torch.dtype:
-    """Return the type that `--dtype` names. `auto` is bfloat16 where that is native."""
+    """Return the type that `dtype` names. `auto` is bfloat16 where that is native."""
     if (dtype := chosen_dtype(name)) is None:
         # Never float16: it ends at 65,504, and models such as Gemma 3 overflow in it.
         return torch.bfloat16 if torch.bfloat16 in native_dtypes(device) else torch.float32
@@ -50,14 +49,12 @@ def resolve_dtype(name: str, device: torch.device) -> torch.dtype:
 
 
 def chosen_dtype(name: str) -> torch.dtype | None:
-    """Return the type that `--dtype` or else `PRAGCAP_DTYPE` names, or None for `auto`."""
-    if (name := one_of("--dtype", name, _DTYPES)) == "auto":
-        name = one_of("PRAGCAP_DTYPE", os.environ.get("PRAGCAP_DTYPE") or name, _DTYPES)
+    """Return the type that `dtype` names, or None for `auto`."""
     return None if name == "auto" else getattr(torch, name)
 
 
 def dtype_name(dtype: torch.dtype) -> str:
-    """Return a type's name as `--dtype` takes it."""
+    """Return a type's name as `dtype` takes it."""
     return str(dtype).removeprefix("torch.")
 
 
@@ -86,7 +83,7 @@ def _cpu_has(*flags: str) -> bool:
 def _warn_of_emulation(dtype: torch.dtype, device: torch.device) -> None:
     log.warning(
         "The device %s only emulates %s, which saves memory but can be several times slower "
-        "than --dtype auto.",
+        "than `dtype` auto.",
         *(device, dtype_name(dtype)),
     )
 

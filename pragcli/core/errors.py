@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-_TABLE_SUFFIXES = (".jsonl", ".json", ".csv", ".tsv")
+TABLE_SUFFIXES = (".jsonl", ".json", ".csv", ".tsv")
 
 
 class UserError(Exception):
@@ -52,11 +52,11 @@ def within(option: str, value: float | None, low: float, high: float) -> None:
         raise UserError(f"{option} must be between {low:,} and {high:,}, not {value:,}.")
 
 
-def output_suffix(path: Path, allowed: Iterable[str] = _TABLE_SUFFIXES) -> str:
-    """Return the suffix of `--out`, which must be an allowed one. With none, it is the first."""
+def output_suffix(path: Path, allowed: Iterable[str] = TABLE_SUFFIXES) -> str:
+    """Return the suffix of `out`, which must be an allowed one. With none, it is the first."""
     listed = list(allowed)
     if (suffix := path.suffix.lower() or listed[0]) not in listed:
-        raise UserError(f"--out {path} can't be written as {suffix}. Use {' or '.join(listed)}.")
+        raise UserError(f"`out` {path} can't be written as {suffix}. Use {' or '.join(listed)}.")
     return suffix
 
 

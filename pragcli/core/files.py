@@ -147,9 +147,9 @@ def notes_folder(path: Path) -> Path:
 def refuse_to_replace(path: Path, force: bool) -> None:
     """Raise `UserError` if `path` is a folder, or exists and `force` is off."""
     if path.is_dir():
-        raise UserError(f"--out {path} is a folder; name a file.")
+        raise UserError(f"`out` {path} is a folder; name a file.")
     if path.exists() and not force:
-        raise UserError(f"{path} exists. Pass --force to replace it.")
+        raise UserError(f"{path} exists. Pass `force` to replace it.")
 
 
 def keep_copy(path: Path, content: bytes) -> None:

@@ -30,7 +30,7 @@ def split_named(name: str, place: str) -> str:
 def assign_splits(items: Sequence[Item], whole: str | None, seed: int) -> tuple[list[Item], str]:
     """Put all items in the split `whole`, or else draw splits; also return how, in words."""
     if whole is not None:
-        whole = one_of("--split", whole, SPLITS)
+        whole = one_of("`split`", whole, SPLITS)
         return [item.model_copy(update={"split": whole}) for item in items], f"all {whole}"
     if any(item.captions for item in items):
         each, rest = min(max(len(items) // 10, 2), len(items) // 3, _MOST_HELD_OUT), "train"

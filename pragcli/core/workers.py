@@ -30,14 +30,14 @@ class WorkerGroup:
 
     @classmethod
     def join(cls, shard: str | None = None) -> "WorkerGroup":
-        """Return the group that `--shard I/N` names, or else torchrun's, or else a group of one."""
+        """Return the group that `shard` I/N names, or else torchrun's, or else a group of one."""
         workers = int(os.environ.get("WORLD_SIZE", 1)) if "MASTER_ADDR" in os.environ else 1
         if shard is not None:
             match = re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", shard)
             if not match or not int(match[1]) < int(match[2]):
-                raise UserError(f"--shard must be I/N, with I from 0 to N-1, not '{shard}'.")
+                raise UserError(f"`shard` must be I/N, with I from 0 to N-1, not '{shard}'.")
             if workers > 1:
-                raise UserError("torchrun shares out the work itself; leave out --shard.")
+                raise UserError("torchrun shares out the work itself; leave out `shard`.")
             return cls(int(match[1]), int(match[2]))
         if workers == 1:
             return cls()

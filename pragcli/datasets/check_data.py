@@ -1,19 +1,24 @@
 """The `check-data` command."""
 
-from pathlib import Path
-
 from pragcli.core.errors import UserError, one_of
+from pragcli.datasets.options import CheckDataOptions
 from pragcli.datasets.source_checks import READ_AS_IN_EXPERIMENTS
 from pragcli.datasets.sources import DATA_SETS, fetch, missing_parts
+from pragcli.options.resolving import command
 
 
-def check_data(name: str, data: Path, download: bool = False, mirror: str | None = None) -> None:
+@command(CheckDataOptions)
+def check_data(options: CheckDataOptions) -> None:
     """Raise `UserError` with what to download or mend, unless a data set can be read."""
-    name = one_of("The data set", name, DATA_SETS)
-    for part in missing_parts(name, data) if download else ():
+    name, data = one_of("The data set", options.name, DATA_SETS), options.data
+    for part in missing_parts(name, data) if options.download else ():
         if part.md5:
             file = part.source.rpartition("/")[2]
-            fetch(part, data, f"{mirror.rstrip('/')}/{file}" if mirror else part.source)
+            fetch(
+                part,
+                data,
+                f"{options.mirror.rstrip('/')}/{file}" if options.mirror else part.source,
+            )
     if missing := missing_parts(name, data):
         lines = [
             f"- {part.title}: {data / part.places[0]}. Get it from {part.source}."

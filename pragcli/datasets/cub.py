@@ -67,7 +67,7 @@ def read_cub(cub: CubFolder, captions: Path | None, crop: bool, seed: int) -> li
     if captions is None or not captions.is_dir():
         raise UserError(
             f"There is no folder of captions at {captions or cub.root / 'text_c10'}. They are a "
-            "separate download (see docs/data.md); name their folder with --captions."
+            "separate download (see docs/data.md); name their folder with `captions`."
         )
     photos = _by_stem(cub.photos, "*/*.*")
     texts = _by_stem(captions, "*/*.[tT][xX][tT]")

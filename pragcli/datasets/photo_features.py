@@ -5,60 +5,22 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from pragcli.core import limits
 from pragcli.core.devices import resolve_device
-from pragcli.core.errors import UserError, format_list, one_of, within
+from pragcli.core.errors import UserError, format_list
 from pragcli.core.files import fingerprint, write_json
 from pragcli.core.progress import log
 from pragcli.core.records import Item
 from pragcli.core.sequences import batched
 from pragcli.core.workers import WorkerGroup
+from pragcli.datasets.options import PrepPhotosOptions
 from pragcli.items.kinds import PHOTOS, ItemKind
 from pragcli.items.workspace import store_items
 from pragcli.models.encoders.extraction import Extractor
 from pragcli.models.encoders.timm_encoder import TimmEncoder
-from pragcli.models.presets import ENCODERS, PRESETS
 from pragcli.photos.opening import photo_fingerprint
 from pragcli.run.chunks import ChunkedWork, merging
 from pragcli.run.directory import Facts, Recipe, Run
 from pragcli.run.features import CHUNK_PHOTOS, SUFFIX, FeatureCache
-
-
-@dataclass(frozen=True, kw_only=True)
-class EncoderOptions:
-    """Says how photos are turned into features. `Encoding` is its older name.
-
-    Args:
-        preset: "small" for a laptop's CPU, or "paper" for the published encoder and sizes.
-        encoder: A timm model to use instead of the preset's.
-        random_weights: Whether to leave the encoder untrained, which needs no download.
-        grid: Whether to cache the spatial features too, which the attention speaker needs.
-        skip_bad: Whether to leave out unreadable photos instead of stopping.
-        batch_size: How many photos to encode at once. By default it is chosen to fit.
-        device: "cpu", "cuda", "cuda:N", "mps" or "auto".
-        mixed_precision: Whether to encode in bfloat16.
-        shard: "I/N" to do only part I of N, counted from 0.
-
-    Example:
-        >>> options = pragcli.EncoderOptions(preset="paper", device="cuda")
-        >>> pragcli.prep_cub("data/cub", encoding=options)
-    """
-
-    preset: str = "small"
-    encoder: str | None = None
-    random_weights: bool = False
-    grid: bool = True
-    skip_bad: bool = False
-    batch_size: int | None = None
-    device: str = "cpu"
-    mixed_precision: bool = False
-    shard: str | None = None
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "preset", one_of("--preset", self.preset, PRESETS))
-        within("--batch-size", self.batch_size, 1, limits.COUNT)
-        resolve_device(self.device)
-        WorkerGroup.join(self.shard)
 
 
 @dataclass(frozen=True)
@@ -71,14 +33,7 @@ class PhotoDataset:
     kind: ItemKind = PHOTOS
 
 
-def store_photos(
-    run: Run,
-    source: PhotoDataset,
-    items: list[Item],
-    encoding: EncoderOptions,
-    seed: int,
-    force: bool,
-) -> Facts:
+def store_photos(source: PhotoDataset, items: list[Item], options: PrepPhotosOptions) -> Facts:
     """Encode the photos, store the items that could be read, and return their counts."""
     uncaptioned = [item.image for item in items if not item.captions]
     if 0 < len(uncaptioned) < len(items) and source.kind.warn_uncaptioned:
@@ -88,8 +43,8 @@ def store_photos(
             len(items),
             format_list(uncaptioned),
         )
-    workers = WorkerGroup.join(encoding.shard)
-    work = _extract(run, source, items, encoding, seed, workers, force)
+    run, workers = Run(options.run), WorkerGroup.join(options.shard)
+    work = _extract(run, source, items, options, workers)
 
     def summarize(folder: Path, _: list[Path]) -> Facts:
         if not (shapes := FeatureCache(folder).shapes):
@@ -101,9 +56,9 @@ def store_photos(
         cached = FeatureCache(features.path)
         skipped = list(dict.fromkeys(item.image for item in items if item.id not in cached))
         facts = {"kind": source.kind.name, "split": source.split, "skipped": skipped}
-        options = {"preset": encoding.preset, "seed": seed}
+        key = {"preset": options.preset, "seed": options.seed}
         kept = [item for item in items if item.id in cached]
-        data = store_items(run, source.command, kept, features, options, facts, force)
+        data = store_items(run, source.command, kept, features, key, facts, options.force)
         _remember_photos(run, source.photos)
     return data.facts | features.facts
 
@@ -112,46 +67,42 @@ def _extract(
     run: Run,
     source: PhotoDataset,
     items: list[Item],
-    encoding: EncoderOptions,
-    seed: int,
+    options: PrepPhotosOptions,
     workers: WorkerGroup,
-    force: bool,
 ) -> ChunkedWork:
     """Encode this process's chunks of photos, and return the work that is left to merge."""
-    name = encoding.encoder or ENCODERS[encoding.preset]
+    name, seed, device = str(options.encoder), options.seed, resolve_device(options.device)
     content = cache(_fingerprint_if_readable)
     photos = [(item.id, item.box, content(source.photos / item.image)) for item in items]
-    kinds = tuple(kind for kind in source.kind.image_features if encoding.grid or kind != "grid")
-    options = {
+    kinds = tuple(kind for kind in source.kind.image_features if options.grid or kind != "grid")
+    key = {
         "encoder": name,
-        "pretrained": not encoding.random_weights,
-        "seed": seed if encoding.random_weights else None,
+        "pretrained": not options.random_weights,
+        "seed": seed if options.random_weights else None,
         "grid": "grid" in kinds,
         "photos": fingerprint(photos),
-    } | ({"mixed_precision": True} if encoding.mixed_precision else {})
-    recipe, chunks = Recipe("features", source.command, options), batched(items, CHUNK_PHOTOS)
+    } | ({"mixed_precision": True} if options.mixed_precision else {})
+    recipe, chunks = Recipe("features", source.command, key), batched(items, CHUNK_PHOTOS)
     work = ChunkedWork(run, [recipe], len(chunks), SUFFIX, workers)
 
     @cache
     def extractor() -> Extractor:
         return Extractor(
-            TimmEncoder(name, not encoding.random_weights, seed).to(
-                resolve_device(encoding.device)
-            ),
+            TimmEncoder(name, not options.random_weights, seed).to(device),
             source.photos,
             kinds,
-            encoding.batch_size,
-            encoding.skip_bad,
-            encoding.mixed_precision,
+            options.batch_size,
+            options.skip_bad,
+            options.mixed_precision,
         )
 
     def write(number: int, paths: dict[int, Path]) -> None:
         extractor().write(paths[0], chunks[number])
 
-    # New captions or splits need --force, which should not cost the features too.
+    # New captions or splits need `force`, which should not cost the features too.
     old = run.find("features")
     intact = old is not None and old.manifest.recipe == recipe.key and not run.fault(old)
-    work.fill("Encoding photos", write, force and not intact)
+    work.fill("Encoding photos", write, options.force and not intact)
     return work
 
 

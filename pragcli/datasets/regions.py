@@ -52,7 +52,7 @@ def read_regions(path: Path, instances: Path | None, folder: Path, min_side: flo
             references = list(_references(content, path))
             instances = instances or path.with_name("instances.json")
             if not instances.is_file():
-                raise UserError(f"There is no file {instances}. Name the boxes' with --instances.")
+                raise UserError(f"There is no file {instances}. Name the boxes' with `instances`.")
             return _regions(coco_index(read_json(instances)), references, instances, folder, 0)
         coco = coco_index(content)
         references = [_Reference("", id_, "", []) for id_ in coco.anns]

@@ -106,7 +106,7 @@ def decode(
         if contexts * rows > limits.TRIAL_ROWS:
             raise UserError(
                 f"{rows} sentences in each of {contexts} contexts are more than the "
-                f"{limits.TRIAL_ROWS:,} that a trial may have. Lower --beam or --samples."
+                f"{limits.TRIAL_ROWS:,} that a trial may have. Lower `beam` or `samples`."
             )
         usual = models.speaker.rows_at_once // (contexts * rows)
         work = partial(_decode_alike, models, alike, grid, runners_up)

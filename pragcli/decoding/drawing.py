@@ -21,7 +21,7 @@ def needs_steps(method: Method) -> UserError:
     """Return the error for a method that a server can't run."""
     working = ", ".join(name for name, each in BUILT_IN.items() if works_by_drawing(each))
     return UserError(
-        f"--method {method.name} needs each step's probabilities, which a server does not give. "
+        f"`method` {method.name} needs each step's probabilities, which a server does not give. "
         f"These work with a server: {working}, and a method of your own that takes `samples` and "
         "has `contexts=lambda trial: trial.candidates[:1]`."
     )

@@ -1,6 +1,6 @@
 """The record that holds everything about a method, and the decorator that makes one.
 
-This module imports no torch, so that `--help` can list the methods.
+This module imports no torch, so that --help can list the methods.
 """
 
 import inspect
@@ -11,7 +11,7 @@ from typing import Any, Literal, get_args, overload
 
 from pragcli.core.errors import UserError, one_of
 from pragcli.core.plugins import Plugin, place_of
-from pragcli.decoding.parameters import FLAGGED, SEARCH_SETTINGS, Parameter
+from pragcli.decoding.parameters import COMMON_PARAMETERS, SEARCH_SETTINGS, Parameter
 
 Need = Literal[
     "listener", "back-translator", "pretrained", "blind", "blind-for-classes", "only-blind"
@@ -23,7 +23,7 @@ _TYPES = {kind.__name__: kind for kind in (bool, int, float, str)}
 
 
 @dataclass(frozen=True)
-class Situation:
+class DecodingTask:
     """What a method's defaults may depend on."""
 
     classes: bool = False  # the trials set one class against another
@@ -60,7 +60,7 @@ class Method:
     per_token: bool
     must_end: bool
     shortens: bool
-    defaults: Callable[[Situation], Mapping[str, Any]]
+    defaults: Callable[[DecodingTask], Mapping[str, Any]]
     # These two are set for a user's method when it is looked up.
     reference: str | None = None  # as the user named it
     plugin: Plugin | None = field(default=None, repr=False)
@@ -71,8 +71,10 @@ class Method:
     @property
     def settings(self) -> dict[str, Parameter]:
         """Every setting that decides the method's captions, in the order that runs store them."""
-        read = {name: FLAGGED[name] for name in SEARCH_SETTINGS[self.search]} | {**self.parameters}
-        return {name: read[name] for name in FLAGGED if name in read} | read
+        read = {name: COMMON_PARAMETERS[name] for name in SEARCH_SETTINGS[self.search]} | {
+            **self.parameters
+        }
+        return {name: read[name] for name in COMMON_PARAMETERS if name in read} | read
 
 
 @overload
@@ -95,7 +97,7 @@ def method(
     per_token: bool = False,
     must_end: bool = False,
     shortens: bool = False,
-    defaults: Mapping[str, Any] | Callable[[Situation], Mapping[str, Any]] | None = None,
+    defaults: Mapping[str, Any] | Callable[[DecodingTask], Mapping[str, Any]] | None = None,
     **unknown: Any,
 ) -> Any:
     """Make a decoding method of a function that scores captions.
@@ -186,10 +188,10 @@ def _read_signature(
     for name, argument in arguments.items():
         if name in inputs or argument.kind in (argument.VAR_POSITIONAL, argument.VAR_KEYWORD):
             continue
-        parameter = declared.get(name) or FLAGGED.get(name) or Parameter()
-        flagged_type = FLAGGED[name].type if name in FLAGGED else None
+        parameter = declared.get(name) or COMMON_PARAMETERS.get(name) or Parameter()
+        flagged_type = COMMON_PARAMETERS[name].type if name in COMMON_PARAMETERS else None
         if argument.default is argument.empty:
-            if name not in FLAGGED:
+            if name not in COMMON_PARAMETERS:
                 raise UserError(f"{place_of(function)}: give its parameter '{name}' a default.")
             parameters[name] = replace(parameter, default=None, type=flagged_type)
         elif argument.default is None or isinstance(argument.default, bool | int | float | str):

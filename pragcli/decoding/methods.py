@@ -11,8 +11,8 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from pragcli.decoding.contexts import NOTHING, Together
-from pragcli.decoding.method import Method, Situation, method, target_alone
-from pragcli.decoding.parameters import Parameter
+from pragcli.decoding.method import DecodingTask, Method, method, target_alone
+from pragcli.decoding.parameters import COMMON_PARAMETERS, Parameter
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -128,7 +128,7 @@ def random_sample(samples: Samples) -> Tensor:
     name="bounded-is",
     only_falls=_only_fluency_counts,
     must_end=True,
-    defaults=lambda situation: {"cap": 20} if situation.describing else {},
+    defaults=lambda task: {"cap": 20} if task.describing else {},
     summary="Prefers telling words until the target is clear, and then only fluent ones.",
 )
 def bounded(prefix: Tensor, step: Tensor, lam: float, cap: float) -> Tensor:
@@ -137,10 +137,10 @@ def bounded(prefix: Tensor, step: Tensor, lam: float, cap: float) -> Tensor:
     return trade(likelihoods[:, 0], evidence(likelihoods).clamp_(max=cap), lam)
 
 
-def _published_rsa(situation: Situation) -> dict[str, Any]:
-    if situation.describing:
+def _published_rsa(task: DecodingTask) -> dict[str, Any]:
+    if task.describing:
         return {}
-    return {"alpha": 5, "beam": 10} if situation.characters else {"beam": 1}
+    return {"alpha": 5, "beam": 10} if task.characters else {"beam": 1}
 
 
 @method(
@@ -194,7 +194,7 @@ def _cell_and_distractors(trial: Any) -> Sequence[Hashable]:
     contexts=_cell_and_distractors,
     only_falls=True,
     per_token=True,
-    defaults=lambda situation: {"alpha": 5} if situation.describing else {"alpha": 10, "beam": 1},
+    defaults=lambda task: {"alpha": 5} if task.describing else {"alpha": 10, "beam": 1},
     summary="Prefers words that reveal the target's answer to a question.",
 )
 def issue_sensitive(step: Tensor, cell: int, alpha: float, beta: float) -> Tensor:
@@ -251,9 +251,9 @@ prompted = method(
 )
 
 
-def _tuned_to_choose(situation: Situation) -> dict[str, Any]:
+def _tuned_to_choose(task: DecodingTask) -> dict[str, Any]:
     # A server's long reply can't be shortened, so it must have room to end.
-    return {"alpha": 4, "samples": 16, "cut": 0.12, "max_length": None if situation.served else 20}
+    return {"alpha": 4, "samples": 16, "cut": 0.12, "max_length": None if task.served else 20}
 
 
 @method(
@@ -281,6 +281,13 @@ def sample_and_choose(
 
 
 BUILT_IN = {each.name: each for each in list(globals().values()) if isinstance(each, Method)}
+# Each of these has a flag of its own.
+PARAMETERS = COMMON_PARAMETERS | {
+    name: parameter
+    for each in BUILT_IN.values()
+    for name, parameter in each.parameters.items()
+    if name not in COMMON_PARAMETERS
+}
 
 # The methods that commands use where the user names none.
 DEFAULT = introspective

@@ -1,4 +1,4 @@
-"""The settings that a method can have, and those that have a flag of their own."""
+"""The settings that a method can have, and those that several methods share."""
 
 import json
 import math
@@ -37,10 +37,11 @@ class Parameter:
     sweep: Sequence[Any] = ()
     default: Any = None
     type: Any = None
+    flag: str | None = None  # of a built-in parameter, where that is not its name with dashes
 
     def checked(self, name: str, value: Any) -> Any:
         """Return the value in the parameter's type, whether it was typed or passed from Python."""
-        option = flag(name)
+        option = f"`{name}`"
         if self.type is str:
             return str(value)
         if self.type is bool:
@@ -53,7 +54,7 @@ class Parameter:
         if not isinstance(value, Real):
             if self.type is None and isinstance(value, str):
                 return value
-            hint = " Only `sweep-lambda` takes a list." * ("," in str(value))
+            hint = " Only `pragcap sweep-lambda` takes a list." * ("," in str(value))
             raise UserError(f"{option} must be a number, not '{value}'.{hint}")
         number = float(value)
         if self.type is not float and number.is_integer():
@@ -67,9 +68,15 @@ class Parameter:
 _TENTHS = [tenths / 10 for tenths in range(11)]
 _ALPHAS = [0, 0.5, 1, 2, 3, 5, 10, 20]
 
-FLAGGED = {
+COMMON_PARAMETERS = {
     "lam": Parameter(
-        0, 1, "Weight of fluency against discrimination, from 0 to 1.", _TENTHS, 0.5, float
+        0,
+        1,
+        "Weight of fluency against discrimination, from 0 to 1.",
+        _TENTHS,
+        0.5,
+        float,
+        "--lambda",
     ),
     "beam": Parameter(1, limits.BEAM, "How many captions the search keeps open.", (), 10, int),
     "samples": Parameter(1, limits.SAMPLES, "How many captions to choose among.", (), 10, int),
@@ -87,7 +94,10 @@ FLAGGED = {
     "alpha": Parameter(0, limits.ALPHA, "Weight of the listener, from 0.", _ALPHAS, 1.0, float),
     "beta": Parameter(0, 1, "Weight of saying nothing else, from 0 to 1.", (), 0.0, float),
     "reset_prior": Parameter(
-        help="The listener forgets its belief at every token.", default=False, type=bool
+        help="The listener forgets its belief at every token.",
+        default=False,
+        type=bool,
+        flag="--reset-prior/--carry-prior",
     ),
 }
 
@@ -96,15 +106,3 @@ SEARCH_SETTINGS = {
     "beam": ("beam", "max_length", "cut", "no_repeat"),
     "sample": ("samples", "seed", "max_length", "cut", "no_repeat"),
 }
-
-
-def label(name: str) -> str:
-    """Return a setting's name as the command line spells it."""
-    if name not in FLAGGED:
-        return name
-    return "lambda" if name == "lam" else name.replace("_", "-")
-
-
-def flag(name: str) -> str:
-    """Return the option that sets a setting."""
-    return f"--{label(name)}" if name in FLAGGED else f"--set {name}"

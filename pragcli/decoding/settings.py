@@ -6,10 +6,10 @@ from typing import Any
 
 from pragcli.core.errors import UserError, format_list, one_of
 from pragcli.core.plugins import is_plugin, load_plugin
-from pragcli.decoding.method import Method, Situation
+from pragcli.decoding.method import Method
 from pragcli.decoding.method import method as make_method
-from pragcli.decoding.methods import BUILT_IN
-from pragcli.decoding.parameters import FLAGGED, flag
+from pragcli.decoding.methods import BUILT_IN, PARAMETERS
+from pragcli.decoding.parameters import COMMON_PARAMETERS
 
 MethodLike = str | Method | Callable[..., Any]
 
@@ -21,10 +21,10 @@ def find_method(given: MethodLike) -> Method:
     if isinstance(given, Method) and (given.plugin or given is BUILT_IN.get(given.name)):
         return given
     if isinstance(given, str) and not is_plugin(given):
-        return BUILT_IN[one_of("--method, unless it is FILE.py:NAME,", given, BUILT_IN)]
-    plugin = load_plugin(given, "--method")
+        return BUILT_IN[one_of("`method`, unless it is FILE.py:NAME,", given, BUILT_IN)]
+    plugin = load_plugin(given, "`method`")
     if not callable(plugin.value):
-        raise UserError(f"--method {plugin.name} is not a function.")
+        raise UserError(f"`method` {plugin.name} is not a function.")
     found = plugin.value if isinstance(plugin.value, Method) else make_method(plugin.value)
     if found is BUILT_IN.get(found.name):
         return found
@@ -41,21 +41,15 @@ class Settings:
         self.method = find_method(method)
         own = self.method.settings
         self._values = {
-            name: FLAGGED[name].default if name in FLAGGED else None for name in own
+            name: COMMON_PARAMETERS[name].default if name in COMMON_PARAMETERS else None
+            for name in own
         } | {name: each.default for name, each in own.items() if each.default is not None}
         for name, value in values.items():
-            if name not in own and name not in FLAGGED:
+            if name not in own and name not in COMMON_PARAMETERS:
                 raise _unknown(name, [self.method])
             if value is not None:
-                checked = (own.get(name) or FLAGGED[name]).checked(name, value)
+                checked = (own.get(name) or COMMON_PARAMETERS[name]).checked(name, value)
                 self._values |= {name: checked} if name in own else {}
-
-    @classmethod
-    def usual(cls, method: Method, situation: Situation, usual: Mapping[str, Any]) -> "Settings":
-        """Return the defaults. The method's own come before those `usual` for the trials."""
-        own = {name for name, each in method.parameters.items() if each.default is not None}
-        open_to_usual = {name: value for name, value in usual.items() if name not in own}
-        return cls(method, **open_to_usual | {**method.defaults(situation)})
 
     def __getitem__(self, name: str) -> Any:
         return self._values[name]
@@ -80,26 +74,21 @@ class Settings:
         return Settings(self.method, **self._values | _without_none(choices))
 
 
-def gather_settings(
-    methods: Sequence[Method], flags: Mapping[str, Any], parameters: Mapping[str, Any] | None
-) -> dict[str, Any]:
-    """Join the settings from flags with those from `--set`, and refuse any that goes unread."""
+def read_settings(methods: Sequence[Method], typed: Mapping[str, Any]) -> dict[str, Any]:
+    """Return settings under their own names, and refuse any that none of the methods reads."""
     read = [name for method in methods for name in method.settings]
-    known = [*FLAGGED, *(name for method in BUILT_IN.values() for name in method.settings), *read]
-    spellings = {setting_named(name): name for name in known}
-    if unknown := [name for name in flags if name not in known]:
-        raise _unknown(unknown[0], methods)
-    given = _without_none(flags)
-    for typed, value in (parameters or {}).items():
-        if (name := typed if typed in read else spellings.get(setting_named(typed))) is None:
-            raise _unknown(typed, methods)
-        if name in given and name != "seed":  # the seed's flag always has a value
-            raise UserError(f"The setting '{typed}' is given twice.")
+    spellings = {_setting_named(name): name for name in (*PARAMETERS, *read)}
+    given = {}
+    for spelling, value in typed.items():
+        if (
+            name := spelling if spelling in read else spellings.get(_setting_named(spelling))
+        ) is None:
+            raise _unknown(spelling, methods)
+        if name in given:
+            raise UserError(f"The setting '{spelling}' is given twice.")
+        if name not in read and name != "seed":  # that holds for all of a command's choices
+            raise unread_option(name, methods, [m for m in BUILT_IN.values() if name in m.settings])
         given[name] = value
-    for name in given:
-        if name != "seed" and name not in read:
-            readers = [each for each in BUILT_IN.values() if name in each.settings]
-            raise unread_option(flag(name), methods, readers)
     return given
 
 
@@ -107,28 +96,35 @@ def unread_option(option: str, methods: Sequence[Method], readers: Sequence[Meth
     """Return the error for an option that the methods don't read, naming those that do."""
     chosen, others = (", ".join(each.name for each in some) for some in (methods, readers))
     return UserError(
-        f"{option} has no effect on {chosen}. Leave it out, or choose a --method that reads it: "
+        f"`{option}` has no effect on {chosen}. Leave it out, or choose a `method` that reads it: "
         f"{others}."
     )
 
 
 def describe_settings(used: Mapping[str, Any]) -> str:
-    """Return stored settings as the options that give them. It needs none of the method's code."""
+    """Return stored settings as the flags that give them. It needs none of the method's code."""
     own = [name for name in used if name not in ("method", *_SEARCH_ORDER)]
     parts = []
     for name in (*own, *(name for name in _SEARCH_ORDER if name in used)):
-        if name not in FLAGGED:
-            parts += [f"{flag(name)}={used[name]}"] * (used[name] is not None)
-        elif used[name] or FLAGGED[name].sweep:
-            parts.append(f"{flag(name)} {used[name]}".removesuffix(" True"))
+        if name not in PARAMETERS:
+            parts += [] if used[name] is None else [f"--set {name}={used[name]}"]
+        elif used[name] or PARAMETERS[name].sweep or name not in COMMON_PARAMETERS:
+            parts.append(f"--{label(name)} {used[name]}".removesuffix(" True"))
     return " ".join(parts)
+
+
+def label(name: str) -> str:
+    """Return a setting's name as the command line spells it."""
+    if name not in PARAMETERS:
+        return name
+    return "lambda" if name == "lam" else name.replace("_", "-")
 
 
 def _without_none(values: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def setting_named(typed: str) -> str:
+def _setting_named(typed: str) -> str:
     """Return a setting's name, however its case and dashes were typed."""
     name = typed.strip().lower().lstrip("-").replace("-", "_")
     return "lam" if name == "lambda" else name

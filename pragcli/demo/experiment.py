@@ -1,18 +1,16 @@
 """Defines the `demo` command, which runs the real commands on drawn birds."""
 
-from pathlib import Path
-
 from pragcli.captioning.decode import decode
 from pragcli.core.errors import UserError
 from pragcli.core.progress import log
-from pragcli.datasets.photo_features import EncoderOptions
 from pragcli.datasets.prep import prep_cub
 from pragcli.decoding.methods import introspective, literal
 from pragcli.demo.drawn_birds import JUSTIFICATIONS, draw_birds
 from pragcli.demo.examples import example_rows
+from pragcli.demo.options import DemoOptions
 from pragcli.evaluation.score import score
 from pragcli.items.workspace import Workspace
-from pragcli.models.options import ModelOptions
+from pragcli.options.resolving import command
 from pragcli.report.writing import write_report
 from pragcli.run.directory import Facts, Run
 from pragcli.sweeps.sweep import sweep_lambda
@@ -20,13 +18,9 @@ from pragcli.training.train import train
 from pragcli.trials.build_justify import build_justify
 
 
-def demo(*, run: Path | str = "runs/demo", device: str = "cpu", force: bool = False) -> Facts:
+@command(DemoOptions)
+def demo(options: DemoOptions) -> Facts:
     """Draw birds, train a speaker on them, and set literal captions beside introspective ones.
-
-    Args:
-        run: The run directory, which must not hold another experiment.
-        device: "cpu", "cuda", "cuda:N", "mps" or "auto".
-        force: Whether to replace finished work.
 
     Returns:
         A few `examples` of captions, each method's `results`, and the path of the `report`.
@@ -34,27 +28,27 @@ def demo(*, run: Path | str = "runs/demo", device: str = "cpu", force: bool = Fa
     Example:
         >>> demo(run="runs/demo")["report"]
     """
-    # Random weights see enough of flat colours, and spare the demo a download.
-    encoding = EncoderOptions(encoder="resnet18", random_weights=True, device=device)
-    birds, models = Path(run) / "drawn-birds", ModelOptions(device=device)
+    run, device, force = options.run, options.device, options.force
+    birds = run / "drawn-birds"
     if Run(run).find("data") and not birds.is_dir():
-        raise UserError(f"{run} holds another experiment. Give the demo a new --run.")
+        raise UserError(f"{run} holds another experiment. Give the demo a new `run`.")
     if not (birds / JUSTIFICATIONS).exists():
         log.info("Drawing birds into %s.", birds)
         draw_birds(birds)
 
     log.info("$ pragcap prep-cub")
-    prep_cub(birds, run=run, encoding=encoding, force=force)
+    # Random weights see enough of flat colours, and spare the demo a download.
+    prep_cub(birds, run=run, encoder="resnet18", random_weights=True, device=device, force=force)
     log.info("$ pragcap build-justify")
     build_justify(run=run, references=birds / JUSTIFICATIONS, force=force)
     log.info("$ pragcap train")
     train(run=run, epochs=8, batch_size=32, device=device, force=force)
     log.info("$ pragcap sweep-lambda")
-    sweep_lambda(run=run, models=models, force=force)
+    sweep_lambda(run=run, device=device, force=force)
     captions, results = {}, {}
     for method in (literal.name, introspective.name):
         log.info("$ pragcap decode --method %s, then score", method)
-        decoded = decode(run=run, method=method, models=models, force=force)
+        decoded = decode(run=run, method=method, device=device, force=force)
         captions[method] = {line["id"]: line["caption"] for line in decoded.captions}
         results[method] = score(decoded.path, run=run, save_as=method, device=device)
 

@@ -1,30 +1,17 @@
 """The `compare` command."""
 
-from collections.abc import Sequence
-from pathlib import Path
-
 from pragcli.core.progress import log
 from pragcli.evaluation.comparing import choose_rows, compare_rows
+from pragcli.evaluation.options import CompareOptions
 from pragcli.evaluation.seeds import summarize_seeds
+from pragcli.options.resolving import command
 from pragcli.run.directory import Facts, Run
 from pragcli.run.results import save_comparison, saved_results
 
 
-def compare(
-    rows: Sequence[str] = (),
-    *,
-    baseline: str | None = None,
-    run: Path | str | Sequence[Path | str] | None = None,
-    seed: int = 0,
-) -> Facts:
+@command(CompareOptions)
+def compare(options: CompareOptions) -> Facts:
     """Compare saved rows with a baseline, with Holm's correction, and keep that in the run.
-
-    Args:
-        rows: Rows that `score` saved. By default they are all with the baseline's trials and judge.
-        baseline: The row to compare them with. By default it is the first of the literal method.
-        run: The run directory, or several that differ only in their seed. The first keeps the
-            result.
-        seed: The seed of the bootstrap.
 
     Returns:
         What `compare --json` prints. Under `rows`, each row's metrics have a `difference`, its 95%
@@ -36,14 +23,13 @@ def compare(
         >>> compared = pragcli.compare(baseline="literal", run="runs/birds")
         >>> print(compared["rows"]["is"]["accuracy"]["p_holm"])
     """
-    paths = [run] if isinstance(run, Path | str) else run or ()
-    first, *others = runs = [Run(path) for path in paths] or [Run(None)]
-    names, (saved, _) = [rows] if isinstance(rows, str) else rows, saved_results(first)
+    first, *others = runs = [Run(path) for path in options.run]
+    names, (saved, _) = options.rows, saved_results(first)
     if others:
-        comparison = summarize_seeds(runs, names, baseline, seed)
+        comparison = summarize_seeds(runs, names, options.baseline, options.seed)
     else:
-        chosen = choose_rows(first, saved, names, baseline)
-        comparison = compare_rows(first, saved, chosen, seed)
+        chosen = choose_rows(first, saved, names, options.baseline)
+        comparison = compare_rows(first, saved, chosen, options.seed)
         if not names and (apart := [name for name in saved if name not in chosen]):
             log.info("Left out, for other trials or another judge: %s.", ", ".join(apart))
     if warning := comparison.get("warning"):

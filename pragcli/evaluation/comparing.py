@@ -49,7 +49,8 @@ def choose_rows(run: Run, rows: Rows, names: Sequence[str], baseline: str | None
         )
     if len(group) < 2:
         raise UserError(
-            "There are no two rows of the same trials and judge. `score --save-as` adds one."
+            "There are no two rows of the same trials and judge. "
+            "`pragcap score --save-as` adds one."
         )
     baseline = baseline or usual_baseline(rows, group)
     if not (others := [name for name in dict.fromkeys(names or group) if name != baseline]):
@@ -117,7 +118,7 @@ def refuse_to_replace_row(run: Run, name: str, scores: Facts) -> None:
         return
     raise UserError(
         f"The row '{name}' of {run.path / RESULTS} {how}. "
-        "Choose another name for --save-as, or pass --force to replace it."
+        "Choose another name for `save_as`, or pass `force` to replace it."
     )
 
 

@@ -23,7 +23,7 @@ class Corpus(NamedTuple):
         return len({*map(tuple, self.documents), *(tuple(trial.references) for trial in trials)})
 
 
-def usual_corpus(
+def default_corpus(
     trials: Sequence[Trial], workspace: Workspace, trial_set: TrialSet | None, file: Corpus
 ) -> Corpus:
     """Return no corpus for enough trials. For a few, return their file's or run's references."""

@@ -22,11 +22,11 @@ from pragcli.metrics.sets import collapsed, set_overlap
 from pragcli.metrics.signature import join_signature, signature_parts
 from pragcli.metrics.uncertainty import Measure
 from pragcli.models.listeners.protocol import Listener
-from pragcli.models.listening import find_listener, usual_listener
+from pragcli.models.listening import default_judge, find_listener
 from pragcli.models.loading import ModelHandle, Models
 
 
-def choose_listener(
+def choose_judge(
     models: Models, trials: Sequence[Trial], name: Any, guides: Iterable[str]
 ) -> ModelHandle[Listener] | None:
     """Return the listener that judges, which must have had no part in decoding."""
@@ -35,10 +35,10 @@ def choose_listener(
     if name is None and trials[0].issue:  # these captions are to find a cell, not a photo
         return None
     of_classes = all(trial.contrasts_classes for trial in trials)
-    if (name := usual_listener(models, of_classes) if name in (None, "") else name) is None:
+    if (name := default_judge(models, of_classes) if name in (None, "") else name) is None:
         return None
     listener = find_listener(models, name)
-    refuse_guide(listener, guides, "Name another --listener, or --listener none.")
+    refuse_guide(listener, guides, "Name another `judge`, or `judge` none.")
     if of_classes and not listener.knows_classes:
         raise UserError(
             f"These trials differ only in the class, which {listener.name} is not told."

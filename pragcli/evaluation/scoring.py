@@ -11,9 +11,10 @@ from pragcli.core.progress import log
 from pragcli.core.records import Context, Trial
 from pragcli.core.sequences import grouped
 from pragcli.core.splits import split_named
-from pragcli.evaluation.corpus import ENOUGH, Corpus, usual_corpus
-from pragcli.evaluation.judging import Judge, choose_listener
-from pragcli.evaluation.truth import TruthOptions, choose_truth_judge
+from pragcli.evaluation.corpus import ENOUGH, Corpus, default_corpus
+from pragcli.evaluation.judging import Judge, choose_judge
+from pragcli.evaluation.options import JudgeOptions
+from pragcli.evaluation.truth import choose_truth_judge
 from pragcli.items.workspace import TrialSet, Workspace
 from pragcli.metrics.clusters import Clusters, cluster_trials
 from pragcli.metrics.leads import paired_bootstrap, why_untested
@@ -66,7 +67,7 @@ class CaptionFiles:
         """Find the trials and references of the captions."""
         if self.sources:
             own = self.sources[0].options["trials"], self.sources[0].options["split"]
-            if ((name or own[0]).lower(), split_named(split or own[1], "--split")) != (
+            if ((name or own[0]).lower(), split_named(split or own[1], "`split`")) != (
                 own[0].lower(),
                 own[1],
             ):
@@ -96,7 +97,7 @@ def score_files(
     files: CaptionFiles,
     scorer: ReferenceScorer,
     listener: Any,
-    asked: TruthOptions,
+    asked: JudgeOptions,
     corpus_file: Path | None,
     seed: int,
 ) -> Scored:
@@ -105,17 +106,17 @@ def score_files(
     workspace, in_run = models.workspace, files.trial_set is not None
     issues = files.trial_set.issues if files.trial_set else {}
     if asked.needs_photos and not in_run and models.source is workspace:
-        raise UserError("--clip-model and --verifier need photos: pass --images DIR, or --trials.")
+        raise UserError("`clip_model` and `verifier` need photos: pass `images` DIR, or `trials`.")
     if asked.needs_photos and files.of_unknown_run:
         raise UserError(
             f"{files.of_unknown_run} was decoded in another run, and the judge may have guided it. "
-            "Name that run with --run. If you know that it did not, remove the `source` column."
+            "Name that run with `run`. If you know that it did not, remove the `source` column."
         )
     if corpus_file is None:
-        corpus = usual_corpus(trials, workspace, files.trial_set, files.unscored)
+        corpus = default_corpus(trials, workspace, files.trial_set, files.unscored)
     else:
         corpus = Corpus(list(read_references(corpus_file)[0].values()), f"file({corpus_file.name})")
-    judging = choose_listener(models, trials, listener, files.guides)
+    judging = choose_judge(models, trials, listener, files.guides)
     truth = choose_truth_judge(models, asked, trials, judging, files.guides, in_run)
     judge = Judge(scorer, judging, kind, issues, truth, corpus)
     clusters = workspace.clusters(trials) if in_run else cluster_trials(trials, str, "photo")
@@ -127,7 +128,7 @@ def score_files(
     elif "bleu4" in measures and (size := corpus.size_with(trials)) < ENOUGH:
         log.warning(
             "CIDEr-D %s: it weighs phrases by their rarity, and the references of %d images are "
-            "too few to tell that. Name more in --corpus FILE.",
+            "too few to tell that. Name more in `corpus` FILE.",
             *("is rough" if "cider_d" in measures else "is left out", size),
         )
 
@@ -164,12 +165,12 @@ def score_files(
 def score_listener(models: Models, name: str | None, split: str | None, listener: Any) -> Scored:
     """Return the listener's accuracy on the sentences that people said in the trials."""
     if models.workspace.run.find("data") is None:
-        raise UserError("Name a file of captions to score, or a run with --run.")
+        raise UserError("Name a file of captions to score, or a run with `run`.")
     trial_set = models.workspace.trial_set(name, split)
     if not (trials := [trial for trial in trial_set.trials if trial.references]):
         raise UserError(f"'{trial_set.name}' has no sentences by people. Name a file of captions.")
-    if (judging := choose_listener(models, trials, listener, ())) is None:
-        raise UserError("With no file, `score` needs trials with distractors and a --listener.")
+    if (judging := choose_judge(models, trials, listener, ())) is None:
+        raise UserError("With no file, `score` needs trials with distractors and a `judge`.")
     if trial_set.references == "proxy":
         log.warning("The ngram listener picked these references, so it finds them too easy.")
     judge = Judge(ReferenceScorer(), judging, trial_set.references, {})
@@ -239,7 +240,7 @@ def _sources(run: Run, results: Sequence[Result], needed: bool) -> list[Artifact
     names = dict.fromkeys(r.source for r in results if r.source.startswith("captions/"))
     found = [run.find(name) for name in names]
     if needed and None in found:
-        raise UserError(f"These captions were not decoded in {run.path}. Name theirs with --run.")
+        raise UserError(f"These captions were not decoded in {run.path}. Name theirs with `run`.")
     return [run.trusted(artifact) for artifact in found if artifact]
 
 
@@ -248,8 +249,8 @@ def _trials_in_run(
 ) -> tuple[list[Trial], TrialSet]:
     if workspace.run.find("data") is None:
         raise UserError(
-            f"{workspace.run.path} holds no run. Pass --references FILE, "
-            "--objects FILE, --images DIR or --run DIR."
+            f"{workspace.run.path} holds no run. Pass `references` FILE, "
+            "`objects` FILE, `images` DIR or `run` DIR."
         )
     trial_set = workspace.trial_set(name, split)
     known = {canonical_id(trial.id): trial for trial in trial_set.trials}
@@ -259,7 +260,7 @@ def _trials_in_run(
     if unknown := [id_ for id_ in ids if id_ not in known]:
         raise UserError(
             f"{file} has ids that the {trial_set.split} trials '{trial_set.name}' lack: "
-            f"{format_list(unknown)}. Check --trials and --split, or pass --references FILE."
+            f"{format_list(unknown)}. Check `trials` and `split`, or pass `references` FILE."
         )
     return [known[id_] for id_ in ids], trial_set
 

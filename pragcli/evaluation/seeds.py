@@ -93,7 +93,7 @@ def _refuse_copies(runs: Sequence[Run], saved: Sequence[Rows], measures: Measure
         raise UserError(
             f"{format_list(str(runs[run].path) for run in copies)} have the same seeds or the same "
             "scores, so they are one result and not several. Name only one of them, or train or "
-            "decode each with its own --seed."
+            "decode each with its own `seed`."
         )
 
 

@@ -1,7 +1,7 @@
 """Measuring whether captions are true of their targets: by labels, by fit, and claim by claim."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -15,7 +15,7 @@ from pragcli.core.files import file_fingerprint
 from pragcli.core.plugins import is_plugin
 from pragcli.core.records import Context, Trial
 from pragcli.datasets.objects import read_objects, read_synonyms
-from pragcli.items.kinds import PHOTOS
+from pragcli.evaluation.options import JudgeOptions
 from pragcli.metrics.chair import ObjectVocabulary, chair
 from pragcli.metrics.claims import split_claims, weakest_support
 from pragcli.metrics.clip_score import clip_score, ref_clip_score
@@ -24,30 +24,6 @@ from pragcli.models.listeners.image_text import ImageTextListener
 from pragcli.models.listening import find_listener
 from pragcli.models.loading import ModelHandle, Models
 from pragcli.run.directory import Facts
-
-
-@dataclass(frozen=True)
-class TruthOptions:
-    """Holds the options with which `score` and `sweep-lambda` ask for measures of truth."""
-
-    objects: Path | str | None = None
-    synonyms: Path | str | None = None
-    clip_model: Path | str | None = None
-    verifier: Any = None
-
-    def __post_init__(self) -> None:
-        if self.synonyms is not None and self.objects is None:
-            raise UserError("--synonyms needs --objects, which says what each photo shows.")
-
-    @property
-    def needs_photos(self) -> bool:
-        return any(name not in (None, "none") for name in (self.clip_model, self.verifier))
-
-    def for_bare_photos(self, listener: Any) -> "TruthOptions":
-        """Return options that name a model, since with no trials there is no judge to stand in."""
-        if self.clip_model is not None or (listener is None and self.needs_photos):
-            return self
-        return replace(self, clip_model=PHOTOS.listener if listener is None else listener)
 
 
 class ObjectCheck:
@@ -126,7 +102,7 @@ class TruthJudge:
 
 def choose_truth_judge(
     models: Models,
-    options: TruthOptions,
+    options: JudgeOptions,
     trials: Sequence[Trial],
     listener: ModelHandle[Any] | None,
     guides: Collection[str],
@@ -150,7 +126,7 @@ def choose_truth_judge(
     def find(option: str, name: Any) -> ModelHandle[Any]:
         if not (is_plugin(name) or models.is_pretrained(name)):
             raise UserError(f"{option} takes a Hugging Face id or a model's folder, not '{name}'.")
-        model = find_listener(models, name)
+        model = find_listener(models, name, option)
         refuse_guide(model, guides, f"Name another {option}.")
         return model if model.plugin else known.setdefault(model.name, model)
 
@@ -160,37 +136,28 @@ def choose_truth_judge(
     objects, clip, verifier = None, listener, None
     signature: dict[str, str] = {}
     if options.objects is not None:
-        synonyms = None if options.synonyms is None else Path(options.synonyms)
-        objects = ObjectCheck(Path(options.objects), synonyms, photo_of)
+        objects = ObjectCheck(options.objects, options.synonyms, photo_of)
         objects.require_labels(trials)
         signature |= {name: f"file({path.name})" for name, path in objects.files.items()}
     if options.clip_model is not None:
-        clip = None if options.clip_model == "none" else find("--clip-model", options.clip_model)
+        clip = None if options.clip_model == "none" else find("`clip_model`", options.clip_model)
         signature["clip"] = clip.name if clip else "none"
-        if clip and not hasattr(_loaded(clip, "--clip-model"), "photo_vectors"):
-            raise UserError(f"--clip-model {clip.name} is not an image-text model like CLIP.")
+        if clip and not hasattr(clip.model, "photo_vectors"):
+            raise UserError(f"`clip_model` {clip.name} is not an image-text model like CLIP.")
     if options.verifier not in (None, "none"):
-        verifier = find("--verifier", options.verifier)
+        verifier = find("`verifier`", options.verifier)
         signature["verifier"] = verifier.name
         signature |= {"verifier code": verifier.identity} if verifier.plugin else {}
         require_support(verifier)
     return TruthJudge(objects, clip, verifier, signature)
 
 
-def _loaded(model: ModelHandle[Any], option: str) -> Any:
-    """Load a listener, and let its errors name the option that the user typed."""
-    try:
-        return model.model
-    except UserError as error:
-        raise UserError(str(error).replace("--listener", option)) from None
-
-
 def require_support(verifier: ModelHandle[Any]) -> None:
     """Raise `UserError` unless a model can say how likely a claim is to be true."""
-    model = _loaded(verifier, "--verifier")
+    model = verifier.model
     if not hasattr(model, "support"):
         raise UserError(
-            f"--verifier {verifier.name} can't say how likely a claim is: it has no `support`."
+            f"`verifier` {verifier.name} can't say how likely a claim is: it has no `support`."
         )
     if isinstance(model, ImageTextListener):
         model.require_probabilities()

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pragcli.core.records import Item
-from pragcli.decoding.methods import literal
 from pragcli.items import features as item_features
 from pragcli.photos.opening import DrawItem, draw_color, draw_photo
 
@@ -47,7 +46,7 @@ class ItemKind:
     decoding: Mapping[str, Any] = field(default_factory=dict)
     # Whether a speaker can only caption the set of trials that it was cross-validated on.
     cross_validated: bool = False
-    word_unit: str = "word"  # how a trained model splits captions under --unit word
+    word_unit: str = "word"  # how a trained model splits captions under `unit` word
     # Whether MMI training takes nearest neighbours as distractors, where no trials are named.
     trains_on_neighbours: bool = False
 
@@ -87,7 +86,7 @@ ENTITIES = ItemKind(
     content=None,
     encode=item_features.attribute_features,
     references="attributes",
-    first_method=literal.name,
+    first_method="literal",
     decoding={"beam": 20},
     cross_validated=True,
 )

@@ -21,9 +21,9 @@ class NamedPhotos:
 
     def __init__(self, folder: Path, ids: Sequence[str], cache_folder: Path) -> None:
         index = CocoPhotoIndex(list_photos(folder), ids)
-        found = {id_: index.find(id_, f"--images {folder}") for id_ in ids}
+        found = {id_: index.find(id_, f"`images` {folder}") for id_ in ids}
         if absent := [id_ for id_, name in found.items() if name is None]:
-            raise UserError(f"--images {folder} has no photo for these ids: {format_list(absent)}.")
+            raise UserError(f"`images` {folder} has no photo for these ids: {format_list(absent)}.")
         self._photos = {id_: Photo(folder / str(name)) for id_, name in found.items()}
         self.cache_folder = cache_folder
 
@@ -37,4 +37,4 @@ class NamedPhotos:
         return Content(context.item, None, *self.photo(context))
 
     def read(self, kind: str, ids: Sequence[str]) -> np.ndarray:
-        raise UserError("A model that was trained in a run can't read the photos of --images.")
+        raise UserError("A model that was trained in a run can't read the photos of `images`.")

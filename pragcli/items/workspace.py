@@ -8,8 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pragcli.core import limits
-from pragcli.core.errors import UserError, one_of, within
+from pragcli.core.errors import UserError, one_of
 from pragcli.core.files import read_json
 from pragcli.core.progress import log
 from pragcli.core.records import SPLITS, Context, Item, Trial
@@ -53,7 +52,6 @@ class TrialSet:
 
     def sample(self, limit: int | None) -> list[Trial]:
         """Return a fixed random sample, since the first trials of a set are much alike."""
-        within("--limit", limit, 1, limits.COUNT)
         chosen = sorted(shuffled(range(len(self.trials)), "limit")[:limit])
         return [self.trials[place] for place in chosen]
 
@@ -61,7 +59,7 @@ class TrialSet:
 class Workspace:
     """Reads a run's data when it is first needed, and stores sets of trials."""
 
-    def __init__(self, run: Path | str | None) -> None:
+    def __init__(self, run: Path | str) -> None:
         self.run = Run(run)
 
     @cached_property
@@ -129,13 +127,13 @@ class Workspace:
         if name is None and len(names) != 1:
             maker = "build-justify" if self.data.facts["classes"] else "mine-pairs"
             raise UserError(
-                f"This run has several sets of trials. Choose one: --trials {'|'.join(names)}."
+                f"This run has several sets of trials. Choose one: `trials` {'|'.join(names)}."
                 if names
                 else f"{self.run.path} has no trials yet. Run `pragcap {maker}` first."
             )
-        name = one_of("--trials", name or names[0], [*names, EACH_ALONE])
+        name = one_of("`trials`", name or names[0], [*names, EACH_ALONE])
         splits = [s for s in SPLITS if (self.split(s) if name == EACH_ALONE else (name, s) in sets)]
-        split = split_named(split, "--split") if split else splits[-1]
+        split = split_named(split, "`split`") if split else splits[-1]
         if split not in splits:
             mined = name != EACH_ALONE and "--split" in sets[name, splits[0]].manifest.command
             hint = f" `pragcap mine-pairs --split {split}` makes pairs." * mined
@@ -180,7 +178,7 @@ class Workspace:
             if force:
                 self.run.remove(old)
             else:
-                log.warning("%s is left from another input; --force removes it.", old.path)
+                log.warning("%s is left from another input; `force` removes it.", old.path)
 
     def _prepared(self, name: str) -> Artifact:
         if (artifact := self.run.find(name)) is not None:
@@ -189,7 +187,7 @@ class Workspace:
             raise UserError(f"{self.run.path} is half prepared. Run its prep command again.")
         raise UserError(
             f"{self.run.path} holds no data yet. Run `pragcap prep-cub` or another prep "
-            "command first, or name another run with --run."
+            "command first, or name another run with `run`."
         )
 
 
@@ -226,5 +224,5 @@ def write_trials(folder: Path, trials: Sequence[Trial], **facts: object) -> Fact
 def plain_name(name: str) -> str:
     """Return the user's name for a set or study, after checking that it suits a folder."""
     if not name or len(name) > 60 or not all(c.isalnum() or c in "-_" for c in name):
-        raise UserError(f"--name takes up to 60 letters, digits, - and _, not '{name}'.")
+        raise UserError(f"`name` takes up to 60 letters, digits, - and _, not '{name}'.")
     return name

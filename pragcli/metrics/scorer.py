@@ -16,7 +16,7 @@ class ReferenceScorer:
     """Scores captions against references. It checks for Java early, and starts METEOR once."""
 
     def __init__(self, tokenizer: str = "nltk", meteor: bool = False, spice: bool = False) -> None:
-        self.tokenizer = one_of("--tokenizer", tokenizer, ("nltk", "stanford", "sacrebleu"))
+        self.tokenizer = one_of("`tokenizer`", tokenizer, ("nltk", "stanford", "sacrebleu"))
         self._tokenize: Callable[[Sequence[str]], list[str]] = tokens.nltk_tokenize
         self._metrics: dict[str, _Metric] = {
             "cider_d": overlap.cider_d,
@@ -25,14 +25,14 @@ class ReferenceScorer:
         }
         self._meteor: java.Meteor | None = None
         if self.tokenizer == "stanford":
-            java.require_java("--tokenizer stanford")
+            java.require_java("`tokenizer` stanford")
             self._tokenize = java.stanford_tokenize
         if self.tokenizer == "sacrebleu":
             self._tokenize, self._metrics["bleu4"] = overlap.sacrebleu_tokenize, overlap.sacrebleu
         if spice:
             self._metrics["spice"] = java.spice
         if meteor:
-            java.require_java("--meteor")
+            java.require_java("`meteor`")
             self._metrics["meteor"] = self._meteor = java.Meteor()
 
     def __enter__(self) -> Self:

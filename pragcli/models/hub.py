@@ -29,9 +29,9 @@ class HubModel:
 
     def __post_init__(self) -> None:
         if self.revision is not None and Path(self.name).is_dir():
-            raise UserError(f"--revision is for a Hugging Face id, and {self.name} is a folder.")
+            raise UserError(f"`revision` is for a Hugging Face id, and {self.name} is a folder.")
         if self.revision is not None and not self.revision.strip():
-            raise UserError("--revision is empty. Give a branch, a tag or a commit.")
+            raise UserError("`revision` is empty. Give a branch, a tag or a commit.")
 
     @staticmethod
     def could_be(name: str) -> bool:
@@ -90,7 +90,9 @@ class HubModel:
         # That library would fill missing tensors at random, and take half of a translator.
         network = self.network("AutoModel", device, dtype)
         if network.config.is_encoder_decoder or hasattr(network, "logit_scale"):
-            raise UserError(f"On texts, --listener takes a sentence encoder; {self.name} is none.")
+            raise UserError(
+                f"On texts, a listener must be a sentence encoder; {self.name} is none."
+            )
         del network
         return self._loaded(
             SentenceTransformer,
@@ -114,7 +116,7 @@ class HubModel:
                 raise
             if "trust_remote_code" in str(error):
                 raise UserError(
-                    f"{self.name} runs its own code. To allow that, pass --trust-remote-code."
+                    f"{self.name} runs its own code. To allow that, pass `trust_remote_code`."
                 ) from None
             if "Unrecognized configuration class" in str(error):
                 raise UserError(
@@ -158,8 +160,8 @@ class HubModel:
                 if not is_out_of_memory(error):
                     raise
         raise UserError(
-            f"{self.name} does not fit in the memory of {device}. Try --dtype bfloat16 or a "
-            "quantised checkpoint. With --device cuda, and no number, it may use every GPU."
+            f"{self.name} does not fit in the memory of {device}. Try `dtype` bfloat16 or a "
+            "quantised checkpoint. With `device` cuda, and no number, it may use every GPU."
         )
 
     def _check_complete(self, network: Any, report: dict[str, Any]) -> None:
@@ -179,7 +181,7 @@ class HubModel:
     def _unavailable(self, error: Exception) -> UserError:
         if self.revision:
             return UserError(
-                f"The model {self.name} can't be loaded at --revision {self.revision} "
+                f"The model {self.name} can't be loaded at `revision` {self.revision} "
                 f"({first_line(error)}). Check its name, that it has such a branch, tag or commit, "
                 "and the connection."
             )

@@ -27,7 +27,7 @@ NGRAM = "ngram"
 RESERVED_NAMES = (NGRAM, "none", *BLEND, "blend")
 
 
-def usual_listener(models: Models, of_classes: bool) -> str | None:
+def default_judge(models: Models, of_classes: bool) -> str | None:
     """Return the judge for a user who names none, or None if there is no usual one."""
     kind = models.source.kind
     if kind.listener in RESERVED_NAMES:  # these are made from the run's own trained listener
@@ -40,15 +40,15 @@ def guiding_listener(models: Models, name: Any, of_classes: bool) -> ModelHandle
     has_own = models.source is models.workspace and models.trained_of(model_names("listener"))
     if name is None and not (has_own or of_classes) and models.source.kind.content:
         name = models.source.kind.listener
-    return find_listener(models, name, models.dtype)
+    return find_listener(models, name, "`guide`", models.dtype)
 
 
 def find_listener(
-    models: Models, name: Any, dtype: torch.dtype = torch.float32
+    models: Models, name: Any, option: str = "`judge`", dtype: torch.dtype = torch.float32
 ) -> ModelHandle[Listener]:
     """Return the listener that an option names. One that judges must be left in float32."""
     if is_plugin(name):
-        return models.plugin(name, "--listener", PluginListener)
+        return models.plugin(name, option, PluginListener)
     name = str(name) if isinstance(name, Path) else name
     if name == NGRAM:
         from pragcli.models.listeners.ngram import NgramListener  # scikit-learn is slow to import
@@ -62,8 +62,8 @@ def find_listener(
         speaker = models.speaker(name)
         return ModelHandle(speaker.name, lambda: partial(by_bayes, speaker.model), speaker.artifact)
     if name is None or not models.is_pretrained(name):
-        return models.trained_listener(name)
-    hub = models.hub(name, "--listener")
+        return models.trained_listener(name, option)
+    hub = models.hub(name, option)
     if models.source.kind.content == "text":
         load = partial(TextListener, hub, models.source.text, models.device, dtype)
         return ModelHandle(name, load, identity=TextListener.identity(hub))
@@ -87,12 +87,12 @@ def back_translator(
 ) -> ModelHandle[Listener]:
     """Return a listener that gives the log-probability of translating back into the source."""
     if models.source.kind.content != "text":
-        raise UserError(f"--method {method} is for texts, from `prep-text`.")
+        raise UserError(f"`method` {method} is for texts, from `prep-text`.")
     if name is None:
-        raise UserError(f"--method {method} needs a model that translates back: --reranker ID.")
+        raise UserError(f"`method` {method} needs a model that translates back: `guide` ID.")
     if is_plugin(name):
-        return find_listener(models, name)
-    hub = models.hub(name, "--reranker")
+        return find_listener(models, name, "`guide`")
+    hub = models.hub(name, "`guide`")
 
     def load() -> Listener:
         speaker = models.pretrained(hub, prompt, str)
@@ -110,9 +110,9 @@ def _reasoning(models: Models, name: str) -> ModelHandle[Listener]:
     """Return l0, l1, l2 or their blend, made from the run's one listener and its one speaker."""
     parts: dict[str, ModelHandle] = {}
     if name != "l1" and len(models.trained_of(model_names("listener"))) > 1:
-        raise UserError(f"--listener {name} needs a run with just one listener.")
+        raise UserError(f"The listener {name} needs a run with just one listener.")
     if name != "l0" and len(models.seeing_speakers()) > 1:
-        raise UserError(f"--listener {name} needs a run with just one speaker.")
+        raise UserError(f"The listener {name} needs a run with just one speaker.")
     if name != "l1":
         parts["listener"] = models.trained_listener(None)
     if name != "l0":

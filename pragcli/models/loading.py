@@ -28,6 +28,7 @@ from pragcli.models.hub import HubModel
 from pragcli.models.inputs import InputReader
 from pragcli.models.listeners.protocol import Listener
 from pragcli.models.listeners.trained import TrainedListener
+from pragcli.models.options import SpeakerOptions
 from pragcli.models.speakers.plugin import PluginSpeaker
 from pragcli.models.speakers.recurrent import RecurrentSpeaker
 from pragcli.models.speakers.served.address import checked_url, is_url
@@ -122,6 +123,25 @@ class Models:
         self._servers: dict[str, ChatServer] = {}
         self._replies: dict[str, ReplyCache] = {}
 
+    @classmethod
+    def of(
+        cls,
+        options: SpeakerOptions,
+        workspace: Workspace,
+        source: ItemSource | None = None,
+        force: bool = False,
+    ) -> "Models":
+        """Return the loader that the options ask for, for a run's items or those of `source`."""
+        return cls(
+            workspace,
+            options.device,
+            options.trust_remote_code,
+            source,
+            options.dtype,
+            force=force,
+            needs_cut=options.is_given("parameters.cut"),
+        )
+
     def seeing_speakers(self) -> dict[str, Artifact]:
         return self.trained_of(model_names("speaker"))
 
@@ -133,26 +153,26 @@ class Models:
         revision: str | None = None,
         model: str | None = None,
     ) -> ModelHandle[Speaker]:
-        """Return the speaker that `--speaker` names: trained, pretrained, served or the user's own.
+        """Return the speaker that `speaker` names: trained, pretrained, served or the user's own.
 
         A URL is contacted, so it must come from the user, never from a run.
         """
         name = str(name) if isinstance(name, Path) else name
         if is_url(name):
             if revision is not None:
-                raise UserError("--revision is for a --speaker from Hugging Face.")
+                raise UserError("`revision` is for a `speaker` from Hugging Face.")
             return self._served(checked_url(name), model, prompt)
         if model is not None:
-            raise UserError("--model is for a --speaker that is a server's URL.")
+            raise UserError("`model` is for a `speaker` that is a server's URL.")
         if not self.is_pretrained(name):
             if prompt is not None:
-                raise UserError("--prompt is for a pretrained --speaker.")
+                raise UserError("`prompt` is for a pretrained `speaker`.")
             if revision is not None:
-                raise UserError("--revision is for a --speaker from Hugging Face.")
+                raise UserError("`revision` is for a `speaker` from Hugging Face.")
             if is_plugin(name):
-                return self.plugin(name, "--speaker", PluginSpeaker)
-            return self.trained_speaker(name, "--speaker")
-        hub = self.hub(name, "--speaker", revision)
+                return self.plugin(name, "`speaker`", PluginSpeaker)
+            return self.trained_speaker(name, "`speaker`")
+        hub = self.hub(name, "`speaker`", revision)
 
         def load() -> Speaker:
             if self.source.kind.content != "text":
@@ -164,15 +184,19 @@ class Models:
 
         return ModelHandle(name, load, identity=[hub.identity, prompt])
 
+    def speaker_of(self, options: SpeakerOptions, prompt: str | None) -> ModelHandle[Speaker]:
+        """Return the speaker that the options name, with the given prompt."""
+        return self.speaker(options.speaker, prompt, revision=options.revision, model=options.model)
+
     def _served(self, url: str, model: str | None, prompt: str | None) -> ModelHandle[Any]:
         from pragcli.models.speakers.served.cache import ReplyCache
         from pragcli.models.speakers.served.server import ChatServer
         from pragcli.models.speakers.served.speaker import ServedSpeaker
 
-        self._require_content("--speaker")
+        self._require_content("`speaker`")
         of_text = self.source.kind.content == "text"
         if of_text and not (prompt or "").partition("|")[0].strip():
-            raise UserError('On texts, a server needs a --prompt, such as "Translate into German."')
+            raise UserError('On texts, a server needs a `prompt`, such as "Translate into German."')
         if url not in self._servers:
             self._servers[url] = ChatServer(url, self._needs_cut)
         server = self._servers[url]
@@ -191,7 +215,7 @@ class Models:
         """Return a user's own model. `given` must come from the user, never from a run."""
         plugin = load_plugin(given, option)
         if isinstance(plugin.value, Method):
-            raise UserError(f"{plugin.name} is a method, not a model for {option}. Use --method.")
+            raise UserError(f"{plugin.name} is a method, not a model for {option}. Use `method`.")
         # Hashing a large model is slow, and `generate` stores nothing.
         identity = None if isinstance(self.source, GivenItems) else plugin.fingerprint
         load = partial(wrap, plugin.value, self.source.content)
@@ -209,10 +233,10 @@ class Models:
         return self._trained(option, name, kinds, RecurrentSpeaker)
 
     def blind_speaker(self, name: str | None) -> ModelHandle[Speaker]:
-        return self._trained("--blind", name, model_names("blind speaker"), RecurrentSpeaker)
+        return self._trained("`blind`", name, model_names("blind speaker"), RecurrentSpeaker)
 
-    def trained_listener(self, name: str | None) -> ModelHandle[Listener]:
-        return self._trained("--listener", name, model_names("listener"), TrainedListener)
+    def trained_listener(self, name: str | None, option: str = "`judge`") -> ModelHandle[Listener]:
+        return self._trained(option, name, model_names("listener"), TrainedListener)
 
     def vectors(self, ids: Sequence[str]) -> torch.Tensor:
         return torch.from_numpy(self.source.read("pooled", ids)).to(self.device)
@@ -249,7 +273,7 @@ class Models:
 
     def hub(self, name: str, option: str, revision: str | None = None) -> HubModel:
         if is_url(name):
-            raise UserError(f"{option} can't be a server; only --speaker can.")
+            raise UserError(f"{option} can't be a server; only `speaker` can.")
         self._require_content(option)
         return HubModel(name, self._trust, revision)
 
@@ -289,7 +313,7 @@ class Models:
         if name is None and len(found) == 1:
             [name] = found
         if name not in found:
-            takes_hub = option in ("--speaker", "--listener")
+            takes_hub = option not in ("`blind`", "`start_from`")
             hub = ", or give a Hugging Face id as owner/name" if takes_hub else ""
             which = "" if len(kinds) > 1 else f" --model {kinds[0]}"
             raise UserError(
@@ -309,7 +333,7 @@ class Models:
             ]:
                 raise UserError(
                     f"{artifact.path / BEST} is damaged: tensors are missing or don't fit: "
-                    f"{format_list(wrong, 3)}. Train it again with --force."
+                    f"{format_list(wrong, 3)}. Train it again with `force`."
                 )
             net.load_state_dict(weights)
             return wrap(net.eval(), self.inputs(net))

@@ -1,86 +1,64 @@
-"""The options that say which models decode, and how they run."""
+"""Declares the options that say which models decode, and how they run."""
 
-from collections.abc import Collection
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from typing import Any
 
-from pragcli.core import limits
-from pragcli.core.devices import precision, resolve_device
-from pragcli.core.errors import within
-from pragcli.decoding.protocol import Speaker
-from pragcli.items.workspace import Workspace
-from pragcli.models.loading import ItemSource, ModelHandle, Models
+from pragcli.options import shared
+from pragcli.options.record import Options, option
+from pragcli.options.shared import MODELS
+
+DTYPES = ("auto", "float32", "bfloat16", "float16")
+PROMPT = option(None, "For a pretrained speaker: 'instruction | opening words'.", group=MODELS)
 
 
-@dataclass(frozen=True, kw_only=True)
-class ModelOptions:
-    """Which models decode, and how they run. Where a run has one of a kind, it needs no name.
+def model_option(default: str | None, help: str, *aliases: str) -> Any:
+    """Return an option that names a model or, in Python, is one."""
+    return option(default, help, aliases=aliases, group=MODELS, placeholder="MODEL")
 
-    Attributes:
-        speaker: A model trained in the run, a Hugging Face id or folder, a server's URL, a
-            reference such as `FILE.py:NAME`, or your own speaker as an object.
-        prompt: A pretrained speaker's prompt, as `instruction | opening words`.
-        model: The model's name on the server, if the speaker is a server's URL.
-        revision: The branch, tag or commit of a Hugging Face speaker.
-        dtype: `auto`, `float32`, `bfloat16` or `float16`, for pretrained models that decode.
-        trust_remote_code: Whether a Hugging Face model may run its own code.
-        blind: The blind speaker, if the run has several.
-        reranker: The listener or back-translator that guides a method, named as a speaker is.
-        reranker_prompt: The back-translator's prompt.
-        batch_size: How many trials are decoded at once.
-        device: `cpu`, `cuda`, `cuda:N`, `mps` or `auto`.
-        mixed_precision: Whether to compute in bfloat16 where that is safe.
-        shard: `I/N`, to do share I of N.
+
+def guide_option(*aliases: str) -> Any:
+    """Return the option that names the model which a method consults."""
+    text = "The listener or back-translator that guides a method which needs one."
+    return model_option(None, text, *aliases)
+
+
+SPEAKER_HELP = "A model of the run, a Hugging Face id, a folder, a server's URL or FILE.py:NAME."
+
+
+class SpeakerOptions(Options):
+    """Says which speaker is used, and how it runs."""
+
+    speaker: Any = model_option(None, SPEAKER_HELP)
+    model: str | None = option(None, "The model's name, if the speaker is a server.", group=MODELS)
+    revision: str | None = option(
+        None, "The branch, tag or commit of a Hugging Face speaker.", group=MODELS
+    )
+    dtype: str = option(
+        "auto",
+        "float32, bfloat16, float16, or auto for bfloat16 where the device has it.",
+        choices=DTYPES,
+        env="PRAGCAP_DTYPE",
+        group=MODELS,
+    )
+    trust_remote_code: bool = shared.TRUST_REMOTE_CODE
+    device: str = shared.DEVICE
+    batch_size: int | None = shared.BATCH_SIZE
+
+
+class ModelOptions(SpeakerOptions):
+    """Says which models decode, and how they run. Where a run has one of a kind, it needs no name.
+
+    Its keywords are the options of `decode` in the groups Models and Running.
 
     Example:
         >>> models = pragcli.ModelOptions(speaker="HuggingFaceTB/SmolVLM-256M-Instruct")
         >>> pragcli.decode(run="runs/mine", models=models)
     """
 
-    speaker: Any = None
-    prompt: str | None = None
-    model: str | None = None
-    revision: str | None = None
-    dtype: str = "auto"
-    trust_remote_code: bool = False
-    blind: str | None = None
-    reranker: Any = None
-    reranker_prompt: str | None = None
-    batch_size: int | None = None
-    device: str = "cpu"
-    mixed_precision: bool = False
-    shard: str | None = None
-
-    def __post_init__(self) -> None:
-        within("--batch-size", self.batch_size, 1, limits.COUNT)
-
-    def precision(self) -> AbstractContextManager:
-        """Return the context in which the models compute."""
-        return precision(resolve_device(self.device), self.mixed_precision)
-
-    def models(
-        self,
-        workspace: Workspace,
-        source: ItemSource | None = None,
-        *,
-        force: bool = False,
-        given: Collection[str] = (),
-    ) -> Models:
-        """Return the loader of models for a run's items, or for those of `source`.
-
-        With `force`, a server is asked again. `given` names the settings that the user gave.
-        """
-        return Models(
-            workspace,
-            self.device,
-            self.trust_remote_code,
-            source,
-            self.dtype,
-            force=force,
-            needs_cut="cut" in given,
-        )
-
-    def find_speaker(self, models: Models, prompt: str | None) -> ModelHandle[Speaker]:
-        """Return the speaker that these options name, with the given prompt."""
-        return models.speaker(self.speaker, prompt, revision=self.revision, model=self.model)
+    prompt: str | None = PROMPT
+    blind: str | None = model_option(None, "The blind speaker, if the run has several.")
+    guide: Any = guide_option("reranker")
+    guide_prompt: str | None = option(
+        None, "The back-translator's prompt.", aliases=("reranker_prompt",), group=MODELS
+    )
+    mixed_precision: bool = shared.MIXED_PRECISION
+    shard: str | None = shared.SHARD

@@ -39,7 +39,7 @@ SMALL_SCHEDULE: dict[str, Any] = {
 }
 COLOR_SCHEDULE = SMALL_SCHEDULE | {"batch_size": 64, "epochs": 12}
 
-# These override a model's schedule under --start-from, and its sizes under --unit char.
+# These override a model's schedule under `start_from`, and its sizes under `unit` char.
 FINE_TUNING = {"epochs": 1, "learning_rate": 1e-3, "decay": 0.1, "decay_every": None}
 CHAR_SIZES = {"embedding": 96, "dropout": 0.1, "reminded": True}
 

@@ -20,7 +20,7 @@ class ModelSpec:
     Each spec is defined beside its network, and listed in `catalog.MODELS`.
     """
 
-    name: str  # as --model takes it and a checkpoint stores it
+    name: str  # as `model` takes it and a checkpoint stores it
     role: Role  # a blind speaker is given only the class
     network: Callable[[ModelConfig], Any]
     # The kinds of item that it trains on, each with the cached features that it reads there.
@@ -31,11 +31,11 @@ class ModelSpec:
     vocabulary: Callable[[Sequence[Item]], Vocabulary] | None = None
 
     sizes: ByPreset  # fields of `ModelConfig`
-    char_sizes: Mapping[str, Any] = field(default_factory=dict)  # overrides for --unit char
+    char_sizes: Mapping[str, Any] = field(default_factory=dict)  # overrides for `unit` char
     schedules: ByPreset  # fields of the training loop's `Schedule`
 
     needs_distractors: bool = False  # it learns from the distractors of a set of training trials
-    finetunes_encoder_on: tuple[str, ...] = ()  # the kinds of item that allow --finetune-encoder
+    finetunes_encoder_on: tuple[str, ...] = ()  # the kinds of item that allow `finetune_encoder`
     folds: int = 0  # if not 0, it is cross-validated on one set of trials
     l2_penalty: float = 0.0  # of a cross-validated model
     name_suffix: str = ""  # a cross-validated model is saved as TRIALS-SUFFIX

@@ -18,7 +18,7 @@ from pragcli.core.sequences import grouped, shuffled
 from pragcli.decoding.decoder import DecodingModels
 from pragcli.decoding.explain import explain
 from pragcli.decoding.settings import describe_settings
-from pragcli.evaluation.judging import choose_listener, listener_in
+from pragcli.evaluation.judging import choose_judge, listener_in
 from pragcli.items.pictures import Pictures
 from pragcli.metrics.accuracy import credit
 from pragcli.models.inputs import padded
@@ -150,7 +150,7 @@ class Gallery:
 
     def _listen(self, name: str, row: Row, trials: Sequence[Trial]) -> list[list[float]]:
         """Return the listener's scores of each trial's candidates, or none if it can't judge."""
-        if (judge := choose_listener(self._models, trials, _loadable(name), guides=())) is None:
+        if (judge := choose_judge(self._models, trials, _loadable(name), guides=())) is None:
             return []
         captions = [row.said[trial.id]["caption"] for trial in trials]
         return self._judges.setdefault(name, judge).model(captions, [t.candidates for t in trials])

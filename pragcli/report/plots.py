@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pragcli.core.sequences import grouped
-from pragcli.decoding.parameters import FLAGGED
+from pragcli.decoding.parameters import COMMON_PARAMETERS
 from pragcli.report.tables import title
 
 Sweep = dict[str, Any]
@@ -54,7 +54,9 @@ def sweep_plots(sweeps: Sequence[Sweep], narrow: bool = False) -> dict[str, Pict
     if not (metrics := qualities[:1] + successes + truths + ["words"] * ("words" in measured)):
         return {}
     qualities += truths
-    own = dict.fromkeys(n for sweep in sweeps for n in swept_weights(sweep) if n not in FLAGGED)
+    own = dict.fromkeys(
+        n for sweep in sweeps for n in swept_weights(sweep) if n not in COMMON_PARAMETERS
+    )
     figures = {
         "lambda": _against("lam", sweeps, metrics),
         "alpha": _against("alpha", sweeps, metrics),
@@ -127,8 +129,10 @@ def swept_weights(sweep: Sweep) -> list[str]:
     names = sweep["closest"]["settings"]
     values = {name: {point["settings"][name] for point in sweep["points"]} for name in names}
     numbers = (n for n in names if all(isinstance(value, int | float) for value in values[n]))
-    own = [name for name in numbers if name not in FLAGGED and len(values[name]) > 1]
-    return [name for name in names if name in FLAGGED and FLAGGED[name].sweep] + own
+    own = [name for name in numbers if name not in COMMON_PARAMETERS and len(values[name]) > 1]
+    return [
+        name for name in names if name in COMMON_PARAMETERS and COMMON_PARAMETERS[name].sweep
+    ] + own
 
 
 def through_closest(sweep: Sweep, *free: str) -> list[Point]:

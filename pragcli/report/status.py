@@ -1,17 +1,15 @@
 """Defines the `status` command. It loads no model, so it starts without torch."""
 
-from pathlib import Path
-
+from pragcli.options.resolving import command
+from pragcli.report.options import StatusOptions
 from pragcli.report.overview import main_artifacts, next_command, summary
 from pragcli.run.directory import Facts, Run
 from pragcli.run.results import saved_results, trial_scores
 
 
-def status(*, run: Path | str | None = None) -> Facts:
+@command(StatusOptions)
+def status(options: StatusOptions) -> Facts:
     """Return what a run holds, what is unfinished or out of date, and the next command.
-
-    Args:
-        run: The run directory. By default it is `PRAGCAP_RUN`, or else runs/default.
 
     Returns:
         The path of the `run`; its `artifacts`, each with a name, summary and fault; the names of
@@ -21,7 +19,7 @@ def status(*, run: Path | str | None = None) -> Facts:
     Example:
         >>> pragcli.status(run="runs/birds")["next"]
     """
-    run_dir = Run(run)
+    run_dir = Run(options.run)
     artifacts = main_artifacts(run_dir)
     faults = {artifact.name: run_dir.fault(artifact) for artifact in artifacts}
     current, outdated = saved_results(run_dir)

@@ -1,18 +1,18 @@
 """Defines the `report` command."""
 
 from importlib.metadata import version
-from pathlib import Path
 
-from pragcli.core import limits
-from pragcli.core.errors import output_suffix, within
+from pragcli.core.errors import output_suffix
 from pragcli.core.files import export, refuse_to_replace, write_text
 from pragcli.core.progress import log
 from pragcli.items.workspace import Workspace
 from pragcli.models.loading import Models
+from pragcli.options.resolving import command
 from pragcli.report import tables
 from pragcli.report.answers import answers, meanings
 from pragcli.report.gallery import Gallery
 from pragcli.report.gallery_rows import gallery_rows
+from pragcli.report.options import ReportOptions
 from pragcli.report.overview import summary
 from pragcli.report.page import render
 from pragcli.report.run_plots import sweep_plots, training_plots, truth_plots
@@ -21,26 +21,9 @@ from pragcli.run.results import saved_results
 from pragcli.study.results import with_studies
 
 
-def write_report(
-    *,
-    run: Path | str | None = None,
-    out: Path | str | None = None,
-    limit: int = 60,
-    explain: bool = True,
-    trust_remote_code: bool = False,
-    device: str = "cpu",
-    force: bool = False,
-) -> Facts:
+@command(ReportOptions)
+def write_report(options: ReportOptions) -> Facts:
     """Write one HTML file of the run's results, curves and captions, and export its table.
-
-    Args:
-        run: The run directory. By default it is `PRAGCAP_RUN`, or else runs/default.
-        out: The file to write. By default it is report.html in the run.
-        limit: The most trials of each set in the gallery.
-        explain: Whether to shade each word by its evidence, which loads the speakers.
-        trust_remote_code: Whether a Hugging Face model may run its own code.
-        device: "cpu", "cuda", "cuda:N", "mps" or "auto".
-        force: Whether to replace an existing `out`.
 
     Returns:
         The path of the `report`, its size in `bytes`, and the paths of the exported `tables`.
@@ -48,11 +31,10 @@ def write_report(
     Example:
         >>> pragcli.write_report(run="runs/birds", out="birds.html")["report"]
     """
-    within("--limit", limit, 1, limits.COUNT)
-    if out is not None:
-        output_suffix(Path(out), (".html", ".htm"))
-        refuse_to_replace(Path(out), force)
-    workspace = Workspace(run)
+    if options.out is not None:
+        output_suffix(options.out, (".html", ".htm"))
+        refuse_to_replace(options.out, options.force)
+    workspace = Workspace(options.run)
     about = [summary(workspace.data), summary(workspace.encoding)]
     results, outdated = saved_results(workspace.run)
     if outdated:
@@ -72,16 +54,18 @@ def write_report(
         exports=exports,
         sweeps=sweep_plots(workspace.run),
         training=training_plots(workspace.run),
-        sections=Gallery(Models(workspace, device, trust_remote_code), limit, explain).sections(
-            rows
-        ),
+        sections=Gallery(
+            Models(workspace, options.device, options.trust_remote_code),
+            options.limit,
+            options.explain,
+        ).sections(rows),
         not_in_gallery=not_in_gallery,
         outdated=outdated,
         all_outdated=_all_outdated(workspace.run),
     )
     for name, text in exports.items():
         write_text(workspace.run.path / "tables" / name, text)
-    path = workspace.run.path / "report.html" if out is None else Path(out)
+    path = workspace.run.path / "report.html" if options.out is None else options.out
     export(path, page, force=True)
     written = [str(workspace.run.path / "tables" / name) for name in exports]
     return {"report": str(path), "bytes": path.stat().st_size, "tables": written}

@@ -30,11 +30,11 @@ def lexicon_game(
             f"Priors and costs are shared: put them in the first lexicon, {first.path}."
         )
     if lexicon_prior and len(lexicon_prior) != len(lexicons):
-        raise UserError(f"--lexicon-prior needs {len(lexicons)} numbers, one for each lexicon.")
+        raise UserError(f"`lexicon_prior` needs {len(lexicons)} numbers, one for each lexicon.")
     game = exact.Game(_prior(first, prior), _costs(first, costs), alpha)
     with np.errstate(divide="ignore"):
         truth = np.log([lexicon.ordered_as(first) for lexicon in lexicons])
-    weights = _log_weights("--lexicon-prior", lexicon_prior or [1] * len(lexicons))
+    weights = _log_weights("`lexicon_prior`", lexicon_prior or [1] * len(lexicons))
     return game, truth, weights
 
 
@@ -57,14 +57,14 @@ def _by_name(option: str, given: Mapping[str, float], names: Sequence[str]) -> d
 
 
 def _prior(lexicon: Lexicon, given: Mapping[str, float]) -> np.ndarray:
-    weights = lexicon.prior | _by_name("--prior", given, lexicon.states)
+    weights = lexicon.prior | _by_name("`prior`", given, lexicon.states)
     if weights and (missing := [state for state in lexicon.states if state not in weights]):
-        raise UserError(f"--prior leaves out {format_list(missing)}.")
+        raise UserError(f"`prior` leaves out {format_list(missing)}.")
     return _log_weights("The prior", [weights.get(state, 1) for state in lexicon.states])
 
 
 def _costs(lexicon: Lexicon, given: Mapping[str, float]) -> np.ndarray:
-    costs = lexicon.costs | _by_name("--cost", given, lexicon.messages)
+    costs = lexicon.costs | _by_name("`costs`", given, lexicon.messages)
     for cost in costs.values():
         within("A cost", cost, 0, limits.COUNT)
     return np.array([costs.get(message, 0.0) for message in lexicon.messages])
@@ -78,10 +78,10 @@ def _log_weights(what: str, weights: Sequence[float]) -> np.ndarray:
 
 def issue_cells(lexicon: Lexicon, issue: Sequence[Sequence[str]]) -> np.ndarray:
     """Return the number of each state's cell. The issue must name every state once."""
-    names = _spelled("--issue", (state for cell in issue for state in cell), lexicon.states)
+    names = _spelled("`issue`", (state for cell in issue for state in cell), lexicon.states)
     counts = Counter(names)
     if odd := [state for state in lexicon.states if counts[state] != 1]:
-        raise UserError(f"--issue must name every state once, and doesn't for {format_list(odd)}.")
+        raise UserError(f"`issue` must name every state once, and doesn't for {format_list(odd)}.")
     numbers = (number for number, cell in enumerate(issue) for _ in cell)
     cells = dict(zip(names, numbers, strict=True))
     return np.array([cells[state] for state in lexicon.states])

@@ -5,7 +5,6 @@ An artifact is one stored result, such as a set of trials or a model. It is buil
 command that is killed resumes from the files that it left.
 """
 
-import os
 import shlex
 import shutil
 import time
@@ -20,11 +19,11 @@ from typing import Any
 from filelock import BaseFileLock, FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
-from pragcli.core import DEFAULT_RUN
 from pragcli.core.errors import UserError
 from pragcli.core.files import PARTIAL, file_fingerprint, fingerprint, read_json, write_json
 from pragcli.core.progress import log
 from pragcli.core.workers import ALONE, WorkerGroup
+from pragcli.options.config import CONFIG, keep_config
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -32,10 +31,6 @@ CAPTIONS = "captions.jsonl"
 _PACKAGES = ("pragcli", "torch", "timm", "transformers", "numpy", "scikit-learn")
 
 Facts = dict[str, Any]
-
-
-def default_run() -> Path:
-    return Path(os.environ.get("PRAGCAP_RUN") or DEFAULT_RUN)
 
 
 def refuse_newer(path: Path, stored: Any) -> None:
@@ -124,10 +119,10 @@ class Recipe:
 class Run:
     """Finds, checks and builds the artifacts of one run directory."""
 
-    def __init__(self, path: Path | str | None = None) -> None:
-        self.path = Path(path) if path is not None else default_run()
+    def __init__(self, path: Path | str) -> None:
+        self.path = Path(path)
         if self.path.is_file():
-            raise UserError(f"--run {self.path} is a file; name a folder.")
+            raise UserError(f"`run` {self.path} is a file; name a folder.")
 
     def find(self, name: str) -> Artifact | None:
         """Return the finished artifact of that name, or None."""
@@ -197,7 +192,7 @@ class Run:
             changed = [k for k in old | new if fingerprint(old.get(k)) != fingerprint(new.get(k))]
             raise UserError(
                 f"{existing.path} was made with different {', '.join(changed)}. "
-                "Pass --force to replace it, or use another --run."
+                "Pass `force` to replace it, or use another `run`."
             )
         return self.trusted(existing)
 
@@ -226,7 +221,7 @@ class Run:
     def finish(self, recipe: Recipe, facts: Facts) -> Artifact:
         """Write a draft's manifest and move it into place, replacing any older artifact."""
         folder, final = self.draft_path(recipe), self.path / recipe.name
-        for leftover in [*folder.glob(f"{PARTIAL}*"), folder / MANIFEST]:
+        for leftover in [*folder.glob(f"{PARTIAL}*"), folder / MANIFEST, folder / CONFIG]:
             leftover.unlink(missing_ok=True)
         files = sorted(folder.iterdir())
         manifest = Manifest(
@@ -241,6 +236,7 @@ class Run:
             versions=_versions(),
             finished_at=time.time(),
         )
+        keep_config(folder)
         write_json(folder / MANIFEST, manifest.model_dump())
         prefix = folder.name.rpartition("@")[0] + "@"
         final.parent.mkdir(parents=True, exist_ok=True)

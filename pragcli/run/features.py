@@ -77,5 +77,5 @@ def _opened(path: Path) -> h5py.File:
     except OSError as error:
         raise UserError(
             f"{path} can't be read ({first_line(error)}). If it is damaged, delete it and run "
-            "the prep command again with --force."
+            "the prep command again with `force`."
         ) from None

@@ -109,5 +109,5 @@ def _read(run: Run) -> dict[str, Facts]:
         isinstance(row, dict) and {"n", "metrics", "signature"} <= row.keys()
         for row in rows.values()
     ):
-        raise UserError(f"{path} is not the file that `score --save-as` keeps. Rename it.")
+        raise UserError(f"{path} is not the file that `pragcap score --save-as` keeps. Rename it.")
     return rows

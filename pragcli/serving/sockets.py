@@ -16,7 +16,7 @@ def listen(host: str, port: int) -> socket.socket:
         return socket.create_server((host, port), family=family, backlog=2048)
     except OSError as error:
         raise UserError(
-            f"Can't listen on {host}, port {port}: {error.strerror}. Choose another --port."
+            f"Can't listen on {host}, port {port}: {error.strerror}. Choose another `port`."
         ) from None
 
 

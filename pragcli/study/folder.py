@@ -26,10 +26,10 @@ def existing_study(run: Run, name: str, task: str | None = None) -> Path:
     if not ((folder := study_folder(run, name)) / PLAN).exists():
         known = format_list(plan.parent.name for plan in run.path.glob(f"studies/*/{PLAN}"))
         raise UserError(
-            f"{run.path} has no study '{name}', but {known or 'none'}. Check --task and --name."
+            f"{run.path} has no study '{name}', but {known or 'none'}. Check `task` and `name`."
         )
     if task and (own := read_plan(folder).task) != task:
-        raise UserError(f"The study '{name}' has the task {own}. Leave out --task {task}.")
+        raise UserError(f"The study '{name}' has the task {own}. Leave out `task` {task}.")
     return folder
 
 

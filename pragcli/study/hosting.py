@@ -47,7 +47,7 @@ def host_study(
             plan = settled_plan(folder, stored_plan(folder), task, material)
             responses = ResponseStore(folder, plan, changed_protocol(folder, options))
             if not responses.quota:
-                raise UserError("--practice leaves no question for a rater to answer.")
+                raise UserError("`practice` leaves no question for a rater to answer.")
             photos = _photos(material, responses)
             # Nothing is stored before this, so a refused option is not remembered.
             write_json(folder / PROTOCOL, responses.protocol.model_dump())

@@ -47,11 +47,11 @@ class Material:
         systems = numbered([self._system(Path(file)) for file in self.files])
         systems = systems or decoded_systems(run, saved_results(run)[0])
         if self.trials:
-            name = one_of("--trials", self.trials, {system.trials[0] for system in systems})
+            name = one_of("`trials`", self.trials, {system.trials[0] for system in systems})
             systems = [system for system in systems if system.trials[0] == name]
         elif not self.files:
             systems = [system for system in systems if system.trials[0] != EACH_ALONE] or systems
-        split = self.split and split_named(self.split, "--split")
+        split = self.split and split_named(self.split, "`split`")
         if not self.files and any(system.trials[1] == "test" for system in systems):
             split = split or "test"
         return [system for system in systems if split in (None, system.trials[1])]
@@ -77,6 +77,6 @@ class Material:
     def _system(self, file: Path) -> System:
         run, source = self.workspace.run, next(iter(read_results(file).values())).source
         if not source.startswith("captions/") or (captions := run.find(source)) is None:
-            raise UserError(f"{file} was not decoded in {run.path}. Name its run with --run.")
+            raise UserError(f"{file} was not decoded in {run.path}. Name its run with `run`.")
         name = captions.options["method"] if file.name == CAPTIONS else file.stem
         return System(name, run.trusted(captions), file=file)

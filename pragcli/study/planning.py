@@ -15,7 +15,7 @@ def plan_study(task: str, material: Material) -> Plan:
     record = all_tasks()[task]
     if not (questions := tuple(record.questions(material))):
         raise UserError(
-            f"There are no captions of trials that suit --task {task}. Run `pragcap decode` first."
+            f"There are no captions of trials that suit `task` {task}. Run `pragcap decode` first."
         )
     shown = {question.trials for question in questions} if record.shows_captions else set()
     systems = [system for system in material.systems if system.trials[0] in shown] if shown else []
@@ -45,6 +45,6 @@ def settled_plan(folder: Path, stored: Plan | None, task: str, material: Materia
     except UserError as error:  # the study holds its own captions, whatever became of the run's
         log.warning("%s", error)
     if stored.task != task or questions != stored.questions:
-        raise UserError(f"{folder} has begun with other questions. Start another with --name.")
+        raise UserError(f"{folder} has begun with other questions. Start another with `name`.")
     log.info("Going on with the questions that this study began with.")
     return stored

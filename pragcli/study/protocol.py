@@ -19,14 +19,6 @@ _FIXED = ("consent", "instructions", "practice", "checks", "allowed_failures", "
 _PROLIFICS_RULE = (
     "In a study of five minutes or more, Prolific allows rejection only after two failed checks."
 )
-_RANGES = {
-    "quota": (1, limits.COUNT),
-    "practice": (0, 100),
-    "checks": (0, 100),
-    "allowed_failures": (0, 100),
-    "min_seconds": (0, 3600),
-    "abandon_after": (0, 10_000),
-}
 
 
 class Protocol(Record):
@@ -60,15 +52,13 @@ class Protocol(Record):
 def checked_options(typed: Mapping[str, Any]) -> dict[str, Any]:
     """Return the options that were given, with the texts of their files, or raise `UserError`."""
     given = {name: value for name, value in typed.items() if value is not None}
-    for name, (low, high) in _RANGES.items():
-        within(_flag(name), given.get(name), low, high)
     for name in given.keys() & {"consent", "instructions"}:
         given[name] = read_text(Path(typed[name])).strip()
         within(f"The length of {typed[name]}", len(given[name]), 1, limits.SOURCE_CHARACTERS)
     if given.get("platform"):
-        given["platform"] = one_of("--platform", given["platform"], [PROLIFIC])
+        given["platform"] = one_of("`platform`", given["platform"], [PROLIFIC])
     if given.get("completion_url"):
-        require_web_address("--completion-url", given["completion_url"])
+        require_web_address("`completion_url`", given["completion_url"])
     return given
 
 
@@ -95,8 +85,8 @@ def changed_protocol(folder: Path, given: Mapping[str, Any]) -> Protocol:
     changed = [name for name in _FIXED if getattr(protocol, name) != getattr(stored, name)]
     if changed and has_begun(folder):
         raise UserError(
-            f"{folder} has begun, so its {_flag(changed[0])} can't change. Leave that option out, "
-            "or start another study with --name."
+            f"{folder} has begun, so its `{changed[0]}` can't change. Leave that option out, "
+            "or start another study with `name`."
         )
     _check_failures(protocol)
     return protocol
@@ -105,13 +95,9 @@ def changed_protocol(folder: Path, given: Mapping[str, Any]) -> Protocol:
 def _check_failures(protocol: Protocol) -> None:
     if protocol.most_failures >= max(1, protocol.checks):
         raise UserError(
-            f"{_PROLIFICS_RULE} Pass --checks 2, or for a shorter study --allowed-failures 0."
+            f"{_PROLIFICS_RULE} Pass `checks` 2, or for a shorter study `allowed_failures` 0."
             if protocol.allowed_failures is None
-            else "--allowed-failures must be fewer than --checks."
+            else "`allowed_failures` must be fewer than `checks`."
         )
     if protocol.platform == PROLIFIC and protocol.checks and not protocol.most_failures:
         log.warning("This study excludes a rater after one failed check. %s", _PROLIFICS_RULE)
-
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")

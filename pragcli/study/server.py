@@ -41,7 +41,7 @@ def make_app(
     """Return the application."""
     guard = Guard(
         token,
-        "Under another name than localhost, a study needs --token.",
+        "Under another name than localhost, a study needs `token`.",
         public_host=_host_of(public_url) if public_url else None,
     )
     app = guarded_app(guard, "The server can't save just now. Please try again later.")

@@ -63,4 +63,4 @@ def all_tasks() -> dict[str, Task]:
 
 def task_name(typed: str) -> str:
     """Return a task's name as it is spelled, or raise `UserError`."""
-    return one_of("--task", typed, all_tasks())
+    return one_of("`task`", typed, all_tasks())

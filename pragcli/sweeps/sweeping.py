@@ -1,7 +1,7 @@
 """Decoding and scoring every combination of some settings' values."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -15,18 +15,17 @@ from pragcli.core import limits
 from pragcli.core.errors import UserError, one_of
 from pragcli.core.files import write_json
 from pragcli.core.progress import log
-from pragcli.decoding.parameters import FLAGGED
 from pragcli.decoding.settings import Settings
 from pragcli.evaluation.judging import Judge
 from pragcli.items.workspace import TrialSet
 from pragcli.run.directory import CAPTIONS, Artifact, Facts, Recipe
 
 _NEEDED = {
-    "chair_s": "--objects",
-    "chair_i": "--objects",
-    "clip_score": "--clip-model",
-    "ref_clip_score": "--clip-model, and trials with references",
-    "support": "--verifier",
+    "chair_s": "`objects`",
+    "chair_i": "`objects`",
+    "clip_score": "`clip_model`",
+    "ref_clip_score": "`clip_model`, and trials with references",
+    "support": "`verifier`",
 }
 
 
@@ -44,23 +43,9 @@ class Swept:
     plots: list[Path]
 
 
-def as_lists(values: Mapping[str, Any]) -> dict[str, list[Any] | None]:
-    """Return each setting's values as a list, or None where it has none."""
-    return {
-        name: (list(given) or None)
-        if isinstance(given, Iterable) and not isinstance(given, str)
-        else None
-        if given is None
-        else [given]
-        for name, given in values.items()
-    }
-
-
 def settings_grid(defaults: Settings, given: Mapping[str, Sequence[Any]]) -> list[Settings]:
     """Return every combination of the given values and of the method's usual sweeps."""
     own = defaults.method.settings
-    for name in given.keys() & FLAGGED.keys() - own.keys():
-        defaults.given(**{name: given[name][0]})  # it has no effect, and must still be valid
     usual = {name: parameter.sweep for name, parameter in own.items() if parameter.sweep}
     axes = {
         name: sorted({own[name].checked(name, value) for value in values}, key=_numbers_first)
@@ -101,12 +86,12 @@ def choice_rule(
     # Ordinary captions reward the literal speaker, so only justifications choose by CIDEr-D.
     usual = overlaps[0] if trial_set.references in ("proxy", "given") else measured[0]
     floors, ceilings = (
-        _limits("--at-least", at_least, measured),
-        _limits("--at-most", at_most, measured),
+        _limits("`at_least`", at_least, measured),
+        _limits("`at_most`", at_most, measured),
     )
     if crossed := [name for name in floors if floors[name] > ceilings.get(name, math.inf)]:
-        raise UserError(f"--at-least is above --at-most for {crossed[0]}.")
-    rule: Facts = {"choose_by": one_of("--choose-by", by or usual, measured), "at_least": floors}
+        raise UserError(f"`at_least` is above `at_most` for {crossed[0]}.")
+    rule: Facts = {"choose_by": one_of("`choose_by`", by or usual, measured), "at_least": floors}
     rule |= {"at_most": ceilings} if ceilings else {}
     if not by and usual == "accuracy" and (not referenced or truth.identity):
         rule["near"] = {name: m for name, m in NEAR.items() if name not in {*floors, *ceilings}}
@@ -142,7 +127,7 @@ def score_sweep(
         if "log_prob" in named - measures.keys():
             raise UserError(
                 "The server gave no log-probabilities, so a sweep can't choose by log_prob. "
-                "Name another metric in --choose-by, --at-least or --at-most."
+                "Name another metric in `choose_by`, `at_least` or `at_most`."
             )
         metrics = {n: each.clustered(clusters.of_trials).summary() for n, each in measures.items()}
         return {
@@ -169,12 +154,12 @@ def score_sweep(
     run.touch(sweep, behaviour=captioner.behaviour)
     summary = summarize(sweep)
     if "near" in rule and not NEAR.keys() & summary["closest"]["metrics"].keys():
-        log.warning("Neither fluency nor truth is measured; add --clip-model or --verifier.")
+        log.warning("Neither fluency nor truth is measured; add `clip_model` or `verifier`.")
     if summary["best"] is None:
-        missed = " and ".join(f"--at-{end}" for end in ("least", "most") if rule.get(f"at_{end}"))
+        missed = " and ".join(f"`at_{end}`" for end in ("least", "most") if rule.get(f"at_{end}"))
         log.warning(
-            "No setting of %s reaches %s, so none is chosen. `decode --sweep %s` takes the "
-            "closest.",
+            "No setting of %s reaches %s, so none is chosen. "
+            "`pragcap decode --sweep %s` takes the closest.",
             *(method, missed, trial_set.name),
         )
     return sweep

@@ -53,7 +53,7 @@ def naming_columns(names: Mapping[str, str | int] | None) -> Iterator[None]:
         _CHOSEN.reset(token)
     for name, headers in typed.items():
         if unused := [header for header in headers if (name, header) not in choices.found]:
-            raise UserError(f"--column {name}={unused[0]} fits no table that was read.")
+            raise UserError(f"`column` {name}={unused[0]} fits no table that was read.")
 
 
 @lru_cache(maxsize=2**12)
@@ -120,7 +120,7 @@ def our_names(place: str, header: Sequence[str], columns: Columns) -> list[str]:
 
 def _require_plain_choice(place: str, name: str, read: str, rivals: Sequence[str]) -> None:
     """Raise `UserError` unless the column that is read is called just what it must hold."""
-    listed, advice = format_list(f"'{rival}'" for rival in rivals), f"--column {name}=HEADER"
+    listed, advice = format_list(f"'{rival}'" for rival in rivals), f"`column` {name}=HEADER"
     if plain(read).rstrip("0123456789") not in (name, f"{name}s"):
         raise UserError(f"{place}: the {name} could be '{read}' or {listed}. Choose with {advice}.")
     log.warning("%s: reading '%s', and not %s. To choose, pass %s.", place, read, listed, advice)
@@ -133,11 +133,11 @@ def missing_column(place: str, header: Sequence[str], required: Columns) -> Miss
     )
     found = format_list((f"'{cell[:40]}'" for cell in header if cell), 12) or "no header"
     if typed := _typed(name, required)[1]:
-        return MissingColumn(f"{place}: --column names '{typed[0]}', but it has {found}.")
+        return MissingColumn(f"{place}: `column` names '{typed[0]}', but it has {found}.")
     accepted = sorted(required[name], key=lambda alias: alias != name)
     return MissingColumn(
         f"{place}: no '{name}' column. It has {found}, and pragcap accepts "
-        f"{format_list(accepted, 8)}. Rename one, or pass --column {name}=HEADER. "
+        f"{format_list(accepted, 8)}. Rename one, or pass `column` {name}=HEADER. "
         "If there is no header, give each column's number."
     )
 

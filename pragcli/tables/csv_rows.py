@@ -133,6 +133,6 @@ def _implied_header(path: Path, rows: Grid, width: int, required: Columns) -> li
         else:
             raise UserError(
                 f"{path} has no header, and its column {place + 1} holds single words such as "
-                f"'{cells[0][:40]}'. Number the columns: --column {id_name}=1 --column {name}=2."
+                f"'{cells[0][:40]}'. Number the columns: `column` {id_name}=1 `column` {name}=2."
             )
     return header

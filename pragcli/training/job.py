@@ -1,6 +1,6 @@
 """Carry out a training plan, and store the model in the run."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +11,6 @@ from pragcli.core.progress import log
 from pragcli.core.workers import ShardFinished, WorkerGroup
 from pragcli.run.directory import Facts, Recipe, command_line
 from pragcli.training.loop import fit
-from pragcli.training.options import TrainOptions
 from pragcli.training.plan import TrainingPlan
 from pragcli.training.task import make_task
 
@@ -88,8 +87,13 @@ def _stored_options(plan: TrainingPlan) -> Facts:
 
 def _command(plan: TrainingPlan) -> str:
     """Return the command line that trains the same model again."""
-    given, defaults = asdict(replace(plan.options, name=plan.name)), asdict(TrainOptions())
-    flags = {name: value for name, value in given.items() if value != defaults[name]}
-    flags["lambda"], flags["no_class"] = flags.pop("lam", None), not flags.pop("use_class", True)
+    given = {
+        k: v
+        for k, v in plan.options
+        if plan.options.is_given(k) and k not in ("run", "device", "force")
+    }
+    given["lambda"], given["no_class"] = given.pop("lam", None), not given.pop("use_class", True)
     start = plan.start and plan.start.name
-    return command_line("train", {"model": plan.config.model} | flags | {"start_from": start})
+    return command_line(
+        "train", {"model": plan.config.model} | given | {"name": plan.name, "start_from": start}
+    )

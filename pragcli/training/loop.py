@@ -141,7 +141,7 @@ def take_step(
 
 def _finite(loss: Tensor | float) -> float:
     if not math.isfinite(loss):
-        raise UserError("Training diverged: the loss is not a number. Lower --learning-rate.")
+        raise UserError("Training diverged: the loss is not a number. Lower `learning_rate`.")
     return float(loss)
 
 

@@ -16,12 +16,12 @@ from pragcli.training.pragmatic import PragmaticLosses, Reward
 class TrainingObjective:
     """An objective's loss, its default weight, and what it needs besides the captions."""
 
-    name: str  # as --objective takes it and a run stores it
+    name: str  # as `objective` takes it and a run stores it
     loss: Callable[[PragmaticLosses, Reward], Loss]
     lam: float  # the default weight of the likelihood
     # It adds a term to the likelihood, and by default fine-tunes the run's speaker.
     pragmatic: bool = True
-    contrastive: bool = False  # it compares the target with distractors, at a --temperature
+    contrastive: bool = False  # it compares the target with distractors, at a `temperature`
     rewarded: bool = False  # a trained listener rewards the samples of a trained speaker
 
 

@@ -1,64 +1,87 @@
-"""The options of `train`, and the checks of them that need no run."""
+"""Declares the options of `pragcap train`."""
 
-from dataclasses import dataclass
+from pathlib import Path
 
 from pragcli.core import limits
-from pragcli.core.errors import UserError, one_of, within
-from pragcli.items.workspace import plain_name
-from pragcli.models.catalog import model_names
-from pragcli.models.listening import RESERVED_NAMES
 from pragcli.models.presets import PRESETS
-from pragcli.training.objectives import LIKELIHOOD, OBJECTIVES
+from pragcli.options import shared
+from pragcli.options.record import Layer, Options, option
+
+_OBJECTIVE = "Objective"
 
 
-@dataclass(frozen=True, kw_only=True)
-class TrainOptions:
-    """The options that decide which model `train` makes. `pragcap train --help` explains each."""
+class TrainOptions(Options):
+    """Train a speaker or a listener. If stopped, the same command resumes.
 
-    model: str | None = None
-    name: str | None = None
-    objective: str = LIKELIHOOD.name
-    lam: float | None = None
-    temperature: float = 1.0
-    start_from: str | None = None
-    listener: str | None = None
-    trials: str | None = None
-    use_class: bool = True
-    finetune_encoder: bool = False
-    unit: str = "word"
-    half: int | None = None
-    max_length: int | None = None
-    preset: str | None = None
-    epochs: int | None = None
-    batch_size: int | None = None
-    learning_rate: float | None = None
-    limit: int | None = None
-    mixed_precision: bool = False
-    seed: int = 0
+    Example: `pragcap train --model attend --epochs 10`
+    """
 
-    def __post_init__(self) -> None:
-        for field, choices in (
-            ("model", model_names()),
-            ("objective", OBJECTIVES),
-            ("unit", ("word", "char")),
-            ("preset", PRESETS),
-        ):
-            if (value := getattr(self, field)) is not None:
-                object.__setattr__(self, field, one_of(_flag(field), value, choices))
-        for field, low, high in (
-            ("half", 1, 2),
-            ("max_length", 2, limits.CAPTION_CHARACTERS + 1),
-            ("lam", 0, 1),
-            ("temperature", 0.01, 100),
-            ("learning_rate", 1e-9, 1),
-            ("epochs", 1, limits.COUNT),
-            ("batch_size", 1, limits.COUNT),
-            ("limit", 1, limits.COUNT),
-        ):
-            within(_flag(field), getattr(self, field), low, high)
-        if self.name is not None and plain_name(self.name) in RESERVED_NAMES:
-            raise UserError(f"--name {self.name} already means something to --listener.")
+    command = "train"
 
+    model: str | None = option(
+        None,
+        "attend (the default on photos), show-tell, blind or listener; on colours, color; on TUNA, "
+        "learned-s1, learned-s0, published-s1 or published-s0.",
+        placeholder="NAME",
+    )
+    name: str | None = option(None, "A name for it. Default: that of `objective` or `model`.")
+    use_class: bool = option(
+        True, "Tell the model the class, if there are classes.", flag="--class/--no-class"
+    )
+    finetune_encoder: bool = option(False, "Train show-tell's encoder too, in the second half.")
+    unit: str = option("word", "word or char.", choices=("word", "char"))
+    half: int | None = option(
+        None, "1 or 2: use that half of the data, so the other can judge.", between=(1, 2)
+    )
+    max_length: int | None = option(
+        None,
+        "Tokens of a caption to learn. Default: 50 words, 240 characters.",
+        between=(2, limits.CAPTION_CHARACTERS + 1),
+    )
+    preset: str | None = option(None, "small or paper. Default: the run's.", choices=PRESETS)
+    epochs: int | None = option(None, "Default: the preset's.", between=shared.POSITIVE)
+    learning_rate: float | None = option(None, "Default: the preset's.", between=(1e-9, 1))
+    objective: str = option(
+        "likelihood", "likelihood, vis-exp, mmi or mmi-margin.", group=_OBJECTIVE
+    )
+    lam: float | None = option(
+        None,
+        "Weight of the likelihood against the objective, 0 to 1.",
+        flag="--lambda",
+        between=(0, 1),
+        group=_OBJECTIVE,
+    )
+    temperature: float = option(
+        1.0, "mmi, mmi-margin: divides the log-likelihoods.", between=(0.01, 100), group=_OBJECTIVE
+    )
+    start_from: str | None = option(
+        None,
+        "A speaker to fine-tune. Default: the run's, but none for likelihood.",
+        group=_OBJECTIVE,
+        placeholder="MODEL",
+    )
+    guide: str | None = option(
+        None,
+        "vis-exp: the trained listener that rewards.",
+        aliases=("listener",),
+        group=_OBJECTIVE,
+        placeholder="MODEL",
+    )
+    trials: str | None = option(
+        None,
+        "mmi: a set with a train split. Default: look-alikes. TUNA: the domain.",
+        group=_OBJECTIVE,
+        placeholder="NAME",
+    )
+    run: Path = shared.RUN
+    device: str = shared.DEVICE
+    mixed_precision: bool = shared.MIXED_PRECISION
+    batch_size: int | None = shared.BATCH_SIZE
+    limit: int | None = shared.LIMIT
+    seed: int = shared.SEED
+    force: bool = shared.FORCE
 
-def _flag(field: str) -> str:
-    return "--lambda" if field == "lam" else f"--{field.replace('_', '-')}"
+    def defaults(self) -> list[Layer]:
+        from pragcli.training.plan import training_defaults  # it needs torch
+
+        return training_defaults(self)

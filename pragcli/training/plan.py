@@ -1,17 +1,19 @@
 """Turn the options of `train` into a plan: which model learns from what, and where it starts."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from pragcli.core.errors import UserError, one_of
 from pragcli.core.records import Item
 from pragcli.core.sequences import shuffled
 from pragcli.core.text import Vocabulary
-from pragcli.items.workspace import TrialSet, Workspace
-from pragcli.models.catalog import MODELS, models_for
+from pragcli.items.workspace import TrialSet, Workspace, plain_name
+from pragcli.models.catalog import MODELS, model_names, models_for
 from pragcli.models.checkpoints import BEST, ModelConfig, load_checkpoint
+from pragcli.models.listening import RESERVED_NAMES
 from pragcli.models.loading import ModelHandle, Models
 from pragcli.models.specs import ModelSpec
+from pragcli.options.record import Layer
 from pragcli.training.loop import Schedule
 from pragcli.training.objectives import OBJECTIVES, TrainingObjective
 from pragcli.training.options import TrainOptions
@@ -58,23 +60,57 @@ class TrainingPlan:
 
     @property
     def schedule(self) -> Schedule:
-        """Return the preset's schedule, overridden by the options that the user gave."""
+        """Return the preset's schedule, with the values that the options have."""
         defaults = self.spec.schedule_for(self.preset, fine_tuning=self.start is not None)
-        given = {k: value for k, value in asdict(self.options).items() if k in defaults and value}
+        given = {name: value for name, value in self.options if name in defaults and value}
         return Schedule(**defaults | given, seed=self.options.seed)
+
+
+def training_defaults(options: TrainOptions) -> list[Layer]:
+    """Return what the run, the objective and the model's preset leave to say."""
+    objective, preset, start, spec = _chosen(
+        Models(Workspace(options.run), options.device), options
+    )
+    schedule = spec.schedule_for(preset, fine_tuning=start is not None)
+    return [
+        Layer(
+            "the run", {"model": spec.name, "preset": preset, "start_from": start and start.name}
+        ),
+        Layer(
+            f"the default of {objective.name}",
+            {"lam": objective.lam} if objective.pragmatic else {},
+        ),
+        Layer(
+            f"the preset {preset}",
+            {k: schedule[k] for k in schedule if k in TrainOptions.model_fields},
+        ),
+    ]
+
+
+def _chosen(
+    models: Models, options: TrainOptions
+) -> tuple[TrainingObjective, str, ModelHandle | None, ModelSpec]:
+    """Return the objective, the preset, the speaker to start from, and the model's spec."""
+    objective = OBJECTIVES[one_of("`objective`", options.objective, OBJECTIVES)]
+    if options.name is not None and plain_name(options.name) in RESERVED_NAMES:
+        raise UserError(f"`name` {options.name} already means a listener.")
+    options = options.replace(
+        model=options.model and one_of("`model`", options.model, model_names())
+    )
+    preset = options.preset or models.workspace.data.options["preset"]
+    start = _starting_speaker(models, options, objective)
+    return objective, preset, start, _choose_model(models.workspace, options.model, start)
 
 
 def plan_training(models: Models, options: TrainOptions) -> TrainingPlan:
     """Return the plan that the options ask for, or raise a `UserError` if the run can't meet it."""
-    workspace, objective = models.workspace, OBJECTIVES[options.objective]
-    preset = options.preset or workspace.data.options["preset"]
-    start = _starting_speaker(models, options, objective)
-    spec = _choose_model(workspace, options.model, start)
+    workspace = models.workspace
+    objective, preset, start, spec = _chosen(models, options)
     if options.finetune_encoder and (start or workspace.kind.name not in spec.finetunes_encoder_on):
         able = (f"{s.name}, on {kind}" for s in MODELS for kind in s.finetunes_encoder_on)
-        raise UserError(f"--finetune-encoder is for a new --model {', or '.join(able)}.")
+        raise UserError(f"`finetune_encoder` is for a new `model` {', or '.join(able)}.")
     if objective.pragmatic and (spec.is_listener or spec.cross_validated):
-        raise UserError(f"--objective {objective.name} is not for --model {spec.name}.")
+        raise UserError(f"`objective` {objective.name} is not for `model` {spec.name}.")
     trials = _trial_set(workspace, options.trials, spec, objective)
     items, half = _train_items(workspace, trials if spec.cross_validated else None), options.half
     if start and start.artifact:
@@ -103,23 +139,23 @@ def plan_training(models: Models, options: TrainOptions) -> TrainingPlan:
     )
     _refuse_unused_options(plan)
     if start and start.name == plan.name:
-        raise UserError(f"--name {plan.name} is the speaker that this starts from; choose another.")
+        raise UserError(f"`name` {plan.name} is the speaker that this starts from; choose another.")
     return plan
 
 
 def _refuse_unused_options(plan: TrainingPlan) -> None:
     options = plan.options
     for option, is_unused in {
-        "--lambda": options.lam is not None and not plan.objective.pragmatic,
-        "--temperature": options.temperature != 1 and not plan.objective.contrastive,
-        "--listener": options.listener and not plan.reward,
-        "--trials": options.trials and not plan.trials,
-        "--unit": options.unit not in ("word", plan.config.unit),
-        "--no-class": not options.use_class and plan.config.classes,
+        "`lam`": options.lam is not None and not plan.objective.pragmatic,
+        "`temperature`": options.temperature != 1 and not plan.objective.contrastive,
+        "`guide`": options.guide and not plan.reward,
+        "`trials`": options.trials and not plan.trials,
+        "`unit`": options.unit not in ("word", plan.config.unit),
+        "Turning off `use_class`": not options.use_class and plan.config.classes,
     }.items():
         if is_unused:
             raise UserError(
-                f"{option} has no effect on --model {plan.spec.name} with --objective "
+                f"{option} has no effect on `model` {plan.spec.name} with `objective` "
                 f"{plan.objective.name}. Leave it out; `pragcap train --help` says what reads it."
             )
 
@@ -128,9 +164,9 @@ def _reward_listener(models: Models, options: TrainOptions, speaker: ModelConfig
     """Return the trained listener that rewards the speaker for naming the class."""
     if not speaker.classes:
         raise UserError(
-            f"--objective {options.objective} rewards naming the class, so it needs classes."
+            f"`objective` {options.objective} rewards naming the class, so it needs classes."
         )
-    if not (listener := models.trained_listener(options.listener)).knows_classes:
+    if not (listener := models.trained_listener(options.guide, "`guide`")).knows_classes:
         raise UserError(f"{listener.name} is not told the classes, so it can't reward naming one.")
     return listener
 
@@ -148,29 +184,29 @@ def _starting_speaker(
             and not {"objective", "start_from"} & artifact.options.keys()
         ]
         if len(plain) > 1:
-            raise UserError(f"Choose the speaker to fine-tune: --start-from {'|'.join(plain)}.")
+            raise UserError(f"Choose the speaker to fine-tune: `start_from` {'|'.join(plain)}.")
         if not plain and objective.rewarded:
             raise UserError(
-                f"--objective {objective.name} fine-tunes a speaker. Run `pragcap train` first."
+                f"`objective` {objective.name} fine-tunes a speaker. Run `pragcap train` first."
             )
         name = plain[0] if plain else None
-    return None if name is None else models.trained_speaker(name, "--start-from")
+    return None if name is None else models.trained_speaker(name, "`start_from`")
 
 
 def _choose_model(workspace: Workspace, name: str | None, start: ModelHandle | None) -> ModelSpec:
     """Return the spec of the starting speaker, of the named model, or of the run's default."""
     kind = workspace.kind.name
     if not (specs := models_for(workspace.kind)):
-        raise UserError(f"Nothing is trained on {kind}. Give `decode` a pretrained --speaker.")
+        raise UserError(f"Nothing is trained on {kind}. Give `decode` a pretrained `speaker`.")
     if start and start.artifact:
         if name not in (None, own := start.artifact.options["model"]):
-            raise UserError(f"{start.name} is a --model {own}, not {name}.")
+            raise UserError(f"{start.name} is a `model` {own}, not {name}.")
         return specs[own]
     cached = workspace.encoding.facts["shapes"]
     name = name or next(spec.name for spec in specs.values() if spec.reads[kind] in cached)
-    spec = specs[one_of(f"On {kind}, --model", name, specs)]
+    spec = specs[one_of(f"On {kind}, `model`", name, specs)]
     if spec.reads[kind] not in (None, *cached):
-        raise UserError(f"--model {name} needs the grid. Prepare again with --grid --force.")
+        raise UserError(f"`model` {name} needs the grid. Prepare again with `grid` `force`.")
     return spec
 
 
@@ -206,7 +242,7 @@ def _new_config(
     use_class = options.use_class and spec.class_input != "never"
     classes = sorted({item.label for item in workspace.items.values() if item.label and use_class})
     if spec.class_input == "only" and not classes:
-        raise UserError(f"--model {spec.name} sees only the class, so it needs data with classes.")
+        raise UserError(f"`model` {spec.name} sees only the class, so it needs data with classes.")
     reads = None if spec.class_input == "instead" and classes else spec.reads[workspace.kind.name]
     unit = workspace.kind.word_unit if options.unit == "word" else options.unit
     if spec.vocabulary:

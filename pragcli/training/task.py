@@ -73,7 +73,7 @@ def _examples(plan: TrainingPlan) -> list[Example]:
     encoded = [(item, vocabulary.encode(text)) for item in plan.items for text in item.captions]
     if cut := [len(tokens) for _, tokens in encoded if len(tokens) > longest]:
         log.warning(
-            "%d of %d captions are cut to %d tokens. `--max-length %d` keeps them whole.",
+            "%d of %d captions are cut to %d tokens. `max_length` %d keeps them whole.",
             *(len(cut), len(encoded), longest, max(cut)),
         )
     return [

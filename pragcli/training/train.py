@@ -1,31 +1,20 @@
 """The `train` command."""
 
-from pathlib import Path
-from typing import Any
-
 from pragcli.core.workers import WorkerGroup
 from pragcli.items.workspace import Workspace
 from pragcli.models.loading import Models
+from pragcli.options.resolving import command
 from pragcli.run.directory import Facts
 from pragcli.training.job import train_or_reuse
 from pragcli.training.options import TrainOptions
 from pragcli.training.plan import plan_training
 
 
-def train(
-    *, run: Path | str | None = None, device: str = "cpu", force: bool = False, **options: Any
-) -> Facts:
+@command(TrainOptions)
+def train(options: TrainOptions) -> Facts:
     """Train a speaker or a listener on a run's data, and store it in the run.
 
     A finished model is reused, and an interrupted training resumes.
-
-    Args:
-        run: The run directory. The default is `PRAGCAP_RUN`, or else runs/default.
-        device: `cpu`, `cuda`, `cuda:N`, `mps` or `auto`.
-        force: Train again, and replace a stored model of the same name.
-        **options: The other options of `pragcap train`, such as `model`, `name`, `objective`,
-            `preset`, `epochs` and `seed`. `--lambda` is `lam` and `--class` is `use_class`.
-            `pragcli.training.options.TrainOptions` lists them all, with their types.
 
     Returns:
         A dictionary with the model's `name`, the `best_epoch` whose weights were kept, that
@@ -38,6 +27,6 @@ def train(
         >>> facts["name"], facts["measure"]
         ('attend', 'cider_d')
     """
-    train_options, workspace, workers = TrainOptions(**options), Workspace(run), WorkerGroup.join()
-    plan = plan_training(Models(workspace, device), train_options)
-    return train_or_reuse(plan, workers, force)
+    workers = WorkerGroup.join()
+    plan = plan_training(Models(Workspace(options.run), options.device), options)
+    return train_or_reuse(plan, workers, options.force)

@@ -12,84 +12,74 @@ from pragcli.core.records import Answers, Trial
 from pragcli.datasets.cub import CubFolder
 from pragcli.items.workspace import ANSWERS, Workspace, write_trials
 from pragcli.models.dtypes import dtype_options, in_dtype, recorded_dtype
-from pragcli.models.options import ModelOptions
+from pragcli.models.loading import Models
 from pragcli.run.directory import Facts
 from pragcli.run.records import records_fingerprint
 from pragcli.trials import answers as readers
 from pragcli.trials.issues import issue_trials
+from pragcli.trials.options import BuildIssuesOptions
 from pragcli.trials.questions import ask
 
 
 def collect_answers(
-    workspace: Workspace,
-    table: Path | str | None,
-    vqa: tuple[Path | str, Path | str] | None,
-    questions: Sequence[str],
-    model_options: ModelOptions,
-    name: str,
-    force: bool,
+    workspace: Workspace, options: BuildIssuesOptions
 ) -> tuple[Answers, str, Facts]:
     """Return each photo's answer to each issue, their source in words, and what a recipe adds.
 
-    Under `--dtype auto`, a model answers in the type in which the stored trials `name` were made,
+    Under `dtype` auto, a model answers in the type in which the stored trials `name` were made,
     unless `force` replaces them.
     """
     computed: Facts = {}
-    items, held_out = (
-        list(workspace.items.values()),
-        workspace.split("val") + workspace.split("test"),
-    )
-    if table:
-        answers, source = readers.read_answer_table(Path(table), items), Path(table).name
-    elif vqa:
-        answers, source = readers.read_vqa(*map(Path, vqa)), "VQA"
-    elif questions:
-        models, ids = model_options.models(workspace, force=force), [item.id for item in held_out]
-        earlier = [made for made in workspace.run.all("trials") if made.options["name"] == name]
-        if earlier and not force and chosen_dtype(model_options.dtype) is None:
+    items = list(workspace.items.values())
+    if options.table:
+        answers, source = readers.read_answer_table(options.table, items), options.table.name
+    elif options.vqa:
+        answers, source = readers.read_vqa(*options.vqa), "VQA"
+    elif options.questions:
+        models = Models.of(options, workspace, force=options.force)
+        ids = [item.id for item in workspace.split("val") + workspace.split("test")]
+        earlier = [
+            old for old in workspace.run.all("trials") if old.options["name"] == options.name
+        ]
+        if earlier and not options.force and chosen_dtype(options.dtype) is None:
             models = in_dtype(models, recorded_dtype(earlier[-1]))
-        answers = {question: ask(models, model_options, question, ids) for question in questions}
+        answers = {each: ask(models, options, each, ids) for each in options.questions}
         source, computed = "a model's answers", dtype_options(models)
     elif workspace.data.manifest.command == "prep-cub":
         answers, source = readers.read_cub_attributes(
             CubFolder.find(workspace.photos.parent), items
         )
     else:
-        raise UserError("Say where the issues come from: --table, --vqa or --question.")
+        raise UserError("Say where the issues come from: `table`, `vqa` or `questions`.")
     return answers, source, computed
 
 
 def store_issue_trials(
     workspace: Workspace,
     answers: Answers,
-    *,
     source: str,
     computed: Facts,
-    name: str,
-    side: int,
-    size: int,
-    skip_no: bool,
-    seed: int,
-    force: bool,
+    options: BuildIssuesOptions,
 ) -> dict[str, int]:
     """Write a set of trials for val and one for test, and count the issues and the trials."""
+    name, side, size, seed = options.name, options.side, options.size, options.seed
     counts, made = {}, []
     issues: set[str] = set()
     for split in ("val", "test"):
         photos = {item.id: item for item in workspace.split(split)}
-        trials = issue_trials(answers, photos, side, seed, size, skip_no=skip_no)
+        trials = issue_trials(answers, photos, side, seed, size, skip_no=bool(options.table))
         listed = _possible_answers(answers, {str(trial.issue) for trial in trials})
         content = fingerprint([listed, records_fingerprint(trials)])
-        options = {"side": side, "size": size, "seed": seed, "answers": content} | computed
+        key = {"side": side, "size": size, "seed": seed, "answers": content} | computed
         if trials:
             write = partial(_write, trials=trials, answers=answers, issues=listed, source=source)
-            recipe = workspace.trials_recipe("build-issues", name, split, options)
-            made.append(workspace.run.make(recipe, write, force))
+            recipe = workspace.trials_recipe("build-issues", name, split, key)
+            made.append(workspace.run.make(recipe, write, options.force))
         counts[split] = len(trials)
         issues |= listed.keys()
     if not issues:
         raise UserError("No issue has different answers for two photos of val, or two of test.")
-    workspace.retire_trials(lambda old: old.options["name"] == name, made, force)
+    workspace.retire_trials(lambda old: old.options["name"] == name, made, options.force)
     if unused := len(answers) - len(issues):
         log.info("%d issues give no trial: they don't divide the photos, or weren't drawn.", unused)
     return {"issues": len(issues)} | counts

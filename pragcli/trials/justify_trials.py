@@ -28,7 +28,7 @@ def choose_trials(
         held_out = workspace.split("val") + workspace.split("test")
         trials = justify.family_trials(held_out, species, distractors, seed)
     elif distractors > 1:
-        raise UserError("--references names each trial's one distractor; leave out --distractors.")
+        raise UserError("`references` names each trial's one distractor; leave out `distractors`.")
     else:
         trials = justify.read_justifications(
             Path(references), list(workspace.items.values()), species, excluded_raters

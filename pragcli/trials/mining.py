@@ -22,6 +22,7 @@ from pragcli.photos.opening import BadPhoto
 from pragcli.run.directory import CAPTIONS, Artifact, Facts
 from pragcli.trials import pairs
 from pragcli.trials.neighbours import nearest
+from pragcli.trials.options import MinePairsOptions
 from pragcli.trials.pairings import read_pairings
 from pragcli.trials.shared_objects import shared_object_trials
 
@@ -54,20 +55,10 @@ class PairMiner:
     force: bool
 
     @classmethod
-    def for_split(
-        cls,
-        workspace: Workspace,
-        model_options: ModelOptions,
-        split: str,
-        size: int,
-        seed: int,
-        force: bool,
-    ) -> "PairMiner":
+    def for_split(cls, workspace: Workspace, options: MinePairsOptions) -> "PairMiner":
         """Return a miner over the items of one split."""
-        models, photos = (
-            model_options.models(workspace, force=force),
-            workspace.trial_set(EACH_ALONE, split),
-        )
+        models = Models.of(options, workspace, force=options.force)
+        photos = workspace.trial_set(EACH_ALONE, options.split)
         if workspace.kind.content is None:
             raise UserError(
                 f"The {workspace.kind.name} come with their distractors; there is nothing to mine."
@@ -75,7 +66,10 @@ class PairMiner:
         items = workspace.split(photos.split)
         # Where only some items came with distractors, the others are the ones that need them.
         stored = [item.id for item in items if not item.among] or [item.id for item in items]
-        return cls(workspace, models, photos, stored, shuffled(stored, seed), size, seed, force)
+        ids = shuffled(stored, options.seed)
+        return cls(
+            workspace, models, photos, stored, ids, options.size, options.seed, options.force
+        )
 
     def write_easy_and_hard(self, model_options: ModelOptions) -> list[Facts]:
         """Write the easy pairs, and the hard pairs too if there is a speaker to caption them."""
@@ -90,7 +84,7 @@ class PairMiner:
         if captioner is None:
             log.warning(
                 "The hard set needs a speaker's captions. Run `pragcap train`, or pass "
-                "--speaker with a Hugging Face id, and then this command again."
+                "`speaker` with a Hugging Face id, and then this command again."
             )
             return written
         [captions] = captioner.caption(
@@ -156,7 +150,7 @@ class PairMiner:
         different = dict.fromkeys(self._original.values()) if self._original else self.stored
         items = [self.workspace.items[id_] for id_ in different]
         if not any(item.captions for item in items):
-            raise UserError("--same-object needs photos with captions, in English.")
+            raise UserError("`same_object` needs photos with captions, in English.")
         trials = shared_object_trials(items, count, self.size, self.seed)
         return trials, {"clusters": len(trials) // count}
 

@@ -1,7 +1,6 @@
 """Putting a question to a pretrained model, to partition photos by its answers."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from pragcli.core.errors import UserError
 from pragcli.core.progress import progress
@@ -11,7 +10,7 @@ from pragcli.decoding.decoder import DecodingModels, decode
 from pragcli.decoding.methods import literal
 from pragcli.decoding.settings import Settings
 from pragcli.models.loading import Models
-from pragcli.models.options import ModelOptions
+from pragcli.models.options import SpeakerOptions
 from pragcli.models.presets import DEFAULT_SPEAKER
 from pragcli.trials.answers import plain_answer
 
@@ -20,15 +19,15 @@ _PHOTOS_AT_ONCE = 16
 
 
 def ask(
-    models: Models, options: ModelOptions, question: str, ids: Sequence[str]
+    models: Models, options: SpeakerOptions, question: str, ids: Sequence[str]
 ) -> dict[str, frozenset[str]]:
     """Return a pretrained model's one-word answer for each photo, if it gives one."""
     if not question.strip():
-        raise UserError("--question is empty.")
+        raise UserError("The question is empty.")
     # A speaker trained in a run takes no questions, so the default model answers for it.
     if not models.is_pretrained(options.speaker):
-        options = replace(options, speaker=DEFAULT_SPEAKER, revision=None, model=None)
-    answerer = DecodingModels(options.find_speaker(models, f"{question} Answer in one word.").model)
+        options = options.replace(speaker=DEFAULT_SPEAKER, revision=None, model=None)
+    answerer = DecodingModels(models.speaker_of(options, f"{question} Answer in one word.").model)
     chunks = batched(ids, options.batch_size or _PHOTOS_AT_ONCE)
     answers: dict[str, frozenset[str]] = {}
     for chunk in progress(chunks, "Asking", len(chunks)):

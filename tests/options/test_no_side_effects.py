@@ -84,8 +84,8 @@ def test_a_repeated_option_is_refused(pragcap, command):
 
 
 def test_help_shows_no_python_types_for_options(pragcap):
-    for command in ["", *(each.callback.__name__ for each in app.registered_commands)]:
-        shown = pragcap(*command.replace("_", "-").split(), "--help").stdout
+    for command in ["", *(each.name for each in app.registered_commands)]:
+        shown = pragcap(*command.split(), "--help").stdout
         assert "<bool>" not in shown and "--help" in shown
 
 

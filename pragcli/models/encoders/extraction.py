@@ -92,7 +92,7 @@ class Extractor:
         except BadPhoto as error:
             if not self.skip_bad:
                 raise BadPhoto(
-                    f"{error} Mend it, or pass --skip-bad to go on without it."
+                    f"{error} Mend it, or pass `skip_bad` to go on without it."
                 ) from None
             log.warning("Skipped: %s", error)
             return None

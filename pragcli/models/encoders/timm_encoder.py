@@ -56,7 +56,7 @@ class TimmEncoder(nn.Module):
 def _create(name: str, pretrained: bool, seed: int) -> nn.Module:
     name = name.removeprefix("timm/")
     if ":" not in name and not timm.is_model(name):
-        raise UserError(f"--encoder {name} is not a timm model. Try resnet18.a1_in1k.")
+        raise UserError(f"`encoder` {name} is not a timm model. Try resnet18.a1_in1k.")
     try:
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed)
@@ -64,5 +64,5 @@ def _create(name: str, pretrained: bool, seed: int) -> nn.Module:
     except Exception as error:  # the hub's client and timm raise many unrelated types
         raise UserError(
             f"The weights of {name} can't be loaded ({first_line(error)}). Check the connection, "
-            "or choose another model, such as --encoder resnet18.a1_in1k."
+            "or choose another model, such as `encoder` resnet18.a1_in1k."
         ) from None

@@ -31,9 +31,7 @@ class ImageTextListener:
         self._name, self._locate, self._encodings = hub.name, locate, encodings
         self._model = hub.network("AutoModel", encodings.device, encodings.dtype)
         if not all(hasattr(self._model, part) for part in ("get_text_features", "logit_scale")):
-            raise UserError(
-                f"--listener {hub.name} is not an image-text model like SigLIP or CLIP."
-            )
+            raise UserError(f"{hub.name} is not an image-text model like SigLIP or CLIP.")
         scale = self._model.logit_scale.detach().float().exp()
         unit_vectors(scale, hub.name)  # refuses NaN
         self._scale = scale.item()

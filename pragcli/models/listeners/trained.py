@@ -67,7 +67,7 @@ class TrainedListener:
             if table.isnan().any():
                 raise UserError(
                     "The run's listener returns NaN. Train it again with `pragcap train --model "
-                    "listener --force`, at a lower --learning-rate."
+                    "listener --force`, at a lower `learning_rate`."
                 )
             rows = [row for row, (_, each) in enumerate(batch) for _ in each]
             found = iter(table[rows, places].tolist())

@@ -15,7 +15,7 @@ def unit_vectors(vectors: Tensor, listener: str) -> Tensor:
     if not vectors.isfinite().all():
         raise UserError(
             f"The listener {listener} returns NaN or infinity. Its weights are damaged, or it "
-            "overflows in float16, which --dtype bfloat16 or float32 would mend."
+            "overflows in float16, which `dtype` bfloat16 or float32 would mend."
         )
     return functional.normalize(vectors.float(), dim=-1)
 

@@ -93,5 +93,5 @@ class YesNoListener:
             found = torch.where(lengths == step + 1, yes - no, found)
             parents = torch.arange(rows, device=device).expand_as(lengths)
         if found.isnan().any():
-            raise UserError("The model that answers yes or no gave NaN. Try --dtype float32.")
+            raise UserError("The model that answers yes or no gave NaN. Try `dtype` float32.")
         return found

@@ -19,7 +19,7 @@ def _questions(material: Material) -> Iterator[Question]:
     made = [a.options["split"] for a in workspace.run.all("trials") if a.options["name"] == name]
     trials = [t for s in ([split] if split else made) for t in workspace.trial_set(name, s).trials]
     if not all(trial.contrasts_classes for trial in trials):
-        raise UserError("--task justify needs trials between species, from `build-justify`.")
+        raise UserError("`task` justify needs trials between species, from `build-justify`.")
     for trial in shuffled(sorted(trials, key=lambda trial: trial.id), "limit")[: material.limit]:
         for species in (str(distractor.label) for distractor in trial.distractors):
             others = material.pictures.of_class(species, _OTHER_BIRDS, trial.id)

@@ -55,7 +55,7 @@ class DecoderOnly:
         if _STATEFUL_LAYERS.intersection(layers or ()):
             raise UserError(
                 f"{model.name_or_path} has convolutional or recurrent layers, which can't be run "
-                "step by step here. If a server can run it, give its address as --speaker."
+                "step by step here. If a server can run it, give its address as `speaker`."
             )
         self._model, self.prompts, self._encodings = model, prompts, encodings
         self.opening = prompts.opening

@@ -62,7 +62,7 @@ class PretrainedSpeaker:
         except (TypeError, ValueError, AttributeError, RuntimeError, IndexError) as error:
             raise UserError(
                 f"{hub.name} ({kind}) can't be decoded step by step here: {first_line(error)}. "
-                "If a server can run it, give the server's address as --speaker."
+                "If a server can run it, give the server's address as `speaker`."
             ) from None
         ends = self.family.end_token
         self.end_tokens = ends if isinstance(ends, list) else [ends]

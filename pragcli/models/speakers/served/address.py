@@ -22,7 +22,7 @@ def checked_url(typed: str) -> str:
     """Return a server's URL in one spelling. No message quotes it, since it may hold a secret."""
     if any(mark in typed for mark in "@?#"):
         raise UserError(
-            "The URL in --speaker is stored with the results, so it can't hold a user name, a "
+            "The URL in `speaker` is stored with the results, so it can't hold a user name, a "
             f"password or a query. Put the key in the environment variable {KEY_VARIABLE}."
         )
     try:
@@ -31,7 +31,7 @@ def checked_url(typed: str) -> str:
     except ValueError:
         is_whole = False
     if not is_whole or not re.fullmatch(r"[!-~]+", url.geturl()):
-        raise UserError("--speaker takes a server's URL as http://HOST:PORT/v1 or https://HOST/v1.")
+        raise UserError("`speaker` takes a server's URL as http://HOST:PORT/v1 or https://HOST/v1.")
     path = url.path.rstrip("/").removesuffix("/chat/completions")
     return f"{url.scheme}://{url.netloc.lower()}{path or '/v1'}"
 

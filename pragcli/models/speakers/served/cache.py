@@ -11,7 +11,7 @@ from pragcli.models.speakers.served.replies import Reply
 
 
 class _KeptReply(Reply):
-    renewal: str = ""  # the last `--force` before it was asked for
+    renewal: str = ""  # the last `force` before it was asked for
 
 
 class ReplyCache:

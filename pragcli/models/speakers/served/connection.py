@@ -16,7 +16,7 @@ _PLAIN_HEADERS = {"accept", "accept-encoding", "content-type", "content-length",
 _OPENAI_HEADERS = {"openai-organization", "openai-project"}
 _CONNECT_SECONDS = 10
 _QUOTED_CHARACTERS = 300
-_RESUME = "The same command goes on from the replies that have arrived; --force asks again."
+_RESUME = "The same command goes on from the replies that have arrived; `force` asks again."
 # How hosted servers word or code the verdict of a content filter.
 _FILTER = re.compile(
     r"content[ _](filter|policy|management)|safety system|moderation|data_?inspection", re.I
@@ -107,7 +107,7 @@ class Connection:
         if status < 400:
             return UserError(
                 f"{self.url} redirects to another address, and photos go only to the one that you "
-                "give. If you trust the other, give it as --speaker."
+                "give. If you trust the other, give it as `speaker`."
             )
         if status in (400, 403, 422, 451) and _FILTER.search(f"{reason} {error.code}"):
             return Filtered(f"{said}.", reason)
@@ -118,7 +118,7 @@ class Connection:
         if status in (400, 413, 415, 422, 451):
             return Rejected(f"{said}.", reason, str(error.param or ""))
         if status in (404, 405):
-            return UserError(f"{said}. Check --model and the URL, which usually ends in /v1.")
+            return UserError(f"{said}. Check `model` and the URL, which usually ends in /v1.")
         if wait := self._quoted(error.response.headers.get("retry-after", "")):
             said += f", with Retry-After: {wait}"
         return UserError(f"{said}. {_RESUME}")

@@ -32,7 +32,7 @@ _LIMIT_TOO_HIGH = re.compile(r"token|context", re.I)
 class ChatServer:
     """Asks one model for chat completions, from any number of threads.
 
-    With `needs_cut`, the user gave `--cut`, so a server that rejects `min_p` is an error.
+    With `needs_cut`, the user gave `cut`, so a server that rejects `min_p` is an error.
 
     Attributes:
         most_choices: How many replies a request should ask for. It falls when the server rejects
@@ -58,7 +58,7 @@ class ChatServer:
             raise self.connection.unreadable(listing)
         if len(names) != 1:
             listed = format_list(names, 30) or "no models"
-            raise UserError(f"Name the model with --model. {self.url} lists {listed}.")
+            raise UserError(f"Name the model with `model`. {self.url} lists {listed}.")
         return names[0]
 
     def complete(self, fields: Mapping[str, Any], count: int) -> list[Reply]:
@@ -145,7 +145,7 @@ class ChatServer:
         if not fields.get("min_p"):
             lost.discard("min_p")
         if self._needs_cut and "min_p" in lost:
-            raise UserError(f"{self.url} rejects `min_p`, so it can't follow --cut. Leave it out.")
+            raise UserError(f"{self.url} rejects `min_p`, so it can't follow `cut`. Leave it out.")
         for field in sorted(lost):
             self.warn_once(f"{self.url} rejects `{field}`, so {_LOSSES[field]}.")
 

@@ -90,7 +90,7 @@ class ServedSpeaker:
         elif not self._has_answered.is_set():  # every further photo would cost as much in vain
             raise UserError(
                 f"{self._model} used all its tokens before it began its answer. "
-                "Turn its reasoning off on the server, or raise --max-length."
+                "Turn its reasoning off on the server, or raise `max_length`."
             )
         if any(one.text and one.log_prob is None for one in found.values()):
             self._server.warn_once(

@@ -1,10 +1,25 @@
-"""Prints a study's start, its progress and its results."""
+"""Runs a study, and prints its start, its progress and its results."""
 
-from pragcli.cli.output import Facts, print_line, print_table
+from pragcli.cli.output import Facts, print_json, print_line, print_table
 from pragcli.report.tables import comparison_table, results_table, title
+from pragcli.study.options import StudyOptions
 
 
-def print_start(study: Facts) -> None:
+def study(options: StudyOptions, json: bool) -> None:
+    from pragcli.study.commands import export_study, serve_study, study_status
+
+    if options.out is not None:
+        count = export_study(options, options.out)
+        print_json({"answers": count}) if json else print_line(
+            f"{count} answers are in {options.out}"
+        )
+    elif options.status:
+        (print_json if json else _print_progress)(study_status(options))
+    else:
+        serve_study(options, print_json if json else _print_start)
+
+
+def _print_start(study: Facts) -> None:
     for arm, count in study["arms"].items():
         print_line(f"{arm}: {count} questions")
     _print_needed(study)
@@ -12,7 +27,7 @@ def print_start(study: Facts) -> None:
     print_line(f"Raters open {study['url']}")
 
 
-def print_progress(progress: Facts) -> None:
+def _print_progress(progress: Facts) -> None:
     header = ["", "questions", "answered", "answers", "excluded", "median seconds"]
     print_table(header, [[arm, *map(_cell, c.values())] for arm, c in progress["arms"].items()])
     print_line()

@@ -1,0 +1,200 @@
+"""Declares the options of the commands that caption a collection and look after its captions."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import field_validator
+
+from pragcli.captioning.options import method_option, parameters_option
+from pragcli.collection.wording import Wording
+from pragcli.core import limits
+from pragcli.core.errors import UserError, one_of, output_suffix
+from pragcli.decoding.methods import DEFAULT_TO_DESCRIBE
+from pragcli.models.options import PROMPT, SPEAKER_HELP, SpeakerOptions, guide_option, model_option
+from pragcli.models.presets import AUDITING_LISTENER, DESCRIBING_SPEAKER
+from pragcli.options import shared
+from pragcli.options.record import REQUIRED, Layer, Options, listed, option
+from pragcli.tables.options import TableOptions, column_option
+
+_COLLECTION = "A collection"
+_SIDECARS = ("txt", "metadata", "xmp")
+_SIDECARS_HELP = "txt, metadata (an imagefolder's metadata.jsonl) or xmp; list several with commas."
+_TABLE_HELP = "A table of image and caption, such as describe writes."
+_IMAGES = option(None, "The photos' folder, if the table's paths don't lead to them.")
+
+
+def _sidecar_formats(option: str, typed: list[str]) -> list[str]:
+    plain = (name.strip(". ").lower().removesuffix(".jsonl") for name in typed)
+    return list(dict.fromkeys(one_of(option, name, _SIDECARS) for name in plain))
+
+
+class BoxOptions(Options):
+    """Holds the boxes that stand for whole photos in `describe` and `pick`."""
+
+    boxes: list[list[float]] = option(
+        [], "A box in one photo, in pixels; repeatable.", flag="--box", placeholder="X,Y,W,H"
+    )
+
+    @field_validator("boxes", mode="before")
+    @classmethod
+    def _as_numbers(cls, boxes: list[Any]) -> list[list[Any]]:
+        return list(map(listed, boxes))
+
+
+class DescribeOptions(SpeakerOptions, Wording, BoxOptions):
+    """Say what sets a photo apart from others. Needs no run and no training.
+
+    With `boxes`, it refers to the first box against the others. The default speaker and guide are a
+    download of 1.8 GB.
+
+    Example: `pragcap describe mine.jpg other.jpg`, or `pragcap describe photos --out alt.csv`
+    """
+
+    command = "describe"
+
+    photos: list[Path] = option(
+        REQUIRED, "A target photo and its distractors, or one folder.", is_argument=True
+    )
+    out: Path | None = option(None, "Write to this .csv or .jsonl file, or bring it up to date.")
+    every: bool = option(False, "Describe each listed photo against its look-alikes.", flag="--all")
+    distractors: int = option(
+        2,
+        "Look-alikes a photo is set against, in a folder or with `every`.",
+        between=(1, limits.DISTRACTORS),
+    )
+    question: str | None = option(
+        None, "Steer the captions to this, by how the photos' answers differ."
+    )
+    explain: bool = option(False, "Show each word's evidence, and the words it displaced.")
+    method: Any = method_option(DEFAULT_TO_DESCRIBE.name)
+    redo: str | None = option(
+        None,
+        "unedited or nothing: which captions of `out` to write again under new options.",
+        choices=("unedited", "nothing"),
+        group=_COLLECTION,
+        is_kept=False,
+    )
+    export: list[str] = option(
+        [], f"Also write beside the photos: {_SIDECARS_HELP}", commas=True, group=_COLLECTION
+    )
+    facts: Path | None = option(
+        None, "A table of facts about each photo, for {COLUMN} in `prompt`.", group=_COLLECTION
+    )
+    columns: list[str] = option(
+        [], "Columns of `facts` to tell the speaker.", commas=True, group=_COLLECTION
+    )
+    group_by: str | None = option(
+        None, "A column of `facts`: only photos that agree in it are told apart.", group=_COLLECTION
+    )
+    parameters: dict[str, Any] = parameters_option()
+    speaker: Any = model_option(DESCRIBING_SPEAKER, SPEAKER_HELP)
+    prompt: str | None = PROMPT
+    guide: Any = guide_option("listener")
+    run: Path = shared.RUN
+    mixed_precision: bool = shared.MIXED_PRECISION
+    shard: str | None = shared.SHARD
+    force: bool = shared.FORCE
+
+    @field_validator("export")
+    @classmethod
+    def _as_formats(cls, typed: list[str]) -> list[str]:
+        return _sidecar_formats("`export`", typed)
+
+    def check(self) -> None:
+        super().check()
+        if not self.every and len(self.boxes or self.photos) - 1 > limits.DISTRACTORS:
+            raise UserError(f"A photo takes up to {limits.DISTRACTORS} distractors; try `every`.")
+        if self.export and self.boxes:
+            raise UserError("`export` writes the captions of whole photos, so leave out `boxes`.")
+        if self.out is not None and not self.out.exists():
+            output_suffix(self.out)
+
+    def defaults(self) -> list[Layer]:
+        from pragcli.collection.describe import describing_defaults  # it needs torch
+
+        return describing_defaults(self)
+
+
+class PickOptions(BoxOptions):
+    """Say which photo, or which box, a sentence means. Needs no run.
+
+    Example: `pragcap pick "a brown cow lying down" a.jpg b.jpg`
+    """
+
+    command = "pick"
+
+    sentence: str = option(REQUIRED, "A caption or a referring expression.", is_argument=True)
+    photos: list[Path] = option(
+        REQUIRED, "The candidates: photos, or one folder.", is_argument=True
+    )
+    listener: Any = model_option(
+        None, "A SigLIP or CLIP id, a model of `run` or FILE.py:NAME. Default: SigLIP, 800 MB."
+    )
+    trust_remote_code: bool = shared.TRUST_REMOTE_CODE
+    run: Path = shared.RUN
+    device: str = shared.DEVICE
+
+
+class ReviewOptions(Options):
+    """Accept or correct captions in a browser, the least confident first.
+
+    Each decision goes into the table at once. Stop the server with Ctrl-C.
+
+    Example: `pragcap review alt.csv`
+    """
+
+    command = "review"
+
+    table: Path = option(Path("alt.csv"), _TABLE_HELP, is_argument=True)
+    images: Path | None = _IMAGES
+    port: int = option(8000, "0 takes any free port.", between=(0, 65535))
+
+
+class ExportOptions(Options):
+    """Write captions into files beside the photos, for other programs.
+
+    It never changes a photo, or a file that holds anything but what pragcap wrote. It says how
+    many captions are unreviewed, and how many are stale because their photo has changed.
+
+    Example: `pragcap export alt.csv --to txt,xmp`
+    """
+
+    command = "export"
+
+    table: Path = option(REQUIRED, _TABLE_HELP, is_argument=True)
+    formats: list[str] = option(["txt"], _SIDECARS_HELP, flag="--to", commas=True)
+    images: Path | None = _IMAGES
+    only_reviewed: bool = option(
+        False, "Leave out unreviewed and stale captions, and remove earlier exports of them."
+    )
+
+    @field_validator("formats")
+    @classmethod
+    def _as_formats(cls, typed: list[str]) -> list[str]:
+        return _sidecar_formats("`formats`", typed)
+
+
+class AuditOptions(TableOptions):
+    """List captions that are repeated, fit another photo better, or are unsupported.
+
+    The worst come first. The default judge is a download of 1.5 GB.
+
+    Example: `pragcap audit photos --captions alt.csv`
+    """
+
+    command = "audit"
+
+    photos: Path = option(REQUIRED, "The folder of photos.", is_argument=True)
+    captions: Path | None = option(
+        None, "A table of image and caption. Default: the folder's sidecars."
+    )
+    limit: int = option(20, "How many faulty captions to print.", between=(0, limits.COUNT))
+    out: Path | None = option(None, "Write all findings to this .csv or .jsonl.")
+    column: dict[str, str] = column_option("image", "caption")
+    judge: Any = model_option(AUDITING_LISTENER, "A SigLIP or CLIP id.", "listener")
+    verifier: Any = model_option(
+        None, "The model that checks each claim, or none. Default: the judge."
+    )
+    trust_remote_code: bool = shared.TRUST_REMOTE_CODE
+    device: str = shared.DEVICE
+    force: bool = shared.FORCE

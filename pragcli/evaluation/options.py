@@ -1,0 +1,125 @@
+"""Declares the options of `pragcap score` and `pragcap compare`."""
+
+from pathlib import Path
+from typing import Any, Self
+
+from pragcli.core.errors import UserError
+from pragcli.items.kinds import PHOTOS
+from pragcli.models.options import model_option
+from pragcli.options import shared
+from pragcli.options.record import Options, option
+from pragcli.tables.options import TableOptions, column_option
+
+_TRUTH = "Truth"
+
+
+class JudgeOptions(Options):
+    """Says which models and labels judge captions."""
+
+    judge: Any = model_option(
+        None,
+        "The listener that judges: a model of the run, a Hugging Face id, FILE.py:NAME, ngram, "
+        "l0, l1, l2, blend or none.",
+        "listener",
+    )
+    objects: Path | None = option(
+        None, "Add CHAIR: COCO's instances file, or a table of image and objects.", group=_TRUTH
+    )
+    synonyms: Path | None = option(
+        None,
+        "For CHAIR: a line for each class, with its other names. Default: plurals.",
+        group=_TRUTH,
+    )
+    clip_model: Any = option(
+        None,
+        "The image-text model of CLIPScore, or none. Default: the judge.",
+        group=_TRUTH,
+        placeholder="MODEL",
+    )
+    verifier: Any = option(
+        None,
+        "Add support: the model that checks each claim, such as SigLIP.",
+        group=_TRUTH,
+        placeholder="MODEL",
+    )
+
+    def check(self) -> None:
+        if self.synonyms is not None and self.objects is None:
+            raise UserError("`synonyms` needs `objects`, which says what each photo shows.")
+
+    @property
+    def needs_photos(self) -> bool:
+        return any(name not in (None, "none") for name in (self.clip_model, self.verifier))
+
+    def for_bare_photos(self) -> Self:
+        """Return options that name a model, since with no trials there is no judge to stand in."""
+        if self.clip_model is not None or (self.judge is None and self.needs_photos):
+            return self
+        return self.replace(clip_model=PHOTOS.listener if self.judge is None else self.judge)
+
+
+class ScoreOptions(JudgeOptions, TableOptions):
+    """Score captions: against references, for truth, and by whether a listener finds the target.
+
+    With no file, it scores the judge on the sentences that people said in the trials.
+
+    Example: `pragcap score results.json --references captions_val2014.json --meteor`
+    """
+
+    command = "score"
+
+    file: Path | None = option(
+        None, "Captions from decode, COCO results, or a study's answers.", is_argument=True
+    )
+    baseline: Path | None = option(
+        None, "Captions to compare them with; for a study, a method.", is_argument=True
+    )
+    references: Path | None = option(
+        None, "COCO annotations, or a table of id and caption. Needs no run."
+    )
+    corpus: Path | None = option(None, "More references, from which CIDEr-D takes its weights.")
+    trials: str | None = shared.TRIALS
+    split: str | None = shared.SPLIT
+    tokenizer: str | None = option(
+        None, "nltk; stanford, which needs Java; or sacrebleu, as on texts."
+    )
+    meteor: bool = option(False, "Add METEOR, which needs Java.")
+    spice: bool = option(False, "Add SPICE, which needs Java and a download.")
+    save_as: str | None = option(
+        None, "Keep as this row of the run's results.json.", placeholder="ROW"
+    )
+    images: Path | None = option(
+        None, "The folder of the photos that the ids name. Needs no run.", group=_TRUTH
+    )
+    column: dict[str, str] = column_option("id", "image", "caption", "reference", "objects")
+    trust_remote_code: bool = shared.TRUST_REMOTE_CODE
+    run: Path = shared.RUN
+    device: str = shared.DEVICE
+    seed: int = shared.SEED
+    force: bool = shared.FORCE
+
+
+class CompareOptions(Options):
+    """Compare saved rows with a baseline, or summarise runs of several seeds.
+
+    The intervals and p-values have Holm's correction. The run keeps the comparison for the report.
+
+    Example: `pragcap compare --baseline literal`, or `pragcap compare --run runs/a --run runs/b`
+    """
+
+    command = "compare"
+
+    rows: list[str] = option(
+        [], "Saved rows. Default: all with the baseline's trials and judge.", is_argument=True
+    )
+    baseline: str | None = option(
+        None, "The row to compare them with. Default: the literal method's.", placeholder="ROW"
+    )
+    metric: list[str] = option([], "Show only these metrics in the table.", commas=True)
+    run: list[Path] = option(
+        [shared.RUN.default],
+        "The run directory. Repeat it for runs that differ only in their seed.",
+        env="PRAGCAP_RUN",
+        group=shared.RUNNING,
+    )
+    seed: int = shared.SEED
