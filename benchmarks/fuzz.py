@@ -21,7 +21,7 @@ from pragcli.datasets import coco, folder, groups, objects, regions
 from pragcli.datasets.texts import read_texts
 from pragcli.metrics.tokens import nltk_tokenize
 from pragcli.rsa import lexicon
-from pragcli.trials import answers, pairings
+from pragcli.trials import answers, mining
 
 BOX = {"image_id": 1, "category_id": 1, "bbox": [0, 0, 40, 40], "caption": "a cat"}
 SEEDS = [
@@ -89,7 +89,7 @@ def readers(photos):
         lambda path: CaptionTable(path).read().content(),
         lambda path: folder.read_folder(photos, path),
         lambda path: groups.read_groups(path, items),
-        lambda path: pairings.read_pairings(path, items),
+        lambda path: mining.read_pairings(path, items),
         lambda path: answers.read_answer_table(path, items),
         lambda path: read_texts(path, "t", None, True, 0),
         lambda path: coco.read_coco(path, photos),

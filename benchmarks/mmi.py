@@ -11,7 +11,7 @@ from tabulate import tabulate
 from pragcli.decoding.rollouts import by_bayes
 from pragcli.items.workspace import Workspace
 from pragcli.models.loading import Models
-from pragcli.training.pragmatic import mutual_information
+from pragcli.training.objectives import mutual_information
 
 
 def main(run: Path, speakers: list[str]):

@@ -23,7 +23,7 @@ _MODULES = {
     "prep_text": "datasets.prep_games",
     "EncoderOptions": "datasets.options",
     "build_justify": "trials.build_justify",
-    "mine_pairs": "trials.mine_pairs",
+    "mine_pairs": "trials.mining",
     "build_issues": "trials.build_issues",
     "train": "training.train",
     "sweep_lambda": "sweeps.sweep",

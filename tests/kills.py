@@ -21,9 +21,9 @@ import torch._dynamo  # optimisers import it on first use, which takes seconds
 from pragcli.captioning import run_captioner as captioning
 from pragcli.cli import app
 from pragcli.datasets import (
-    games,
     photo_features,
     prep,  # noqa: F401
+    prep_games,
 )
 from pragcli.demo.drawn_birds import draw_birds
 from pragcli.models.listeners import ngram  # noqa: F401
@@ -94,7 +94,7 @@ def survive(arguments, calm, kills, rng):
 
 def main(kills):
     torch.set_num_threads(1)  # a fork has none of its parent's threads
-    photo_features.CHUNK_PHOTOS, captioning._CHUNK_TRIALS, games._CHUNK_ITEMS = 8, 4, 50
+    photo_features.CHUNK_PHOTOS, captioning._CHUNK_TRIALS, prep_games._CHUNK_ITEMS = 8, 4, 50
     loop._SECONDS_BETWEEN_SAVES = 0.2
     with tempfile.TemporaryDirectory() as scratch:
         folder, rng = Path(scratch), random.Random(0)

@@ -11,10 +11,9 @@ from pragcli.core.errors import UserError
 from pragcli.core.files import fingerprint
 from pragcli.core.records import Trial
 from pragcli.decoding.decoder import Caption, DecodingModels, decode
-from pragcli.decoding.drawing import needs_steps, works_by_drawing
 from pragcli.decoding.method import DecodingTask, Method, Need
 from pragcli.decoding.methods import BUILT_IN
-from pragcli.decoding.settings import Settings, unread_option
+from pragcli.decoding.settings import Settings, needs_steps, unread_option, works_by_drawing
 from pragcli.items.kinds import ItemKind
 from pragcli.models.listening import back_translator, guiding_listener
 from pragcli.models.loading import ModelHandle, Models

@@ -1,8 +1,7 @@
 """Finds the settings that a sweep on val chose for the trials that are being decoded."""
 
 from pragcli.captioning.captioner import Captioner
-from pragcli.captioning.choice import summarize
-from pragcli.captioning.choice_rules import best_point
+from pragcli.captioning.choice import best_point, summarize
 from pragcli.core.errors import UserError
 from pragcli.core.progress import log
 from pragcli.items.workspace import TrialSet

@@ -72,7 +72,7 @@ def pick(options: PickOptions, json: bool) -> None:
 
 
 def review(options: ReviewOptions, json: bool) -> None:
-    from pragcli.collection.review.serve import serve_review
+    from pragcli.collection.review.server import serve_review
 
     def announce(url: str) -> None:
         print_json({"url": url}) if json else print_line(f"Open {url} and stop with Ctrl-C.")

@@ -9,8 +9,7 @@ from pragcli.core.splits import (
 from pragcli.datasets.coco import read_coco
 from pragcli.datasets.cub import CubFolder, read_cub
 from pragcli.datasets.folder import read_folder
-from pragcli.datasets.group_trials import group_trials
-from pragcli.datasets.groups import read_groups
+from pragcli.datasets.groups import group_trials, read_groups
 from pragcli.datasets.options import (
     PrepCocoOptions,
     PrepCubOptions,
@@ -18,8 +17,7 @@ from pragcli.datasets.options import (
     PrepRegionsOptions,
 )
 from pragcli.datasets.photo_features import PhotoDataset, store_photos
-from pragcli.datasets.region_trials import region_trials
-from pragcli.datasets.regions import read_regions
+from pragcli.datasets.regions import read_regions, region_trials
 from pragcli.items.kinds import PHOTOS, REGIONS
 from pragcli.items.workspace import Workspace
 from pragcli.options.resolving import command

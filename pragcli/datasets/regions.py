@@ -3,7 +3,7 @@
 import math
 import pickle
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
@@ -12,7 +12,7 @@ from pycocotools.coco import COCO
 from pragcli.core.errors import UserError, first_line, format_list
 from pragcli.core.files import read_json
 from pragcli.core.progress import log
-from pragcli.core.records import Item
+from pragcli.core.records import Context, Item, Trial
 from pragcli.core.sequences import grouped
 from pragcli.core.splits import split_named
 from pragcli.datasets.coco import coco_index
@@ -156,3 +156,21 @@ def _fault(coco: COCO, annotation: Any) -> str | None:
     size = photo.get("width", math.inf), photo.get("height", math.inf)
     fault = box_fault(annotation["bbox"], size, photo["file_name"])
     return fault and f"{name} {fault}"
+
+
+def region_trials(items: Mapping[str, Item], targets: Mapping[str, str | None]) -> list[Trial]:
+    """Return a trial for each target that is in `items` with at least one of its distractors.
+
+    `targets` gives each target's part of the test split, such as testA.
+    """
+    return [
+        Trial(
+            id=id_,
+            target=Context(id_),
+            distractors=tuple(Context(other) for other in items[id_].among if other in items),
+            references=items[id_].captions,
+            group=part,
+        )
+        for id_, part in targets.items()
+        if id_ in items and any(other in items for other in items[id_].among)
+    ]

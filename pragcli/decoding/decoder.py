@@ -15,7 +15,6 @@ from pragcli.core.errors import UserError
 from pragcli.core.plugins import blamed, place_of
 from pragcli.core.sequences import batched, grouped, seed_from
 from pragcli.decoding.beam import Beam
-from pragcli.decoding.drawing import needs_steps, works_by_drawing
 from pragcli.decoding.frontier import Frontier, Stream
 from pragcli.decoding.listening import StepListener
 from pragcli.decoding.method import Method
@@ -24,7 +23,7 @@ from pragcli.decoding.protocol import SentenceSpeaker, Speaker
 from pragcli.decoding.rollouts import Sampler
 from pragcli.decoding.samples import Listen, Samples
 from pragcli.decoding.search import LogitFilters, Sentences, search, unpadded
-from pragcli.decoding.settings import Settings
+from pragcli.decoding.settings import Settings, needs_steps, works_by_drawing
 from pragcli.decoding.shortening import ShorteningSampler
 
 

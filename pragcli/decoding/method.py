@@ -23,6 +23,17 @@ _TYPES = {kind.__name__: kind for kind in (bool, int, float, str)}
 
 
 @dataclass(frozen=True)
+class Together:
+    """Shows these contexts in one prompt. A user's prompt replaces the instruction."""
+
+    contexts: tuple[Hashable, ...]
+    instruction: str | None = None
+
+
+NOTHING = Together(())
+
+
+@dataclass(frozen=True)
 class DecodingTask:
     """What a method's defaults may depend on."""
 

@@ -10,8 +10,7 @@ import math
 from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from pragcli.decoding.contexts import NOTHING, Together
-from pragcli.decoding.method import DecodingTask, Method, method, target_alone
+from pragcli.decoding.method import NOTHING, DecodingTask, Method, Together, method, target_alone
 from pragcli.decoding.parameters import COMMON_PARAMETERS, Parameter
 
 if TYPE_CHECKING:

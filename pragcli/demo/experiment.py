@@ -1,12 +1,15 @@
-"""Defines the `demo` command, which runs the real commands on drawn birds."""
+"""Runs the real commands on drawn birds, and picks captions to show."""
+
+from collections.abc import Mapping, Sequence
 
 from pragcli.captioning.decode import decode
 from pragcli.core.errors import UserError
 from pragcli.core.progress import log
+from pragcli.core.records import Trial
+from pragcli.core.sequences import grouped
 from pragcli.datasets.prep import prep_cub
 from pragcli.decoding.methods import introspective, literal
 from pragcli.demo.drawn_birds import JUSTIFICATIONS, draw_birds
-from pragcli.demo.examples import example_rows
 from pragcli.demo.options import DemoOptions
 from pragcli.evaluation.score import score
 from pragcli.items.workspace import Workspace
@@ -56,3 +59,12 @@ def demo(options: DemoOptions) -> Facts:
     log.info("$ pragcap report")
     page = write_report(run=run, device=device)["report"]
     return {"examples": example_rows(trials, captions), "results": results, "report": page}
+
+
+def example_rows(trials: Sequence[Trial], captions: Mapping[str, Mapping[str, str]]) -> list[Facts]:
+    """Return one trial of every second class, with its caption from each method in `captions`."""
+    return [
+        {"target": trial.target.label, "distractor": trial.distractors[0].label}
+        | {method: captions[method][trial.id] for method in captions}
+        for trial, *_ in list(grouped(trials, lambda t: t.target.label).values())[::2]
+    ]

@@ -8,8 +8,8 @@ from pragcli.core.files import parse_json, read_text
 from pragcli.core.sequences import grouped
 from pragcli.evaluation.judging import listener_in
 from pragcli.report import plots
-from pragcli.report.overview import summary
 from pragcli.report.page import Plot
+from pragcli.report.status import summary
 from pragcli.run.directory import Facts, Run
 from pragcli.run.results import trials_of
 

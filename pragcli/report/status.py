@@ -1,10 +1,16 @@
-"""Defines the `status` command. It loads no model, so it starts without torch."""
+"""Summarises a run from its manifests, and suggests the next command. It imports no torch."""
 
+from pragcli.captioning.choice import summarize
+from pragcli.decoding.methods import DEFAULT
+from pragcli.decoding.settings import describe_settings
+from pragcli.items.kinds import KINDS
+from pragcli.models.presets import DEFAULT_SPEAKER
 from pragcli.options.resolving import command
 from pragcli.report.options import StatusOptions
-from pragcli.report.overview import main_artifacts, next_command, summary
-from pragcli.run.directory import Facts, Run
+from pragcli.run.directory import Artifact, Facts, Run
 from pragcli.run.results import saved_results, trial_scores
+
+_TRUTHS = ("chair_s", "clip_score", "support")
 
 
 @command(StatusOptions)
@@ -35,3 +41,86 @@ def status(options: StatusOptions) -> Facts:
         "outdated_results": outdated,
         "next": next_command(artifacts, faults, bool(current)),
     }
+
+
+def main_artifacts(run: Run) -> list[Artifact]:
+    """Return the artifacts in pipeline order, without a sweep's captions if those are sound."""
+    sweeps = run.all("sweeps")
+    swept = {name for sweep in sweeps for name in sweep.manifest.needs}
+    return [
+        *filter(None, (run.find("features"), run.find("data"))),
+        *run.all("trials"),
+        *run.all("models"),
+        *sweeps,
+        *(c for c in run.all("captions") if c.name not in swept or c.damage()),
+    ]
+
+
+def summary(artifact: Artifact) -> str:
+    """Return one line that says what an artifact holds."""
+    facts, options = artifact.facts, artifact.options
+    match artifact.name.split("/")[0]:
+        case "features":
+            shapes = (f"{kind} {'x'.join(map(str, s))}" for kind, s in facts["shapes"].items())
+            return f"{facts['encoder']}: {', '.join(shapes)}"
+        case "data":
+            counts = ", ".join(f"{count} {split}" for split, count in facts["items"].items())
+            return f"{facts['kind']}: {counts} ({facts['split']})"
+        case "trials":
+            return f"{facts['trials']} trials, references: {facts.get('references', 'captions')}"
+        case "models":
+            tested = "" if facts["val"] is None else f", val {facts['measure']} {facts['val']:.1f}"
+            return f"{options['model']}, epoch {facts['best_epoch']}{tested}"
+        case "sweeps" if not artifact.damage():
+            if (best := summarize(artifact)["best"]) is None:
+                return f"{options['trials']} {options['split']}: no setting meets its limits"
+            figures = best["metrics"]
+            truth = [f"{name} {figures[name]['value']:.1f}" for name in _TRUTHS if name in figures]
+            chosen = describe_settings(best["settings"]) + f" ({', '.join(truth)})" * bool(truth)
+            return f"{options['trials']} {options['split']}: {chosen}"
+        case "captions":
+            return f"{options['trials']}: {describe_settings(options['settings'])}"
+    return ""
+
+
+def next_command(
+    artifacts: list[Artifact], faults: dict[str, str | None], has_results: bool
+) -> str:
+    """Return the command that remakes a faulty artifact, or else the pipeline's next step."""
+
+    def usable(folder: str) -> list[Artifact]:
+        return [a for a in artifacts if a.name.split("/")[0] == folder and not faults[a.name]]
+
+    for artifact in artifacts:
+        if faults[artifact.name] and not artifact.name.startswith(("sweeps/", "captions/")):
+            return f"pragcap {artifact.manifest.command} --force"
+    if not usable("data"):
+        return "pragcap prep-cub DIR (or another prep command)"
+    facts = usable("data")[0].facts
+    kind = KINDS[facts["kind"]]
+    if not usable("trials"):
+        return f"pragcap {'build-justify' if facts['classes'] else 'mine-pairs'}"
+    names = sorted({trials.options["name"] for trials in usable("trials")})
+    which = f" --trials {names[-1]}" if len(names) > 1 else ""
+    speakers = [m for m in usable("models") if m.options["model"] not in ("blind", "listener")]
+    if not speakers and not usable("captions"):
+        if kind.cross_validated:
+            return f"pragcap train{which}"
+        if kind.speaker is None and facts["items"]["train"]:
+            return "pragcap train"
+        speaker = kind.speaker or DEFAULT_SPEAKER
+        return f"pragcap decode{which} --speaker {speaker}" + _flag("--prompt", kind.prompt)
+    mined = {name for trials in usable("trials") for name in trials.manifest.needs}
+    if has_results:
+        return "pragcap report"
+    if decoded := [c for c in usable("captions") if c.name not in mined]:
+        return f"pragcap score {decoded[-1].path / 'captions.jsonl'}"
+    if not any(trials.options["split"] == "val" for trials in usable("trials")):
+        return f"pragcap decode{which}" + _flag("--method", kind.first_method)
+    if not usable("sweeps"):
+        return f"pragcap sweep-lambda --method {DEFAULT.name}{which}"
+    return f"pragcap decode {usable('sweeps')[-1].manifest.command.partition(' ')[2]}{which}"
+
+
+def _flag(name: str, value: str | None) -> str:
+    return f" {name} {value}" if value else ""

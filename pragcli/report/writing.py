@@ -13,9 +13,9 @@ from pragcli.report.answers import answers, meanings
 from pragcli.report.gallery import Gallery
 from pragcli.report.gallery_rows import gallery_rows
 from pragcli.report.options import ReportOptions
-from pragcli.report.overview import summary
 from pragcli.report.page import render
 from pragcli.report.run_plots import sweep_plots, training_plots, truth_plots
+from pragcli.report.status import summary
 from pragcli.run.directory import Facts, Run
 from pragcli.run.results import saved_results
 from pragcli.study.results import with_studies

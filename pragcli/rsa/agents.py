@@ -1,5 +1,6 @@
-"""Defines the `rsa` command. It starts without torch."""
+"""Computes a lexicon's agents, as tables by message and state."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,6 @@ from pragcli.core.errors import UserError
 from pragcli.options.resolving import command
 from pragcli.rsa import exact
 from pragcli.rsa.game import issue_cells, lexicon_game, lexicon_names
-from pragcli.rsa.labels import labelled
 from pragcli.rsa.lexicon import read_lexicon
 from pragcli.rsa.options import RsaOptions
 
@@ -55,3 +55,24 @@ def exact_rsa(options: RsaOptions) -> dict[str, Any]:
         name: labelled(name, np.exp(table), first.messages, first.states, names)
         for name, table in agents.items()
     }
+
+
+def labelled(
+    agent: str, table: np.ndarray, messages: list[str], states: list[str], names: list[str]
+) -> Any:
+    """Return a listener's table by message and then state, or a speaker's the other way round.
+
+    `names` labels the lexicons, for an agent that has a table for each.
+    """
+    axes = [messages, states]
+    if agent.startswith("S"):
+        table, axes = table.swapaxes(-1, -2), axes[::-1]
+    if agent == "L1_joint":
+        return _nested(table.swapaxes(0, 1).tolist(), [axes[0], names, axes[1]])
+    return _nested(table.tolist(), [names, *axes] if table.ndim == 3 else axes)
+
+
+def _nested(table: list[Any], axes: Sequence[Sequence[str]]) -> Any:
+    if len(axes) == 1:
+        return dict(zip(axes[0], table, strict=True))
+    return {name: _nested(part, axes[1:]) for name, part in zip(axes[0], table, strict=True)}

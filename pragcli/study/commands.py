@@ -1,18 +1,26 @@
-"""Defines the `study` command, which serves a study, shows its progress or exports its answers."""
+"""Serves a study, shows its progress, or exports its answers."""
 
+import hmac
 from collections.abc import Callable
 from pathlib import Path
 
 from pragcli.core.errors import UserError, output_suffix
 from pragcli.core.files import export
+from pragcli.core.sequences import grouped
 from pragcli.items.workspace import Workspace, plain_name
 from pragcli.run.directory import Facts, Run
-from pragcli.study.export import answer_rows
-from pragcli.study.folder import existing_study, stored_plan, study_folder
+from pragcli.study.folder import (
+    ANSWERS,
+    existing_study,
+    read_plan,
+    stored_plan,
+    stored_secret,
+    study_folder,
+)
 from pragcli.study.material import Material
 from pragcli.study.options import RaterOptions, StudyOptions
 from pragcli.study.protocol import checked_options, require_web_address
-from pragcli.study.status import study_progress
+from pragcli.study.raters import answers_with_exclusions, median_seconds, rater_summaries
 from pragcli.study.task import all_tasks, task_name
 from pragcli.tables.reading import table_text
 
@@ -76,3 +84,38 @@ def _needed(task: str, difference: float | None) -> Facts:
 
     difference = difference or _USUAL_DIFFERENCE
     return {"needed": {"difference": difference, "answers": answers_needed(difference)}}
+
+
+def answer_rows(workspace: Workspace, folder: Path, pseudonyms: bool) -> list[Facts]:
+    """Return the answers, without those that a rater marked as too hard."""
+    if not (rows := [r for r in answers_with_exclusions(folder) if not r.pop("too_hard", False)]):
+        raise UserError(f"There are no answers to export in {folder / ANSWERS}.")
+    # Without a secret key, anyone could test a guess at an id. One key serves a run's studies.
+    key = stored_secret(folder.parent / "pseudonym.key").encode() if pseudonyms else b""
+    for row in rows:
+        if item := workspace.items.get(row.get("image", "")):
+            # A file's name holds in any other run.
+            row |= {"image": item.image or item.id, "target": item.label}
+        if pseudonyms:
+            row["rater"] = "rater-" + hmac.digest(key, row["rater"].encode(), "sha256").hex()[:12]
+    return rows
+
+
+def study_progress(folder: Path) -> Facts:
+    """Return the counts and times of each method on each set, and of each rater."""
+    plan, rows = read_plan(folder), answers_with_exclusions(folder)
+    answers = grouped(rows, lambda row: (row.get("method", ""), row["trials"]))
+    arms = {}
+    for (method, trials), questions in grouped(
+        plan.questions, lambda q: (q.method, q.trials)
+    ).items():
+        given = answers.get((method, trials), [])
+        kept = [row for row in given if not row.get("excluded")]
+        arms[f"{method or plan.task} on {trials}"] = {
+            "questions": len(questions),
+            "answered": len({(row["trial"], row.get("distractor")) for row in kept}),
+            "answers": len(kept),
+            "excluded": len(given) - len(kept),
+            "median_seconds": median_seconds(kept),
+        }
+    return {"task": plan.task, "arms": arms, "raters": rater_summaries(folder)}

@@ -1,9 +1,12 @@
-"""The `sweep-lambda` command."""
+"""Runs a sweep of one or more methods, and plots it."""
+
+from pathlib import Path
 
 from pragcli.captioning.captioner import as_options, refuse_unused_models
-from pragcli.captioning.choice import summarize
+from pragcli.captioning.choice import comparable_sweeps, summarize
 from pragcli.captioning.run_captioner import RunCaptioner
 from pragcli.core.errors import UserError
+from pragcli.core.files import write_bytes
 from pragcli.core.progress import log
 from pragcli.decoding.settings import Settings, find_method, read_settings
 from pragcli.evaluation.corpus import Corpus, default_corpus
@@ -14,10 +17,10 @@ from pragcli.metrics.scorer import ReferenceScorer
 from pragcli.models.loading import Models
 from pragcli.options.record import Layer
 from pragcli.options.resolving import command
+from pragcli.report import plots
 from pragcli.run.chunks import merging
-from pragcli.run.directory import Facts
+from pragcli.run.directory import Artifact, Facts, Run
 from pragcli.sweeps.options import SweepOptions
-from pragcli.sweeps.plot_files import save_sweep_plots
 from pragcli.sweeps.sweeping import Swept, choice_rule, score_sweep, settings_grid
 
 
@@ -81,3 +84,12 @@ def _captioners(options: SweepOptions) -> tuple[list[RunCaptioner], Facts]:
     models = Models.of(options, Workspace(options.run), force=options.force)
     trial_set = models.workspace.trial_set(options.trials, options.split)
     return [RunCaptioner(models, trial_set, method, options) for method in methods], given
+
+
+def save_sweep_plots(run: Run, newest: Artifact) -> list[Path]:
+    """Plot the newest sweep with those that were measured as it was, and return the files."""
+    stem, paths = f"{newest.options['trials']}-{newest.options['split']}", []
+    for name, picture in plots.sweep_plots(comparable_sweeps(run, newest)).items():
+        write_bytes(path := run.path / "plots" / f"{stem}-{name}.png", picture.png)
+        paths.append(path)
+    return paths

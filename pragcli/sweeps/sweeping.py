@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pragcli.captioning.caption_files import read_results
-from pragcli.captioning.choice import POINTS, summarize
-from pragcli.captioning.choice_rules import NEAR, Point
+from pragcli.captioning.choice import NEAR, POINTS, Point, summarize
 from pragcli.captioning.run_captioner import RunCaptioner
 from pragcli.core import limits
 from pragcli.core.errors import UserError, one_of

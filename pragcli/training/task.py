@@ -23,9 +23,9 @@ from pragcli.run.directory import Facts
 from pragcli.training import losses
 from pragcli.training.examples import Example
 from pragcli.training.loop import Task
+from pragcli.training.objectives import PragmaticLosses
 from pragcli.training.parallel import Loss
 from pragcli.training.plan import TrainingPlan
-from pragcli.training.pragmatic import PragmaticLosses
 from pragcli.trials.justify import families
 from pragcli.trials.neighbours import nearest
 

@@ -6,27 +6,64 @@ from functools import cached_property
 from pathlib import Path
 
 from pragcli.captioning.run_captioner import RunCaptioner
+from pragcli.core import limits
 from pragcli.core.devices import chosen_dtype
 from pragcli.core.errors import UserError
 from pragcli.core.files import read_jsonl
 from pragcli.core.progress import log, progress
-from pragcli.core.records import Context, Trial
+from pragcli.core.records import Context, Item, Trial
 from pragcli.core.sequences import shuffled
 from pragcli.decoding.methods import literal
 from pragcli.items.workspace import EACH_ALONE, TrialSet, Workspace, write_trials
 from pragcli.models.dtypes import in_dtype, recorded_dtype
 from pragcli.models.loading import Models
 from pragcli.models.options import ModelOptions
+from pragcli.options.resolving import command
 from pragcli.photos.duplicates import is_copy, originals, summary
+from pragcli.photos.matching import ItemIndex
 from pragcli.photos.opening import BadPhoto
 from pragcli.run.directory import CAPTIONS, Artifact, Facts
+from pragcli.tables.headers import IMAGE_HEADERS
+from pragcli.tables.reading import Row, read_table
 from pragcli.trials import pairs
 from pragcli.trials.neighbours import nearest
 from pragcli.trials.options import MinePairsOptions
-from pragcli.trials.pairings import read_pairings
 from pragcli.trials.shared_objects import shared_object_trials
 
 Mined = tuple[list[Trial], Facts]
+_COLUMNS = {
+    "target": ("target", *IMAGE_HEADERS),
+    "distractor": ("distractor", "distractors", "distractor_1"),
+}
+
+
+@command(MinePairsOptions)
+def mine_pairs(options: MinePairsOptions) -> list[Facts]:
+    """Write trials between similar photos or texts: by default, the sets `easy` and `hard`.
+
+    Easy pairs are nearest neighbours. Hard pairs are the neighbours whose generated captions
+    overlap most, so they need a speaker. Any one of `neighbour`, `random`, `cluster` and `table`
+    writes another set instead.
+
+    Returns:
+        For each set that was written, its `name`, `split` and number of `trials`.
+
+    Example:
+        >>> pragcli.mine_pairs(run="runs/flickr", split="test", size=500)
+    """
+    workspace, cluster, neighbour = Workspace(options.run), options.cluster, options.neighbour
+    if options.table:
+        return store_own_trials(workspace, options.table, options.force)
+    miner = PairMiner.for_split(workspace, options)
+    if cluster and options.same_object:
+        return [miner.write(f"same-object-{cluster}", lambda: miner.object_clusters(cluster))]
+    if cluster:
+        return [miner.write(f"clusters-{cluster}", lambda: miner.clusters(cluster))]
+    if options.random:
+        return [miner.write("random", miner.random_pairs)]
+    if neighbour:
+        return [miner.write(f"neighbour-{neighbour}", lambda: miner.near_pairs(neighbour))]
+    return miner.write_easy_and_hard(options.part(ModelOptions))
 
 
 def store_own_trials(workspace: Workspace, table: Path, force: bool) -> list[Facts]:
@@ -185,3 +222,25 @@ class PairMiner:
     def _paired(self, found: Sequence[pairs.Pair]) -> Mined:
         chosen = pairs.different_pairs(found)[: self.size]
         return pairs.both_ways(chosen, self.workspace.items), {"pairs": len(chosen)}
+
+
+def read_pairings(path: Path, items: Sequence[Item]) -> list[list[Item]]:
+    """Return the items of each different row, with the target first."""
+    rows, found = read_table(path, _COLUMNS), {}
+    index = ItemIndex(
+        items, (n for r in rows for n in r.numbered("target", *_COLUMNS["distractor"]))
+    )
+
+    def named(name: str, row: Row) -> Item:
+        if (item := index.find(name, row.place)) is None:
+            raise UserError(f"{row.place}: the run has no photo '{name}'.")
+        return item
+
+    for row in rows:
+        if not 0 < len(others := row.numbered("distractor", "distractors")) <= limits.DISTRACTORS:
+            raise UserError(f"{row.place}: a target needs 1 to {limits.DISTRACTORS} distractors.")
+        trial = [named(name, row) for name in (row.required("target"), *others)]
+        if len(set(ids := tuple(item.id for item in trial))) < len(ids):
+            raise UserError(f"{row.place}: a photo is named twice.")
+        found[ids] = trial
+    return list(found.values())

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from pragcli.core.files import write_json
-from pragcli.datasets.source_checks import READ_AS_IN_EXPERIMENTS
+from pragcli.datasets.check_data import READ_AS_IN_EXPERIMENTS
 from pragcli.datasets.sources import DATA_SETS
 from tests.conftest import ROOT, TINY_ENCODER, real_data
 

@@ -9,7 +9,7 @@ from pragcli.collection.facts import KnownFacts
 from pragcli.core.errors import UserError
 from pragcli.core.records import Item
 from pragcli.datasets.folder import read_folder
-from pragcli.datasets.group_trials import group_trials
+from pragcli.datasets.groups import group_trials
 from pragcli.photos.listing import list_photos
 from pragcli.photos.matching import CocoPhotoIndex, ItemIndex, PhotoIndex
 from pragcli.photos.opening import open_photo

@@ -9,8 +9,8 @@ import pytest
 from pragcli.decoding.decoder import DecodingModels, decode
 from pragcli.decoding.rollouts import by_bayes
 from pragcli.decoding.settings import Settings
+from tests.decoding.table_speakers import END, GAMES, SIZE, Game, TableSpeaker, every_sentence
 from tests.decoding.test_search import EXHAUSTIVE, captions, fixed_speaker
-from tests.tables import END, GAMES, SIZE, Game, TableSpeaker, every_sentence
 
 ISSUES = [Game(0, (1, 2), (3, 4)), Game(5, (6,), (7,)), Game(2, (0, 1), ())]
 

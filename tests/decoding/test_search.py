@@ -11,7 +11,17 @@ from pragcli.decoding.decoder import DecodingModels, decode
 from pragcli.decoding.frontier import Frontier
 from pragcli.decoding.rollouts import Sampler, likelihoods
 from pragcli.decoding.settings import Settings
-from tests.tables import BANNED, END, GAMES, SIZE, START, WORDS, Game, TableSpeaker, every_sentence
+from tests.decoding.table_speakers import (
+    BANNED,
+    END,
+    GAMES,
+    SIZE,
+    START,
+    WORDS,
+    Game,
+    TableSpeaker,
+    every_sentence,
+)
 
 EXHAUSTIVE = 200
 quick = settings(max_examples=25, deadline=None, derandomize=True, database=None)

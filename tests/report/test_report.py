@@ -18,7 +18,7 @@ from pragcli.models.loading import Models
 from pragcli.models.speakers.attend import Attention
 from pragcli.report import tables
 from tests.conftest import TINY_ENCODER
-from tests.tables import END, GAMES, WORDS, TableSpeaker
+from tests.decoding.table_speakers import END, GAMES, WORDS, TableSpeaker
 
 MARKUP = "</script><img src=x onerror=\"document.title='ran'\">"
 

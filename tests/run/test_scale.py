@@ -30,7 +30,7 @@ from pragcli.models.speakers.attend import AttendNet
 from pragcli.models.speakers.recurrent import RecurrentSpeaker
 from pragcli.training import loop
 from tests.conftest import TINY_ENCODER
-from tests.tables import GAMES, TableSpeaker
+from tests.decoding.table_speakers import GAMES, TableSpeaker
 from tests.training.test_training import random_speaker
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")

@@ -1,6 +1,6 @@
 import pytest
 
-from pragcli.captioning.choice_rules import NEAR, best_point
+from pragcli.captioning.choice import NEAR, best_point
 from pragcli.core.files import write_jsonl
 from tests.conftest import TINY_ENCODER
 from tests.tiny_models import WORDS

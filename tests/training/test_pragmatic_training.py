@@ -12,8 +12,8 @@ from pragcli.models.inputs import InputReader
 from pragcli.models.loading import Models
 from pragcli.models.speakers.recurrent import RecurrentNet
 from pragcli.training.examples import Example
-from pragcli.training.pragmatic import PragmaticLosses, policy_gradient
-from tests.tables import BANNED, END, SIZE, START, WORDS, TableSpeaker
+from pragcli.training.objectives import PragmaticLosses, policy_gradient
+from tests.decoding.table_speakers import BANNED, END, SIZE, START, WORDS, TableSpeaker
 
 A, B, C = (Context(name, name) for name in "abc")
 READ = InputReader(None, "abc", torch.device("cpu"))

@@ -7,7 +7,7 @@ from pragcli.core.text import words
 from pragcli.datasets.cub import CubFolder, read_cub
 from pragcli.items.workspace import Workspace
 from pragcli.metrics.alignment import Cue, issue_f1
-from pragcli.training import job
+from pragcli.training import train
 from pragcli.trials.answers import read_cub_attributes
 from tests.test_pipeline import scored
 
@@ -126,9 +126,9 @@ def test_describe_takes_each_method(photo_run, tiny, bird_photos, method):
 
 
 def test_character_speakers_on_halves_judge_each_other(photo_run, monkeypatch, tmp_path):
-    seen, fit = [], job.fit
+    seen, fit = [], train.fit
     monkeypatch.setattr(
-        job,
+        train,
         "fit",
         lambda task, *rest: seen.append({e.context for e in task.examples}) or fit(task, *rest),
     )

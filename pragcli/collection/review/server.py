@@ -1,5 +1,7 @@
-"""Defines the review's web application."""
+"""Serves the review page and its decisions."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Literal
@@ -8,15 +10,30 @@ from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel, Field
 
+from pragcli.collection.options import ReviewOptions
 from pragcli.collection.review.decisions import Conflict, RowState
 from pragcli.collection.review.queue import NoSuchRow, Reply, ReviewQueue
+from pragcli.collection.table import CaptionTable
 from pragcli.core import limits
+from pragcli.core.errors import UserError
 from pragcli.photos.opening import as_jpeg, open_photo
+from pragcli.serving import sockets
 from pragcli.serving.application import guarded_app
 from pragcli.serving.guard import Guard, refusal
 
 _SIDES = {"small": 320, "medium": 900, "large": 4000}
 _LARGEST_BODY = 2**17  # bytes; a decision holds two captions
+
+
+def serve_review(options: ReviewOptions, on_ready: Callable[[str], None]) -> None:
+    """Serve the review on 127.0.0.1 until Ctrl-C. `on_ready` is called with the page's address."""
+    captions = CaptionTable(options.table)
+    queue = ReviewQueue(captions, options.images)
+    with sockets.listen("127.0.0.1", options.port) as listener:
+        on_ready(f"http://127.0.0.1:{listener.getsockname()[1]}/")
+        sockets.serve(make_app(queue), listener)
+    with suppress(UserError):
+        captions.read()  # which puts back what a spreadsheet has saved over since the last request
 
 
 class Decision(BaseModel):

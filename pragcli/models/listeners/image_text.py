@@ -14,8 +14,7 @@ from pragcli.core.sequences import batched
 from pragcli.models.encoding_cache import EncodingCache
 from pragcli.models.hub import HubModel
 from pragcli.models.listeners.protocol import Candidates
-from pragcli.models.listeners.vectors import similarities, unit_vectors
-from pragcli.models.listeners.windows import encode_in_windows
+from pragcli.models.listeners.vectors import encode_in_windows, similarities, unit_vectors
 from pragcli.photos.opening import Photo
 
 _SENTENCES_AT_ONCE = 16

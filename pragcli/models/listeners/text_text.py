@@ -14,8 +14,7 @@ from pragcli.core.records import Context
 from pragcli.core.sequences import batched
 from pragcli.models.hub import HubModel
 from pragcli.models.listeners.protocol import Candidates
-from pragcli.models.listeners.vectors import similarities, unit_vectors
-from pragcli.models.listeners.windows import encode_in_windows
+from pragcli.models.listeners.vectors import encode_in_windows, similarities, unit_vectors
 
 _WINDOW = 128  # tokens
 _TEXTS_AT_ONCE = 16

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from tests.collection.test_collection import BLUE, RED, captions, describe, folder  # noqa: F401
+from tests.collection.test_stale_saves import decide, export, review
 from tests.colour_photos import draw
-from tests.test_stale_saves import decide, export, review
 
 
 def test_a_caption_is_stale_from_the_photos_change_until_it_is_accepted_again(pragcap):

@@ -15,7 +15,7 @@ from pragcli.core.devices import precision
 from pragcli.core.errors import UserError, first_line
 from pragcli.core.files import write_bytes
 from pragcli.core.text import tidy
-from pragcli.decoding.contexts import Together
+from pragcli.decoding.method import Together
 from pragcli.models.encoding_cache import EncodingCache
 from pragcli.models.hub import HubModel
 from pragcli.models.speakers.pretrained.decoder_only import DecoderOnly, Shown

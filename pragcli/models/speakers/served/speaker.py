@@ -10,7 +10,7 @@ from typing import Any
 from pragcli.core.errors import UserError
 from pragcli.core.files import fingerprint
 from pragcli.core.sequences import batched, grouped, seed_from
-from pragcli.decoding.contexts import Together
+from pragcli.decoding.method import Together
 from pragcli.decoding.protocol import Sentence
 from pragcli.models.speakers.served.cache import ReplyCache
 from pragcli.models.speakers.served.messages import instruction_of, messages
