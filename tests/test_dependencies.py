@@ -34,12 +34,12 @@ def imported(*folders):
             elif isinstance(node, ast.ImportFrom) and not node.level:
                 names.append(node.module)
     modules = {name.partition(".")[0] for name in names}
-    return modules - sys.stdlib_module_names - {"pragcli", "tests", "docs"}
+    return modules - sys.stdlib_module_names - {"pragcli", "tests", "docs", "benchmarks"}
 
 
 @pytest.mark.parametrize(
     ("folders", "groups"),
-    [(["pragcli"], ["always", "study"]), (["tests", "docs"], GROUPS)],
+    [(["pragcli"], ["always", "server", "text"]), (["tests", "docs", "benchmarks"], GROUPS)],
     ids=["package", "tests"],
 )
 def test_whatever_is_imported_is_declared(folders, groups):
@@ -49,7 +49,10 @@ def test_whatever_is_imported_is_declared(folders, groups):
 
 @pytest.mark.parametrize(
     ("folders", "groups"),
-    [(["pragcli"], ["always", "study"]), (["tests", "docs"], ["dev", "bench"])],
+    [
+        (["pragcli"], ["always", "server", "text"]),
+        (["tests", "docs", "benchmarks"], ["dev", "bench"]),
+    ],
     ids=["package", "tests"],
 )
 def test_whatever_is_not_imported_has_a_comment_on_who_needs_it(folders, groups):

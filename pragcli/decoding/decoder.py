@@ -107,9 +107,9 @@ def decode(
                 f"{rows} sentences in each of {contexts} contexts are more than the "
                 f"{limits.TRIAL_ROWS:,} that a trial may have. Lower `beam` or `samples`."
             )
-        usual = models.speaker.rows_at_once // (contexts * rows)
+        fitting = models.speaker.rows_at_once // (contexts * rows)
         work = partial(_decode_alike, models, alike, grid, runners_up)
-        decoded = retry_on_oom(work, batch_size, usual)
+        decoded = retry_on_oom(work, batch_size, fitting)
         found.update(zip((trial.id for trial in alike), decoded, strict=True))
     return [[found[trial.id][place] for trial in trials] for place in range(len(grid))]
 

@@ -192,7 +192,7 @@ def _read_signature(
     search = "sample" if "samples" in arguments and "step" not in arguments else "beam"
     inputs = tuple(name for name in arguments if name in _INPUTS[search])
     if not inputs:
-        raise UserError(f"{place_of(function)} must take `prefix` and `step`, or `samples`.")
+        raise UserError(f"{place_of(function)} must take 'prefix' and 'step', or 'samples'.")
     if absent := declared.keys() - arguments.keys():
         raise UserError(f"{place_of(function)} has no argument '{min(absent)}'.")
     parameters = {}

@@ -152,6 +152,6 @@ def needs_steps(method: Method) -> UserError:
     working = ", ".join(name for name, each in BUILT_IN.items() if works_by_drawing(each))
     return UserError(
         f"`method` {method.name} needs each step's probabilities, which a server does not give. "
-        f"These work with a server: {working}, and a method of your own that takes `samples` and "
+        f"These work with a server: {working}, and a method of your own that takes 'samples' and "
         "has `contexts=lambda trial: trial.candidates[:1]`."
     )

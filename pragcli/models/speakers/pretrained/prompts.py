@@ -29,9 +29,9 @@ class PromptWriter:
     def __init__(self, processor: Any, model_type: str, prompt: str | None) -> None:
         self._processor = processor
         self.chats = bool(getattr(processor, "chat_template", None))
-        usual = DEFAULT_PROMPT if self.chats else _CAPTION_TASKS.get(model_type, "")
-        instruction, bar, opening = map(str.strip, (prompt or usual).partition("|"))
-        if not (usual or bar):
+        default = DEFAULT_PROMPT if self.chats else _CAPTION_TASKS.get(model_type, "")
+        instruction, bar, opening = map(str.strip, (prompt or default).partition("|"))
+        if not (default or bar):
             instruction, opening = "", instruction
         self.instruction = instruction or _CAPTION_TASKS.get(model_type, "")
         self.opening, self._is_given = opening, bool(prompt)
