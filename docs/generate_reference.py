@@ -5,6 +5,7 @@ and drops the groups of commands.
 """
 
 import inspect
+from collections import Counter
 from itertools import groupby
 from pathlib import Path
 
@@ -17,12 +18,8 @@ INTRODUCTION = """\
 
 <!-- Do not edit this page. Change the options.py of the command, and run `make docs`. -->
 
-This page is generated from the texts that `pragcap COMMAND --help` prints. The
-[glossary](glossary.md) defines their terms, and [Using the commands](commands.md) explains the run
-directory, resuming, limits and errors.
-
-`pragcap --version` prints the version. `pragcap --install-completion` sets up tab completion for
-your shell, and `pragcap --show-completion` prints the script that it would install."""
+This page is generated from the texts that `pragcap COMMAND --help` prints. An option that several
+commands have is explained once, under [Shared options](#shared-options)."""
 
 
 def table(header, rows):
@@ -45,35 +42,50 @@ def spelling(parameter):
     return ", ".join(f"`{flag}{values}`" for flag in (*parameter.opts, *parameter.secondary_opts))
 
 
-def section(name, command):
-    """Return the section of one command: its help, its usage and its options."""
-    shown = [parameter for parameter in command.params if not parameter.hidden]
-    usage = [f"pragcap {name} [OPTIONS]"]
-    for argument in filter(is_argument, shown):
-        word = spelling(argument).strip("`")
-        usage.append(word if "Required." in argument.help else f"[{word}]")
-    rows = [[spelling(p), p.help or ""] for p in shown]
+def shown(command):
+    """Return the arguments and options that a command's help lists."""
+    return [parameter for parameter in command.params if not parameter.hidden]
+
+
+def row(parameter):
+    return spelling(parameter), parameter.help or ""
+
+
+def shared_rows(commands):
+    """Return the rows that several commands have, each flag in its commonest meaning."""
+    counts = Counter(row(p) for each in commands for p in shown(each) if not is_argument(p))
+    meanings = {}
+    for (typed, meaning), count in counts.most_common():
+        if count > 1:
+            meanings.setdefault(typed.strip("`").split()[0], (typed, meaning))
+    return sorted(meanings.values())
+
+
+def section(name, command, shared):
+    """Return the section of one command: its help, its own options and its shared ones' names."""
+    parameters = sorted(shown(command), key=lambda parameter: not is_argument(parameter))
+    own = [row(p) for p in parameters if row(p) not in shared]
+    flags = [
+        f"`{flag}`" for p in parameters if row(p) in shared for flag in (*p.opts, *p.secondary_opts)
+    ]
     return [
         f"### {name}",
-        f"`{' '.join(usage)}`",
         inspect.cleandoc(command.help),
-        *([inspect.cleandoc(command.epilog)] if command.epilog else []),
-        table(["argument or option", "meaning"], rows),
+        *([table(["argument or option", "meaning"], own)] if own else []),
+        f"Shared: {', '.join(flags)}.",
     ]
 
 
 def reference():
     """Return the whole page."""
-    commands = typer.main.get_command(app).commands.items()
-    summaries = [
-        [f"[`{name}`](#{name})", " ".join(command.help.split("\n\n")[0].split())]
-        for name, command in commands
-    ]
-    parts = [INTRODUCTION, table(["command", "what it does"], summaries)]
-    for title, group in groupby(commands, lambda entry: entry[1].rich_help_panel):
+    commands = typer.main.get_command(app).commands
+    shared = shared_rows(commands.values())
+    parts = [INTRODUCTION]
+    for title, group in groupby(commands.items(), lambda entry: entry[1].rich_help_panel):
         parts.append(f"## {title}")
         for name, command in group:
-            parts += section(name, command)
+            parts += section(name, command, shared)
+    parts += ["## Shared options", table(["option", "meaning"], shared)]
     return "\n\n".join(parts) + "\n"
 
 

@@ -1,6 +1,7 @@
 import re
 import shlex
 import shutil
+import tomllib
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -71,10 +72,13 @@ def test_every_public_name_exists_and_is_documented():
 def test_the_reference_lists_every_command_and_flag():
     """Only names are compared, so a new version of Typer or a reworded help text passes."""
     page = (ROOT / "docs/reference.md").read_text("utf-8")
-    listed = {
-        name: set(re.findall(r"`(-[\w-]+)", " ".join(re.findall(r"(?m)^\| (.*?) \|", section))))
-        for name, section in re.findall(r"(?ms)^### (\S+)\n(.*?)(?=^#|\Z)", page)
-    }
+
+    def flags(text):
+        cells = re.findall(r"(?m)^(?:\||Shared:) ([^|\n]*)", text)
+        return set(re.findall(r"`(-[\w-]+)", " ".join(cells)))
+
+    sections = dict(re.findall(r"(?ms)^### (\S+)\n(.*?)(?=^#|\Z)", page))
+    listed = {name: flags(section) for name, section in sections.items()}
     current = {
         name: {
             flag
@@ -85,10 +89,26 @@ def test_the_reference_lists_every_command_and_flag():
         for name, command in typer.main.get_command(app).commands.items()
     }
     assert listed == current, "docs/reference.md is out of date; run `make docs`."
+    left_to_the_end = flags("\n".join(re.findall(r"(?m)^Shared: .*", page)))
+    assert left_to_the_end == flags(page.partition("## Shared options")[2])
+
+
+def test_the_architecture_lists_the_layers_in_order():
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
+    [layers] = [c["layers"] for c in settings["tool"]["importlinter"]["contracts"] if "layers" in c]
+    page = (ROOT / "docs/architecture.md").read_text("utf-8")
+    listed = [set(re.findall(r"\w+", cell)) for cell in re.findall(r"(?m)^\| (`.*?) \|", page)]
+    assert listed == [set(layer.split(" | ")) for layer in layers]
+
+
+def test_the_architectures_example_option_is_named_in_one_file():
+    sources = (ROOT / "pragcli").rglob("*.py")
+    naming = [file for file in sources if re.search(r"\bgamma\b", file.read_text("utf-8"))]
+    assert naming == [ROOT / "pragcli/decoding/methods.py"]
 
 
 def test_links_between_pages_lead_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md"), ROOT / "runs/README.md"]:
         for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
             target = page.parent / file if file else page
             assert target.exists(), (page, file)
