@@ -89,6 +89,7 @@ class DecodeOptions(ModelOptions):
 class GenerateOptions(SpeakerOptions):
     """Holds the arguments of `pragcli.generate`."""
 
+    speaker: Any = option(REQUIRED, "A Hugging Face id, a folder, a server's URL or your own.")
     trials: Any = option(
         REQUIRED,
         "Lists that each hold a target and then its distractors. These are photos, as paths or PIL "
