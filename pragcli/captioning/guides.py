@@ -18,7 +18,6 @@ from pragcli.items.workspace import Workspace
 from pragcli.models.checkpoints import BEST
 from pragcli.models.hub import HubModel
 from pragcli.models.loading import ModelHandle
-from pragcli.models.speakers.served.address import is_url
 from pragcli.models.weights import hub_weights, weights_mark
 from pragcli.run.directory import CAPTIONS, Artifact, Facts, Run
 from pragcli.run.journal import append_to_journal, read_journal
@@ -42,7 +41,7 @@ def guide_marks(run: Run, identity: Facts) -> set[str]:
     names = set(identity["guides"].values())
     marks = names | {mark for each in identity["identities"].values() if (mark := _mark(each))}
     for name in names:
-        if HubModel.could_be(name) and not (is_plugin(name) or is_url(name.rpartition(" ")[2])):
+        if HubModel.could_be(name) and not is_plugin(name):
             files = hub_weights(name, download=False)
         else:
             files = [run.path / "models" / name / BEST]
@@ -59,8 +58,7 @@ def remember_guides(marks: Iterable[str], captions: Captions) -> None:
     """Note in the user's cache which models guided some captions, wherever those may go."""
     marks, hashes = sorted(marks), sorted(_hashes(captions))
     ledger = cache_folder() / _LEDGERS / f"{fingerprint(marks)}.jsonl"
-    with suppress(OSError):  # `user_cache` warns of a folder that can't be written
-        cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+    with suppress(OSError):  # the user's cache warns of a folder that can't be written
         ledger.parent.mkdir(exist_ok=True)
         with FileLock(ledger.with_suffix(".lock")):
             append_to_journal(ledger, {"marks": marks, "captions": hashes})

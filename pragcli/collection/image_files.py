@@ -7,24 +7,25 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+import safetensors.numpy
 
 from pragcli.core.devices import resolve_device
 from pragcli.core.errors import UserError, format_list
 from pragcli.core.files import fingerprint
 from pragcli.core.progress import log, progress
-from pragcli.core.records import Context, Item
+from pragcli.core.records import Item
 from pragcli.core.sequences import batched, grouped
-from pragcli.items.contents import Content
-from pragcli.items.kinds import PHOTOS
+from pragcli.items.outside_items import OutsideItems
 from pragcli.items.workspace import Workspace
 from pragcli.models.loading import ModelHandle
 from pragcli.models.presets import ENCODERS
 from pragcli.photos.duplicates import cached_summary, is_copy, originals
 from pragcli.photos.listing import list_photos
 from pragcli.photos.opening import BadPhoto, Photo, box_fault, open_photo, pixel_fingerprint
+from pragcli.run.cache import Arrays, dump_arrays
 from pragcli.run.directory import Facts
 from pragcli.run.features import CHUNK_PHOTOS, half_precision
-from pragcli.run.user_cache import Arrays, cached_arrays, read_arrays, user_cache, write_arrays
+from pragcli.run.user_cache import user_cache
 
 if TYPE_CHECKING:
     from pragcli.models.encoders.extraction import Extractor
@@ -32,10 +33,10 @@ if TYPE_CHECKING:
 _SETS_NAMED = 10
 
 
-class ImageFiles:
+class ImageFiles(OutsideItems):
     """Holds photos whose ids are their paths and boxes.
 
-    What is computed of a photo goes into the user's cache folder, and serves later commands.
+    What is computed of a photo goes into the user's cache, and serves later commands.
 
     Attributes:
         ids: The photos as they were listed, or a folder's readable ones.
@@ -43,12 +44,10 @@ class ImageFiles:
         original: For each photo, the first one that it duplicates, or else itself.
     """
 
-    kind = PHOTOS
-
     def __init__(
         self, paths: Sequence[Path], boxes: Sequence[Sequence[float]], scratch: Path, device: str
     ) -> None:
-        self._device, self.cache_folder = device, user_cache(fallback=scratch / "cache")
+        self._device = device
         self.encoding: Facts = {"encoder": ENCODERS["small"], "pretrained": True, "seed": None}
         self.kinds = ["pooled"]
         self.folder = paths[0] if len(paths) == 1 and paths[0].is_dir() else None
@@ -60,6 +59,7 @@ class ImageFiles:
             raise UserError("`boxes` takes one photo, in which all the boxes lie.")
         photos = [_boxed(paths[0], box) for box in boxes] or list(map(Photo, paths))
         self._photos = {_name(photo): photo for photo in photos}
+        super().__init__(user_cache(), self._photos)
         self._pooled: dict[str, np.ndarray] = {}
         summaries = self._summaries()
         self.fingerprints = {id_: s["pixels"].tobytes().hex() for id_, s in summaries.items()}
@@ -75,15 +75,6 @@ class ImageFiles:
         others = list(self._sets[self.original[id_]])
         others.remove(id_)
         return others
-
-    def photo(self, context: Context) -> Photo:
-        return self._photos[context.item]
-
-    def text(self, context: Context) -> str:
-        raise UserError(f"{context.item} is a photo, not a text.")
-
-    def content(self, context: Context) -> Content:
-        return Content(context.item, None, *self.photo(context))
 
     def adapt_to(self, model: ModelHandle, workspace: Workspace) -> None:
         """Take the encoder of the run in which a model was trained, if it was trained in one."""
@@ -111,7 +102,7 @@ class ImageFiles:
         summaries = {}
         for id_, photo in progress(self._photos.items(), "Reading photos", len(self._photos)):
             try:
-                summaries[id_] = cached_summary(photo, self.cache_folder)
+                summaries[id_] = cached_summary(photo, self.cache)
             except BadPhoto as error:
                 if not self.folder:
                     raise
@@ -125,9 +116,8 @@ class ImageFiles:
             photos = self._photos[large].open(), self._photos[small].open()
             return {"is_copy": np.array([is_copy(*photos)])}
 
-        name = f"{fingerprint([self.fingerprints[large], self.fingerprints[small]])}.safetensors"
-        file = self.cache_folder / fingerprint("comparisons") / name
-        return bool(cached_arrays(file, compute)["is_copy"].item())
+        key = ["is copy", self.fingerprints[large], self.fingerprints[small]]
+        return bool(self.cache.arrays(key, compute)["is_copy"].item())
 
     def _name_duplicates(self) -> None:
         sets = [same for same in self._sets.values() if len(same) > 1]
@@ -142,9 +132,9 @@ class ImageFiles:
 
     def _features(self, ids: Sequence[str]) -> dict[str, Arrays]:
         encoder = [self.encoding[key] for key in ("encoder", "pretrained", "seed")]
-        folder = self.cache_folder / fingerprint([encoder, self.kinds])
-        files = {id_: folder / f"{self._content_key(id_)}.safetensors" for id_ in ids}
-        found = {id_: arrays for id_, file in files.items() if (arrays := read_arrays(file))}
+        keys = {id_: [encoder, self.kinds, self._content_key(id_)] for id_ in ids}
+        cached = {id_: self.cache.get(key, safetensors.numpy.load) for id_, key in keys.items()}
+        found = {id_: arrays for id_, arrays in cached.items() if arrays}
         items = [
             Item(id=id_, split="test", image=str(photo.path), box=photo.box)
             for id_ in ids
@@ -153,15 +143,15 @@ class ImageFiles:
         if items:
             encoded, arrays = self._extractor.encode(items)
             for place, id_ in enumerate(encoded):
-                rows = {kind: half_precision(array[place]) for kind, array in arrays.items()}
-                found[id_] = write_arrays(files[id_], rows)
+                found[id_] = {kind: half_precision(array[place]) for kind, array in arrays.items()}
+                self.cache.put(keys[id_], dump_arrays(found[id_]))
         return found
 
     def _content_key(self, id_: str) -> str:
         photo = self._photos[id_]
         if "region" in self.kinds and photo.box:  # these features also read what is around the box
             return fingerprint([pixel_fingerprint(open_photo(photo.path)), photo.box])
-        return self.fingerprints[id_][:16]
+        return self.fingerprints[id_]
 
     @cached_property
     def _extractor(self) -> "Extractor":

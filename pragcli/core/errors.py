@@ -1,6 +1,7 @@
 """Defines the error that a user can fix, and helpers for wording it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 TABLE_SUFFIXES = (".jsonl", ".json", ".csv", ".tsv")
@@ -20,6 +21,18 @@ class UserError(Exception):
         ... except pragcli.UserError as error:
         ...     print(error)
     """
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Turn a failed import of an optional package into the command that installs it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise UserError(
+            f"This needs the package {error.name}, which is not installed. "
+            f'In pragcap\'s folder, run: pip install ".[{extra}]"'
+        ) from None
 
 
 def is_out_of_memory(error: BaseException) -> bool:

@@ -1,37 +1,32 @@
 """Photos, texts or other objects that a program passes in, offered to models as a run's are."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from PIL import Image, ImageOps
 
 from pragcli.core import limits
 from pragcli.core.errors import UserError
 from pragcli.core.records import Context, Trial
 from pragcli.items.contents import Content
-from pragcli.items.kinds import PHOTOS, TEXTS
-from pragcli.photos.opening import Photo, pixel_fingerprint
+from pragcli.items.outside_items import OutsideItems
+from pragcli.photos.opening import pixel_fingerprint
 from pragcli.photos.rgb import as_rgb
+from pragcli.run.cache import Cache
 
 
-class GivenItems:
-    """Gives each different object an id. PIL images are saved in `scratch`."""
+class GivenItems(OutsideItems):
+    """Gives each different object an id. PIL images are saved in `scratch`, and nothing is kept."""
 
     def __init__(self, scratch: Path) -> None:
-        self.cache_folder = scratch
-        self._contents: dict[str, Content] = {}
-
-    @property
-    def kind(self) -> Any:
-        return TEXTS if all(c.text is not None for c in self._contents.values()) else PHOTOS
+        super().__init__(Cache(), {})
+        self._scratch = scratch
 
     def context(self, value: Any) -> Context:
         """Take in an object. A string is a photo's path if it ends as one does, or else a text."""
         if isinstance(value, Image.Image):
             image = as_rgb(ImageOps.exif_transpose(value))
-            path = self.cache_folder / f"{pixel_fingerprint(image)[:16]}.png"
+            path = self._scratch / f"{pixel_fingerprint(image)[:16]}.png"
             if not path.exists():
                 image.save(path, compress_level=1)
             content = Content(path.stem, path=path, value=value)
@@ -55,21 +50,6 @@ class GivenItems:
         target, *distractors = map(self.context, given)
         id_ = repr([target.item, *(each.item for each in distractors)])
         return Trial(id=id_, target=target, distractors=tuple(distractors))
-
-    def content(self, context: Context) -> Content:
-        return self._contents[context.item]
-
-    def photo(self, context: Context) -> Photo:
-        if (path := self.content(context).path) is None:
-            shown = repr(self.content(context).value)[:60]
-            raise UserError(f"{shown} is neither a photo's path nor a PIL image.")
-        return Photo(path)
-
-    def text(self, context: Context) -> str:
-        return str(self.content(context).text)
-
-    def read(self, kind: str, ids: Sequence[str]) -> np.ndarray:
-        raise UserError("A model trained in a run needs that run: use `describe` or `decode`.")
 
 
 def _names_a_photo(value: Any) -> bool:

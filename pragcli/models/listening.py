@@ -1,5 +1,6 @@
 """The listeners that options name: trained, pretrained, or reasoning about a speaker."""
 
+import json
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -8,7 +9,6 @@ from typing import Any
 import torch
 
 from pragcli.core.errors import UserError
-from pragcli.core.files import fingerprint, read_json, write_json
 from pragcli.core.plugins import is_plugin
 from pragcli.core.records import Context
 from pragcli.decoding.rollouts import by_bayes, draw
@@ -22,13 +22,14 @@ from pragcli.models.listeners.protocol import Candidates, Listener
 from pragcli.models.listeners.text_text import TextListener
 from pragcli.models.loading import ModelHandle, Models
 from pragcli.models.presets import LISTENER_SETS
+from pragcli.run.cache import Cache
 
 NGRAM = "ngram"
 RESERVED_NAMES = (NGRAM, "none", *BLEND, "blend")
 
 
 def default_judge(models: Models, of_classes: bool) -> str | None:
-    """Return the judge for a user who names none, or None if there is no usual one."""
+    """Return the judge for a user who names none, or None if there is no default."""
     kind = models.source.kind
     if kind.listener in RESERVED_NAMES:  # these are made from the run's own trained listener
         return kind.listener if models.trained_of(model_names("listener")) else None
@@ -36,7 +37,7 @@ def default_judge(models: Models, of_classes: bool) -> str | None:
 
 
 def guiding_listener(models: Models, name: Any, of_classes: bool) -> ModelHandle[Listener]:
-    """Return the listener that guides a method: the one named, the run's own, or the usual one."""
+    """Return the listener that guides a method: the one named, the run's own, or the default."""
     has_own = models.source is models.workspace and models.trained_of(model_names("listener"))
     if name is None and not (has_own or of_classes) and models.source.kind.content:
         name = models.source.kind.listener
@@ -135,16 +136,14 @@ def _reasoning(models: Models, name: str) -> ModelHandle[Listener]:
         if models.source is not models.workspace:  # there, an id is a path whose photo may change
             return listener
         stamps = [artifact.manifest.stamp for part in parts.values() for artifact in part.artifacts]
-        folder = models.source.cache_folder / fingerprint([stamps, sets])
-        return partial(_remembered, listener, folder)
+        return partial(_cached, listener, models.cache, [stamps, sets])
 
     return ModelHandle(name, partial(load, name), parts=tuple(parts.values()))
 
 
-def _remembered(
-    listen: Listener, folder: Path, sentences: Sequence[str], candidates: Candidates
+def _cached(
+    listen: Listener, cache: Cache, identity: Any, sentences: Sequence[str], candidates: Candidates
 ) -> list[list[float]]:
-    """Keep the scores on disk, since l2 takes minutes and the blend asks it the same again."""
-    if not (path := folder / f"{fingerprint([sentences, candidates])}.json").exists():
-        write_json(path, listen(sentences, candidates))
-    return read_json(path)
+    """Cache the scores, since l2 takes minutes and the blend asks it the same again."""
+    key, compute = [identity, sentences, candidates], partial(listen, sentences, candidates)
+    return cache.value(key, compute, lambda scores: json.dumps(scores).encode(), json.loads)

@@ -4,22 +4,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-import numpy as np
 import torch
 
 from pragcli.core.devices import resolve_device, resolve_dtype
 from pragcli.core.errors import UserError, format_list
-from pragcli.core.files import fingerprint
 from pragcli.core.plugins import Plugin, is_plugin, load_plugin
 from pragcli.core.progress import log
 from pragcli.core.records import Context
 from pragcli.decoding.method import Method
 from pragcli.decoding.protocol import Speaker
-from pragcli.items.contents import Content
 from pragcli.items.given_items import GivenItems
-from pragcli.items.kinds import ItemKind
+from pragcli.items.outside_items import OutsideItems
 from pragcli.items.workspace import Workspace
 from pragcli.models.catalog import model_names, spec_of
 from pragcli.models.checkpoints import BEST, ModelConfig, load_checkpoint
@@ -32,32 +29,14 @@ from pragcli.models.options import SpeakerOptions
 from pragcli.models.speakers.plugin import PluginSpeaker
 from pragcli.models.speakers.recurrent import RecurrentSpeaker
 from pragcli.models.speakers.served.address import checked_url, is_url
-from pragcli.photos.opening import Photo
+from pragcli.run.cache import Cache
 from pragcli.run.directory import Artifact
 
 if TYPE_CHECKING:
-    from pragcli.models.speakers.served.cache import ReplyCache
     from pragcli.models.speakers.served.server import ChatServer
 
 M = TypeVar("M")
-
-
-class ItemSource(Protocol):
-    """Gives models their items: those of a run, or those that a command is given."""
-
-    @property
-    def kind(self) -> ItemKind: ...
-
-    @property
-    def cache_folder(self) -> Path: ...
-
-    def photo(self, context: Context) -> Photo: ...
-
-    def text(self, context: Context) -> str: ...
-
-    def content(self, context: Context) -> Content: ...
-
-    def read(self, kind: str, ids: Sequence[str]) -> np.ndarray: ...
+ItemSource = Workspace | OutsideItems  # a run's items, or those that a command is given
 
 
 @dataclass(frozen=True)
@@ -110,7 +89,7 @@ class Models:
         workspace: Workspace,
         device: str,
         trust_remote_code: bool = False,
-        source: ItemSource | None = None,
+        source: OutsideItems | None = None,
         dtype: str = "float32",
         *,
         force: bool = False,
@@ -118,17 +97,19 @@ class Models:
     ) -> None:
         self.workspace, self.device = workspace, resolve_device(device)
         self.dtype = resolve_dtype(dtype, self.device)
-        self._trust, self.source = trust_remote_code, source or workspace
+        self._trust = trust_remote_code
+        self.source: ItemSource = source or workspace
+        self.cache = source.cache if source else Cache(workspace.cache_folder)
         self._force, self._needs_cut = force, needs_cut
         self._servers: dict[str, ChatServer] = {}
-        self._replies: dict[str, ReplyCache] = {}
+        self._renewed: set[str] = set()
 
     @classmethod
     def of(
         cls,
         options: SpeakerOptions,
         workspace: Workspace,
-        source: ItemSource | None = None,
+        source: OutsideItems | None = None,
         force: bool = False,
     ) -> "Models":
         """Return the loader that the options ask for, for a run's items or those of `source`."""
@@ -158,17 +139,15 @@ class Models:
         A URL is contacted, so it must come from the user, never from a run.
         """
         name = str(name) if isinstance(name, Path) else name
+        if revision is not None and (is_url(name) or not self.is_pretrained(name)):
+            raise UserError("`revision` is for a `speaker` from Hugging Face.")
         if is_url(name):
-            if revision is not None:
-                raise UserError("`revision` is for a `speaker` from Hugging Face.")
             return self._served(checked_url(name), model, prompt)
         if model is not None:
             raise UserError("`model` is for a `speaker` that is a server's URL.")
         if not self.is_pretrained(name):
             if prompt is not None:
                 raise UserError("`prompt` is for a pretrained `speaker`.")
-            if revision is not None:
-                raise UserError("`revision` is for a `speaker` from Hugging Face.")
             if is_plugin(name):
                 return self.plugin(name, "`speaker`", PluginSpeaker)
             return self.trained_speaker(name, "`speaker`")
@@ -189,7 +168,6 @@ class Models:
         return self.speaker(options.speaker, prompt, revision=options.revision, model=options.model)
 
     def _served(self, url: str, model: str | None, prompt: str | None) -> ModelHandle[Any]:
-        from pragcli.models.speakers.served.cache import ReplyCache
         from pragcli.models.speakers.served.server import ChatServer
         from pragcli.models.speakers.served.speaker import ServedSpeaker
 
@@ -202,14 +180,16 @@ class Models:
         server = self._servers[url]
         model = model or server.only_model
         locate = self.source.text if of_text else self.source.photo
-        model_id, folder = fingerprint([url, model]), self.source.cache_folder / "replies"
+        speaker = ServedSpeaker(server, model, prompt, locate, self.cache, of_text)
 
         def load() -> ServedSpeaker:
-            if model_id not in self._replies:  # one renewal, however many speakers share the model
-                self._replies[model_id] = ReplyCache(folder, model_id, renew=self._force)
-            return ServedSpeaker(server, model, prompt, locate, self._replies[model_id], of_text)
+            # All the model's replies go, and only once, so that old and new ones are never mixed.
+            if self._force and speaker.identity not in self._renewed:
+                self.cache.remove_group(speaker.identity)
+                self._renewed.add(speaker.identity)
+            return speaker
 
-        return ModelHandle(f"{model} at {url}", load, identity=[model_id, prompt])
+        return ModelHandle(f"{model} at {url}", load, identity=[speaker.identity, prompt])
 
     def plugin(self, given: Any, option: str, wrap: Callable[[Any, Any], M]) -> ModelHandle[M]:
         """Return a user's own model. `given` must come from the user, never from a run."""
@@ -294,8 +274,7 @@ class Models:
             )
 
     def encodings(self, hub: HubModel) -> EncodingCache:
-        folder, is_bounded = self.source.cache_folder, self.source is not self.workspace
-        return EncodingCache(folder / hub.identity, self.device, self.dtype, is_bounded)
+        return EncodingCache(self.cache, self.device, self.dtype, hub.identity)
 
     def trained_of(self, kinds: Any) -> dict[str, Artifact]:
         return {

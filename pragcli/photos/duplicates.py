@@ -13,10 +13,9 @@ import numpy as np
 from PIL import Image, ImageChops, ImageFilter
 from scipy.spatial import KDTree
 
-from pragcli.core.files import fingerprint
 from pragcli.core.progress import progress
 from pragcli.photos.opening import BadPhoto, Photo, open_photo, pixel_fingerprint
-from pragcli.run.user_cache import cached_arrays
+from pragcli.run.cache import Cache
 
 Summary = dict[str, np.ndarray]
 
@@ -44,16 +43,13 @@ def summary(photo: Image.Image) -> Summary:
     }
 
 
-def cached_summary(photo: Photo, cache: Path) -> Summary:
+def cached_summary(photo: Photo, cache: Cache) -> Summary:
     """Return a photo's summary. An unchanged file is not read again."""
     if not photo.path.is_file():
         return summary(photo.open())  # which says what is wrong
     stat = photo.path.stat()
     file = [str(photo.path.absolute()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
-    name = f"{fingerprint([file, photo.box])}.safetensors"
-    return cached_arrays(
-        cache / fingerprint("sized summaries") / name, lambda: summary(photo.open())
-    )
+    return cache.arrays(["summary", file, photo.box], lambda: summary(photo.open()))
 
 
 def originals(

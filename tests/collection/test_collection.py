@@ -16,7 +16,6 @@ from pragcli.collection.table import CaptionTable
 from pragcli.core.workers import ShardFinished
 from pragcli.models import presets
 from pragcli.models.encoders import timm_encoder
-from pragcli.run.user_cache import trim_cache
 from pragcli.tables.editing import EditableTable
 from tests.colour_photos import draw, flags, hears_colours
 
@@ -293,21 +292,12 @@ def test_batches_that_never_reached_the_table_are_not_described_again(described,
     assert described == ["blue.png", "green.png", "red.png"] and len(captions()) == 3
 
 
-def test_features_are_cached_by_content_within_a_bound(user_cache, monkeypatch):
+def test_features_are_cached_by_content(monkeypatch):
     draw(Path("photos/black.png"), "black", "white")
     first = describe(out=None, distractors=1)
     Path("photos").rename("moved")
     monkeypatch.setattr(timm_encoder, "_create", None)
     assert [d.caption for d in describe("moved", None, distractors=1)] == [d.caption for d in first]
-    (mine := user_cache / "0123456789abcdef/mine.safetensors").parent.mkdir()
-    mine.write_bytes(bytes(9000))
-    os.utime(mine, (0, 0))
-    files = sorted(set(user_cache.rglob("*.safetensors")) - {mine}, key=os.path.getmtime)
-    monkeypatch.setenv("PRAGCAP_CACHE_GB", "0.00001")
-    trim_cache()
-    left = [file for file in files if file.exists()]
-    assert 0 < sum(file.stat().st_size for file in left) <= 10_000
-    assert mine.exists() and not files[0].exists()
 
 
 def test_a_column_says_which_photos_are_told_apart():

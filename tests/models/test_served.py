@@ -3,6 +3,7 @@
 import importlib
 import itertools
 import json
+import sys
 import threading
 import time
 
@@ -321,9 +322,8 @@ def test_only_what_changed_is_asked_again(pragcap, server, describing, photos, u
     assert [asked(), asked(), asked(samples=3), asked("--seed", 1)] == [3, 0, 1, 2]
     assert [asked("--cut", 0.5), asked("--max-length", 7)] == [2, 3]
     assert [asked("--prompt", "Say."), asked("--model", "other")] == [3, 3]
-    for file in user_cache.rglob("*.json"):
-        file.write_text("{")
-    assert asked() == 3
+    next(user_cache.rglob("cache.db")).write_text("{" * 999)
+    assert [asked(), asked(), asked()] == [3, 3, 0]
     Image.new("RGB", (32, 24), "blue").save(photos[0])
     assert asked() == 3
 
@@ -341,6 +341,19 @@ def test_describe_does_without_a_cache_that_cannot_be_written(
 ):
     monkeypatch.setenv("PRAGCAP_CACHE", str(photos[0] / "cache"))
     assert pragcap(*describing).stderr.count("Nothing is cached") == 1
+
+
+def test_a_cache_with_no_room_asks_for_each_reply_once(pragcap, server, describing, monkeypatch):
+    monkeypatch.setenv("PRAGCAP_CACHE_GB", "0")
+    pragcap(*describing)
+    assert len(server.served) == 11
+
+
+def test_a_missing_client_gives_the_install_command(pragcap, describing, monkeypatch):
+    monkeypatch.setitem(sys.modules, "openai", None)
+    for name in ("connection", "server"):
+        monkeypatch.delitem(sys.modules, f"pragcli.models.speakers.served.{name}", raising=False)
+    assert 'pip install ".[server]"' in pragcap.error(*describing)
 
 
 def test_only_the_box_is_sent_and_no_metadata(server, tmp_path):
@@ -640,25 +653,6 @@ def test_words_of_refusal_are_no_caption_but_may_be_a_translation(text):
 )
 def test_a_caption_is_not_taken_for_a_refusal(text):
     assert sentence_in(reply_of([text]), 48).text == text
-
-
-@pytest.mark.parametrize(
-    ("content", "finish", "expected"),
-    [
-        ("The user wants a caption", "length", "A thing."),
-        ("I'm sorry, I can't.", "stop", "A thing."),
-        ("Hm.\n</think>\nAn old thing.", "stop", "An old thing."),
-        ("An old thing.", "stop", "An old thing."),
-    ],
-)
-def test_the_first_releases_cache_gives_only_captions(
-    server, photos, user_cache, content, finish, expected
-):
-    pragcli.describe(photos[:2], speaker=server.url, method="literal")
-    [file] = user_cache.glob("replies/*.json")
-    old = {"message": {"content": content}, "finish_reason": finish, "logprobs": None}
-    file.write_text(json.dumps(old))
-    assert pragcli.describe(photos[:2], speaker=server.url, method="literal")[0].caption == expected
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,12 @@ import re
 from typing import Any
 from urllib.parse import quote
 
-import openai
-
-from pragcli.core.errors import UserError, first_line
+from pragcli.core.errors import UserError, first_line, needs_extra
 from pragcli.core.text import tidy
 from pragcli.models.speakers.served.address import is_confidential, is_openai, key_for, key_variable
+
+with needs_extra("server"):
+    import openai
 
 _PLAIN_HEADERS = {"accept", "accept-encoding", "content-type", "content-length", "user-agent"}
 _OPENAI_HEADERS = {"openai-organization", "openai-project"}
@@ -103,7 +104,7 @@ class Connection:
 
     def _failure(self, error: openai.APIStatusError) -> UserError:
         status, reason = error.status_code, self._quoted(_reason(error.body))
-        said = f"{self.url} answered {status}" + f" ({reason})" * bool(reason)
+        said = f"{self.url} answered {status}" + (f" ({reason})" if reason else "")
         if status < 400:
             return UserError(
                 f"{self.url} redirects to another address, and photos go only to the one that you "

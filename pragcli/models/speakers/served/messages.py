@@ -23,7 +23,8 @@ def instruction_of(prompt: str | None) -> str:
     message, repeat it, answer it or reject it.
     """
     instruction, _, opening = map(str.strip, (prompt or "").partition("|"))
-    return (instruction or DEFAULT_INSTRUCTION) + f' Begin with "{opening}".' * bool(opening)
+    instruction = instruction or DEFAULT_INSTRUCTION
+    return f'{instruction} Begin with "{opening}".' if opening else instruction
 
 
 def messages(instruction: str, items: Sequence[Photo | str]) -> list[dict[str, Any]]:

@@ -47,17 +47,12 @@ class Message(BaseModel):
 
 
 class Reply(BaseModel):
-    """One of a chat completion's choices, with what is known of its request.
-
-    Attributes:
-        had_room: Whether the limit left room for reasoning. It is None where the model was not
-            checked for reasoning.
-    """
+    """One of a chat completion's choices, with what is known of its request."""
 
     message: Message = Field(default_factory=Message)
     finish_reason: str | None = None
     logprobs: Logprobs | None = None
-    had_room: bool | None = None
+    had_room: bool = False  # whether the limit left room for reasoning
 
     @field_validator("logprobs", mode="wrap")
     @classmethod

@@ -21,7 +21,7 @@ _REASONING_TOKENS, _FEWEST_REASONING_TOKENS = 4096, 256
 # The fields that a request can do without, from the one that is missed least.
 _OPTIONAL = ("n", "min_p", "top_p", "logprobs", "seed", "max_tokens", "temperature")
 _LOSSES = {
-    "min_p": "its samples are drawn from all words, without the usual cut",
+    "min_p": "its samples are drawn from all words, without the default cut",
     "seed": "only the cache repeats its samples",
     "temperature": "a literal caption is one of its samples, and may not be the likeliest",
 }
@@ -37,11 +37,13 @@ class ChatServer:
     Attributes:
         most_choices: How many replies a request should ask for. It falls when the server rejects
             or ignores `n`.
+        answered: The keys of the replies that this command has received.
     """
 
     def __init__(self, url: str, needs_cut: bool = False) -> None:
         self.url, self.connection, self._needs_cut = url, Connection(url), needs_cut
         self.most_choices = _MOST_CHOICES
+        self.answered: set[str] = set()
         self._reasons: bool | None = None  # unknown, until a reply shows it
         self._reasoning_tokens = _REASONING_TOKENS
         self._refused: set[str] = set()

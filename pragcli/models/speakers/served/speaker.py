@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from multiprocessing.pool import ThreadPool
 from threading import Event
 from typing import Any
@@ -12,12 +12,13 @@ from pragcli.core.files import fingerprint
 from pragcli.core.sequences import batched, grouped, seed_from
 from pragcli.decoding.method import Together
 from pragcli.decoding.protocol import Sentence
-from pragcli.models.speakers.served.cache import ReplyCache
+from pragcli.models.encoding_cache import photo_key
 from pragcli.models.speakers.served.messages import instruction_of, messages
 from pragcli.models.speakers.served.replies import Reply
 from pragcli.models.speakers.served.sentences import EMPTY, ONLY_REASONING, sentence_in
 from pragcli.models.speakers.served.server import ChatServer
-from pragcli.photos.opening import BadPhoto, Photo, photo_fingerprint
+from pragcli.photos.opening import Photo
+from pragcli.run.cache import Cache
 
 _ATTEMPTS = 3  # at a sample whose replies are empty
 _SEEDS = 2**31  # the range that every server takes
@@ -27,7 +28,7 @@ _SEEDS = 2**31  # the range that every server takes
 class _Pool:
     """Describes the samples of one trial, or a greedy reply if it has no seed."""
 
-    items: tuple[Photo | str, ...]
+    items: tuple[Photo | str, ...] = field(compare=False)  # equal photos share their replies
     content: str  # a fingerprint of the items
     instruction: str
     max_length: int
@@ -40,7 +41,10 @@ _Wanted = tuple[_Pool, int]  # a sample, by its number in the pool
 
 
 class ServedSpeaker:
-    """Draws whole sentences from a server. `locate` gives a context's photo or source text."""
+    """Draws whole sentences from a server. `locate` gives a context's photo or source text.
+
+    Each reply is cached as it arrives, so that a crash loses only those under way.
+    """
 
     def __init__(
         self,
@@ -48,10 +52,11 @@ class ServedSpeaker:
         model: str,
         prompt: str | None,
         locate: Callable[[Any], Photo | str],
-        cache: ReplyCache,
+        cache: Cache,
         of_text: bool = False,
     ) -> None:
         self._server, self._model, self._locate, self._cache = server, model, locate, cache
+        self.identity = fingerprint([server.url, model])  # also its replies' group in the cache
         self._prompt, self._of_text = prompt, of_text
         self._has_answered = Event()  # shared with the speakers that have other prompts
         self.max_length = 128 if of_text else 48
@@ -103,11 +108,11 @@ class ServedSpeaker:
         """Let a trial be asked again if an earlier command got no caption for it."""
         attempts = [(replace(pool, attempt=a), n) for a in range(_ATTEMPTS) for pool, n in row]
         for pool, number in attempts:
-            reply = self._cache.get(self._key(pool, number))
+            reply = self._cache.get(self._key(pool, number), Reply.model_validate_json)
             if reply and sentence_in(reply, pool.max_length, self._of_text).text:
                 return
-        for one in attempts:
-            self._cache.forget_if_old(self._key(*one))
+        for key in {self._key(*one) for one in attempts} - self._server.answered:
+            self._cache.remove(key)
 
     def _filled(self, sentences: list[Sentence], pool: _Pool) -> list[Sentence]:
         """Put another of a trial's sentences in the place of each empty one, which could win."""
@@ -131,28 +136,22 @@ class ServedSpeaker:
 
     def _fetch(self, wanted: Sequence[_Wanted]) -> list[Sentence]:
         """Ask in rounds, since a request may bring fewer replies than it asks for."""
-        keys = [self._key(*one) for one in wanted]
-        missing = dict(zip(keys, wanted, strict=True))
-        found: dict[str, Reply] = {}
-        while True:
-            found |= {key: reply for key in missing if (reply := self._cache.get(key))}
-            if not (missing := {key: one for key, one in missing.items() if key not in found}):
-                break
-            pools = grouped(missing.values(), lambda one: one[0]).values()
-            self._ask_all([part for p in pools for part in batched(p, self._server.most_choices)])
-        return [
-            sentence_in(found[key], pool.max_length, self._of_text)
-            for key, (pool, _) in zip(keys, wanted, strict=True)
-        ]
+        cached = {w: self._cache.get(self._key(*w), Reply.model_validate_json) for w in wanted}
+        found = {one: reply for one, reply in cached.items() if reply}
+        while missing := [one for one in cached if one not in found]:
+            pools = grouped(missing, lambda one: one[0]).values()
+            requests = [part for p in pools for part in batched(p, self._server.most_choices)]
+            self._ask_all(requests, found)
+        return [sentence_in(found[one], one[0].max_length, self._of_text) for one in wanted]
 
-    def _ask_all(self, requests: Sequence[Sequence[_Wanted]]) -> None:
+    def _ask_all(self, requests: Sequence[Sequence[_Wanted]], found: dict[_Wanted, Reply]) -> None:
         """After a failure, let the requests that are under way finish, and start no others."""
         stopped = Event()
 
         def ask(wanted: Sequence[_Wanted]) -> None:
             try:
                 if not stopped.is_set():
-                    self._ask(wanted)
+                    found.update(self._ask(wanted))
             except Exception:
                 stopped.set()
                 raise
@@ -164,7 +163,7 @@ class ServedSpeaker:
             finally:
                 stopped.set()
 
-    def _ask(self, wanted: Sequence[_Wanted]) -> None:
+    def _ask(self, wanted: Sequence[_Wanted]) -> dict[_Wanted, Reply]:
         pool, first = wanted[0]
         fields = {
             "model": self._model,
@@ -177,17 +176,16 @@ class ServedSpeaker:
             # Servers give a request's further choices the seeds that follow its own.
             seed = (seed_from(pool.seed, pool.attempt) + first) % _SEEDS
             fields |= {"temperature": 1, "top_p": 1, "min_p": pool.cut, "seed": seed}
-        for one, reply in zip(wanted, self._server.complete(fields, len(wanted)), strict=False):
-            self._cache.put(self._key(*one), reply)
+        replies = dict(zip(wanted, self._server.complete(fields, len(wanted)), strict=False))
+        for one, reply in replies.items():
+            self._server.answered.add(key := self._key(*one))
+            self._cache.put(key, reply.model_dump_json().encode(), self.identity)
+        return replies
 
     def _key(self, pool: _Pool, number: int) -> str:
-        asked = [self._server.url, self._model, pool.instruction, pool.content]
+        asked = [self.identity, pool.instruction, pool.content]
         return fingerprint([*asked, pool.max_length, pool.cut, pool.seed, pool.attempt, number])
 
 
 def _content_of(item: Photo | str) -> str:
-    if isinstance(item, str):
-        return fingerprint(item)
-    if not item.path.is_file():
-        raise BadPhoto(f"There is no photo {item.path}. If the photos have moved, prep again.")
-    return fingerprint([photo_fingerprint(item.path), item.box])
+    return fingerprint(item) if isinstance(item, str) else photo_key(item)
