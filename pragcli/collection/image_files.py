@@ -23,7 +23,6 @@ from pragcli.photos.duplicates import cached_summary, is_copy, originals
 from pragcli.photos.listing import list_photos
 from pragcli.photos.opening import BadPhoto, Photo, box_fault, open_photo, pixel_fingerprint
 from pragcli.run.cache import Arrays, dump_arrays
-from pragcli.run.directory import Facts
 from pragcli.run.features import CHUNK_PHOTOS, half_precision
 from pragcli.run.user_cache import user_cache
 
@@ -48,8 +47,8 @@ class ImageFiles(OutsideItems):
         self, paths: Sequence[Path], boxes: Sequence[Sequence[float]], scratch: Path, device: str
     ) -> None:
         self._device = device
-        self.encoding: Facts = {"encoder": ENCODERS["small"], "pretrained": True, "seed": None}
-        self.kinds = ["pooled"]
+        self._encoder = (ENCODERS["small"], True, 0)  # the arguments of `TimmEncoder`
+        self._kinds = ["pooled"]
         self.folder = paths[0] if len(paths) == 1 and paths[0].is_dir() else None
         if self.folder:
             paths = [self.folder / name for name in list_photos(self.folder)]
@@ -85,10 +84,9 @@ class ImageFiles(OutsideItems):
                 raise UserError(
                     f"{model.name} was trained on {workspace.kind.name}, not on photos."
                 )
-            self.encoding, self.kinds = (
-                workspace.encoding.options,
-                list(workspace.encoding.facts["shapes"]),
-            )
+            options = workspace.encoding.options
+            self._encoder = (options["encoder"], options["pretrained"], options["seed"] or 0)
+            self._kinds = list(workspace.encoding.facts["shapes"])
 
     def read(self, kind: str, ids: Sequence[str]) -> np.ndarray:
         # The search for look-alikes reads the pooled features again and again, and they are small.
@@ -131,8 +129,7 @@ class ImageFiles(OutsideItems):
             log.warning("There are %d more sets of duplicates.", len(sets) - _SETS_NAMED)
 
     def _features(self, ids: Sequence[str]) -> dict[str, Arrays]:
-        encoder = [self.encoding[key] for key in ("encoder", "pretrained", "seed")]
-        keys = {id_: [encoder, self.kinds, self._content_key(id_)] for id_ in ids}
+        keys = {id_: [self._encoder, self._kinds, self._content_key(id_)] for id_ in ids}
         cached = {id_: self.cache.get(key, safetensors.numpy.load) for id_, key in keys.items()}
         found = {id_: arrays for id_, arrays in cached.items() if arrays}
         items = [
@@ -149,7 +146,7 @@ class ImageFiles(OutsideItems):
 
     def _content_key(self, id_: str) -> str:
         photo = self._photos[id_]
-        if "region" in self.kinds and photo.box:  # these features also read what is around the box
+        if "region" in self._kinds and photo.box:  # these features also read what is around the box
             return fingerprint([pixel_fingerprint(open_photo(photo.path)), photo.box])
         return self.fingerprints[id_]
 
@@ -158,9 +155,8 @@ class ImageFiles(OutsideItems):
         from pragcli.models.encoders.extraction import Extractor  # a pair of photos needs no timm
         from pragcli.models.encoders.timm_encoder import TimmEncoder
 
-        name, pretrained, seed = (self.encoding[key] for key in ("encoder", "pretrained", "seed"))
-        encoder = TimmEncoder(name, pretrained, seed or 0).to(resolve_device(self._device))
-        return Extractor(encoder, Path(), self.kinds)
+        encoder = TimmEncoder(*self._encoder).to(resolve_device(self._device))
+        return Extractor(encoder, Path(), self._kinds)
 
 
 def _boxed(path: Path, box: Sequence[float]) -> Photo:

@@ -9,6 +9,7 @@ from pragcli.core import limits
 from pragcli.core.errors import UserError
 from pragcli.core.records import Context, Trial
 from pragcli.items.contents import Content
+from pragcli.items.kinds import PHOTOS, TEXTS
 from pragcli.items.outside_items import OutsideItems
 from pragcli.photos.opening import pixel_fingerprint
 from pragcli.photos.rgb import as_rgb
@@ -20,7 +21,7 @@ class GivenItems(OutsideItems):
 
     def __init__(self, scratch: Path) -> None:
         super().__init__(Cache(), {})
-        self._scratch = scratch
+        self._scratch, self.kind = scratch, TEXTS
 
     def context(self, value: Any) -> Context:
         """Take in an object. A string is a photo's path if it ends as one does, or else a text."""
@@ -37,6 +38,8 @@ class GivenItems(OutsideItems):
         else:
             known = (c for c in self._contents.values() if c.value is value)
             content = next(known, Content(f"#{len(self._contents)}", value=value))
+        if content.text is None:
+            self.kind = PHOTOS
         return Context(self._contents.setdefault(content.id, content).id)
 
     def trial(self, given: Any) -> Trial:

@@ -7,7 +7,7 @@ import numpy as np
 from pragcli.core.errors import UserError
 from pragcli.core.records import Context
 from pragcli.items.contents import Content
-from pragcli.items.kinds import PHOTOS, TEXTS, ItemKind
+from pragcli.items.kinds import PHOTOS
 from pragcli.photos.opening import Photo
 from pragcli.run.cache import Cache
 
@@ -15,13 +15,11 @@ from pragcli.run.cache import Cache
 class OutsideItems:
     """Holds each item's content by its id, and the cache for what models make of them."""
 
+    kind = PHOTOS
+
     def __init__(self, cache: Cache, photos: dict[str, Photo]) -> None:
         self.cache = cache
         self._contents = {id_: Content(id_, None, *photo) for id_, photo in photos.items()}
-
-    @property
-    def kind(self) -> ItemKind:
-        return TEXTS if all(c.text is not None for c in self._contents.values()) else PHOTOS
 
     def content(self, context: Context) -> Content:
         return self._contents[context.item]

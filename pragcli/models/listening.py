@@ -12,8 +12,6 @@ from pragcli.core.errors import UserError
 from pragcli.core.plugins import is_plugin
 from pragcli.core.records import Context
 from pragcli.decoding.rollouts import by_bayes, draw
-from pragcli.models.catalog import model_names
-from pragcli.models.dtypes import in_dtype
 from pragcli.models.hub import HubModel
 from pragcli.models.listeners.image_text import ImageTextListener
 from pragcli.models.listeners.plugin import PluginListener
@@ -32,13 +30,13 @@ def default_judge(models: Models, of_classes: bool) -> str | None:
     """Return the judge for a user who names none, or None if there is no default."""
     kind = models.source.kind
     if kind.listener in RESERVED_NAMES:  # these are made from the run's own trained listener
-        return kind.listener if models.trained_of(model_names("listener")) else None
+        return kind.listener if models.trained_of("listener") else None
     return NGRAM if of_classes and kind.content == "image" else kind.listener
 
 
 def guiding_listener(models: Models, name: Any, of_classes: bool) -> ModelHandle[Listener]:
     """Return the listener that guides a method: the one named, the run's own, or the default."""
-    has_own = models.source is models.workspace and models.trained_of(model_names("listener"))
+    has_own = models.source is models.workspace and models.trained_of("listener")
     if name is None and not (has_own or of_classes) and models.source.kind.content:
         name = models.source.kind.listener
     return find_listener(models, name, "`guide`", models.dtype)
@@ -57,18 +55,18 @@ def find_listener(
         return ModelHandle(
             NGRAM, lambda: NgramListener(models.workspace.split("train")), of_classes=True
         )
-    if name is not None and name in (*BLEND, "blend"):
+    if name in (*BLEND, "blend"):
         return _reasoning(models, name)
-    if name in models.trained_of(model_names("speaker", "blind speaker")):
+    if name in models.trained_of("speaker", "blind speaker"):
         speaker = models.speaker(name)
         return ModelHandle(speaker.name, lambda: partial(by_bayes, speaker.model), speaker.artifact)
-    if name is None or not models.is_pretrained(name):
+    if not models.is_pretrained(name):
         return models.trained_listener(name, option)
     hub = models.hub(name, option)
-    if models.source.kind.content == "text":
+    if models.of_text:
         load = partial(TextListener, hub, models.source.text, models.device, dtype)
         return ModelHandle(name, load, identity=TextListener.identity(hub))
-    encodings = in_dtype(models, dtype).encodings(hub)
+    encodings = models.encodings(hub, dtype)
     if _writes_text(hub):
         from pragcli.models.listeners.yes_no import YesNoListener
 
@@ -87,7 +85,7 @@ def back_translator(
     models: Models, name: Any, prompt: str | None, method: str
 ) -> ModelHandle[Listener]:
     """Return a listener that gives the log-probability of translating back into the source."""
-    if models.source.kind.content != "text":
+    if not models.of_text:
         raise UserError(f"`method` {method} is for texts, from `prep-text`.")
     if name is None:
         raise UserError(f"`method` {method} needs a model that translates back: `guide` ID.")
@@ -110,7 +108,7 @@ def back_translator(
 def _reasoning(models: Models, name: str) -> ModelHandle[Listener]:
     """Return l0, l1, l2 or their blend, made from the run's one listener and its one speaker."""
     parts: dict[str, ModelHandle] = {}
-    if name != "l1" and len(models.trained_of(model_names("listener"))) > 1:
+    if name != "l1" and len(models.trained_of("listener")) > 1:
         raise UserError(f"The listener {name} needs a run with just one listener.")
     if name != "l0" and len(models.seeing_speakers()) > 1:
         raise UserError(f"The listener {name} needs a run with just one speaker.")

@@ -29,6 +29,7 @@ from pragcli.models.options import SpeakerOptions
 from pragcli.models.speakers.plugin import PluginSpeaker
 from pragcli.models.speakers.recurrent import RecurrentSpeaker
 from pragcli.models.speakers.served.address import checked_url, is_url
+from pragcli.models.specs import Role
 from pragcli.run.cache import Cache
 from pragcli.run.directory import Artifact
 
@@ -80,8 +81,8 @@ class Models:
     """Finds the models that options name.
 
     Slow libraries are imported where a model needs them, so that other commands start sooner.
-    With `force`, a server is asked again for what it has said before. With `needs_cut`, it must
-    follow the setting `cut`.
+    With `force`, a server is asked again for what it has said before. With `needs_cut`, a server
+    that can't follow the option `cut` is an error.
     """
 
     def __init__(
@@ -123,8 +124,16 @@ class Models:
             needs_cut=options.is_given("parameters.cut"),
         )
 
+    @property
+    def of_text(self) -> bool:
+        return self.source.kind.content == "text"
+
+    def locate(self, context: Context) -> Any:
+        """Return the text or the photo that a pretrained model reads."""
+        return self.source.text(context) if self.of_text else self.source.photo(context)
+
     def seeing_speakers(self) -> dict[str, Artifact]:
-        return self.trained_of(model_names("speaker"))
+        return self.trained_of("speaker")
 
     def speaker(
         self,
@@ -154,10 +163,8 @@ class Models:
         hub = self.hub(name, "`speaker`", revision)
 
         def load() -> Speaker:
-            if self.source.kind.content != "text":
-                return self.pretrained(hub, prompt, self.source.photo)
-            speaker = self.pretrained(hub, prompt, self.source.text)
-            if self.source is self.workspace:
+            speaker = self.pretrained(hub, prompt, self.locate)
+            if self.of_text and self.source is self.workspace:
                 self._report_long_sources(name, speaker.family)
             return speaker
 
@@ -172,15 +179,13 @@ class Models:
         from pragcli.models.speakers.served.speaker import ServedSpeaker
 
         self._require_content("`speaker`")
-        of_text = self.source.kind.content == "text"
-        if of_text and not (prompt or "").partition("|")[0].strip():
+        if self.of_text and not (prompt or "").partition("|")[0].strip():
             raise UserError('On texts, a server needs a `prompt`, such as "Translate into German."')
         if url not in self._servers:
             self._servers[url] = ChatServer(url, self._needs_cut)
         server = self._servers[url]
         model = model or server.only_model
-        locate = self.source.text if of_text else self.source.photo
-        speaker = ServedSpeaker(server, model, prompt, locate, self.cache, of_text)
+        speaker = ServedSpeaker(server, model, prompt, self.locate, self.cache, self.of_text)
 
         def load() -> ServedSpeaker:
             # All the model's replies go, and only once, so that old and new ones are never mixed.
@@ -204,19 +209,17 @@ class Models:
     def pretrained(self, hub: HubModel, prompt: str | None, locate: Callable[[Any], Any]) -> Any:
         from pragcli.models.speakers.pretrained.speaker import PretrainedSpeaker
 
-        return PretrainedSpeaker(
-            hub, prompt, locate, self.encodings(hub), self.source.kind.content == "text"
-        )
+        return PretrainedSpeaker(hub, prompt, locate, self.encodings(hub), self.of_text)
 
     def trained_speaker(self, name: str | None, option: str) -> ModelHandle[Speaker]:
-        kinds = model_names("speaker", "blind speaker") if name else model_names("speaker")
-        return self._trained(option, name, kinds, RecurrentSpeaker)
+        roles: list[Role] = ["speaker", "blind speaker"] if name else ["speaker"]
+        return self._trained(option, name, roles, RecurrentSpeaker)
 
     def blind_speaker(self, name: str | None) -> ModelHandle[Speaker]:
-        return self._trained("`blind`", name, model_names("blind speaker"), RecurrentSpeaker)
+        return self._trained("`blind`", name, ["blind speaker"], RecurrentSpeaker)
 
     def trained_listener(self, name: str | None, option: str = "`judge`") -> ModelHandle[Listener]:
-        return self._trained(option, name, model_names("listener"), TrainedListener)
+        return self._trained(option, name, ["listener"], TrainedListener)
 
     def vectors(self, ids: Sequence[str]) -> torch.Tensor:
         return torch.from_numpy(self.source.read("pooled", ids)).to(self.device)
@@ -247,9 +250,7 @@ class Models:
         if name is None or is_plugin(name):
             return False
         name = str(name)
-        return name not in self.trained_of(model_names()) and (
-            is_url(name) or HubModel.could_be(name)
-        )
+        return name not in self.trained_of() and (is_url(name) or HubModel.could_be(name))
 
     def hub(self, name: str, option: str, revision: str | None = None) -> HubModel:
         if is_url(name):
@@ -273,22 +274,22 @@ class Models:
                 *(len(cut), family.longest, name, format_list(cut)),
             )
 
-    def encodings(self, hub: HubModel) -> EncodingCache:
-        return EncodingCache(self.cache, self.device, self.dtype, hub.identity)
+    def encodings(self, hub: HubModel, dtype: torch.dtype | None = None) -> EncodingCache:
+        return EncodingCache(self.cache, self.device, dtype or self.dtype, hub.identity)
 
-    def trained_of(self, kinds: Any) -> dict[str, Artifact]:
-        return {
-            m.path.name: m for m in self.workspace.run.all("models") if m.options["model"] in kinds
-        }
+    def trained_of(self, *roles: Role) -> dict[str, Artifact]:
+        """Return the run's models by name: those with any of the roles, or else all."""
+        trained, kinds = self.workspace.run.all("models"), model_names(*roles)
+        return {model.path.name: model for model in trained if model.options["model"] in kinds}
 
     def _trained(
         self,
         option: str,
         name: str | None,
-        kinds: Sequence[str],
+        roles: list[Role],
         wrap: Callable[[Any, InputReader], M],
     ) -> ModelHandle[M]:
-        found, run = self.trained_of(kinds), self.workspace.run
+        found, run, kinds = self.trained_of(*roles), self.workspace.run, model_names(*roles)
         if name is None and len(found) == 1:
             [name] = found
         if name not in found:

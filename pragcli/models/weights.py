@@ -10,6 +10,7 @@ from pragcli.core.files import file_fingerprint, fingerprint, read_json
 from pragcli.models.hub import HubModel
 
 _SAMPLED = 256  # numbers of each matrix
+_FLOATS = ("F32", "F16", "BF16")
 _FILES = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin")
 
 
@@ -26,11 +27,7 @@ def weights_mark(files: Iterable[Path]) -> str | None:
                 continue
             with safe_open(file, "pt") as tensors:
                 for part in map(tensors.get_slice, tensors.keys()):
-                    if len(shape := part.get_shape()) > 1 and part.get_dtype() in (
-                        "F32",
-                        "F16",
-                        "BF16",
-                    ):
+                    if len(shape := part.get_shape()) > 1 and part.get_dtype() in _FLOATS:
                         signs = part[:_SAMPLED].flatten()[:_SAMPLED].signbit().numpy().tobytes()
                         found.add(hashlib.sha256(repr(shape).encode() + signs).hexdigest())
     except (OSError, SafetensorError):

@@ -62,10 +62,9 @@ class FunctionSpeaker:
     def full_pass(self, content: Any, tokens: Sequence[int]) -> Tensor:
         """Return the log-probabilities of the word after `tokens`."""
         with blamed(self.function):
-            given = self.function(content, [self.vocabulary[token] for token in tokens])
-            logits: Any = given
-            if given is not None:
-                logits = torch.as_tensor(given, dtype=torch.float32).cpu()
+            logits = self.function(content, [self.vocabulary[token] for token in tokens])
+            if logits is not None:
+                logits = torch.as_tensor(logits, dtype=torch.float32).cpu()
         check_tensor(logits, [len(self.vocabulary)], "[vocabulary]", self.function)
         if logits.isneginf().all():
             raise UserError(f"{place_of(self.function)} gave every word minus infinity.")

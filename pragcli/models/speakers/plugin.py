@@ -39,10 +39,9 @@ class CheckedState:
         with blamed(function):
             state = function(*arguments)
             log_probs = getattr(state, "log_probs", None)
-        if absent := [
-            name for name in ("log_probs", "select", "advance") if not hasattr(state, name)
-        ]:
-            raise UserError(f"{place_of(function)} must return a state, which has `{absent[0]}`.")
+        for name in ("log_probs", "select", "advance"):
+            if not hasattr(state, name):
+                raise UserError(f"{place_of(function)} must return a state, which has `{name}`.")
         check_tensor(log_probs, shape, "[contexts, rows, vocabulary]", function)
         log_probs = state.log_probs.float().clamp(min=_LOWEST_LOG_PROB)
         if log_probs.logsumexp(dim=-1).abs().max() > _NORMALISED_WITHIN:
@@ -66,10 +65,9 @@ class PluginSpeaker:
 
     def __init__(self, given: Any, content: Callable[[Any], Any]) -> None:
         self.speaker = speaker = built(given, lambda value: hasattr(value, "start"))
-        if absent := [
-            name for name in ("start", "text", "end_tokens") if not hasattr(speaker, name)
-        ]:
-            raise UserError(f"{place_of(given)} is not a speaker: it has no `{absent[0]}`.")
+        for name in ("start", "text", "end_tokens"):
+            if not hasattr(speaker, name):
+                raise UserError(f"{place_of(given)} is not a speaker: it has no `{name}`.")
         self._content = content
         with blamed(speaker):
             self.end_tokens = list(map(int, speaker.end_tokens))

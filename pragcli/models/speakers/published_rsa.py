@@ -43,12 +43,10 @@ class PublishedRsaNet(LearnedRsaNet):
         if self.pragmatic:
             losses = logits.logsumexp(dim=1) - said
         else:
-            losses = (logits + 1).scatter_add(1, masks[:, None], -torch.ones_like(logits)).amax(
-                1
-            ) - said
-        squares = (
-            torch.cat([weights.flatten(1) for weights in self.parameters()], 1).square().sum(1)
-        )
+            margins = (logits + 1).scatter_add(1, masks[:, None], -torch.ones_like(logits))
+            losses = margins.amax(dim=1) - said
+        weights = torch.cat([each.flatten(1) for each in self.parameters()], dim=1)
+        squares = weights.square().sum(dim=1)
         return (losses * (masks > 0) + penalty / 2 * squares[folds]).mean()
 
     def _logits(self, features: Tensor, folds: Tensor, said: Tensor | None) -> Tensor:
