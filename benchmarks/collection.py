@@ -46,7 +46,7 @@ def measure(count):
         (photos := Path(scratch, "photos")).mkdir()
         for number in range(count):
             draw(photos, number)
-        options = {"speaker": models / "blip", "listener": models / "siglip", "samples": 4}
+        options = {"speaker": models / "blip", "guide": models / "siglip", "samples": 4}
 
         def describe():
             pragcli.describe(photos, out=table, max_length=8, **options)

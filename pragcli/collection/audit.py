@@ -48,11 +48,10 @@ def audit(options: AuditOptions) -> list[Finding]:
         refuse_guide(ranking, guides, "Name another `judge`.")
         checking = None
         if options.verifier != "none":
-            require_support(
-                handle := ranking
-                if options.verifier is None
-                else find_listener(models, options.verifier, "`verifier`")
-            )
+            handle = ranking
+            if options.verifier is not None:
+                handle = find_listener(models, options.verifier, "`verifier`")
+            require_support(handle)
             refuse_guide(handle, guides, "Name another `verifier`.")
             checking = handle.model
         readable = [pair for pair in pairs if pair[0] in source.fingerprints]

@@ -65,8 +65,8 @@ def audit_captions(
         _repeats(source, captions),
         strict=True,
     ):
-        faults = ["unsupported"] * is_unsupported
-        faults += ["fits another"] * (rank > 1) + ["repeated"] * (repeats > 0)
+        has = {"unsupported": is_unsupported, "fits another": rank > 1, "repeated": repeats > 0}
+        faults = [fault for fault in has if has[fault]]
         better = best if rank > 1 else None
         findings.append(
             Finding(id_, caption, faults, claim, support, rank, better, repeats, others)

@@ -24,13 +24,8 @@ from pragcli.core.progress import log
 from pragcli.core.workers import WorkerGroup
 from pragcli.decoding.method import DecodingTask, Method
 from pragcli.decoding.methods import prompted
-from pragcli.decoding.settings import (
-    Settings,
-    find_method,
-    read_settings,
-)
+from pragcli.decoding.settings import Settings, find_method, read_settings
 from pragcli.items.workspace import Workspace
-from pragcli.models.hub import HubModel
 from pragcli.models.loading import Models
 from pragcli.models.options import ModelOptions
 from pragcli.models.presets import DESCRIBING_PROMPT, DESCRIBING_SPEAKER
@@ -61,51 +56,47 @@ def describe(
         >>> [description] = pragcli.describe(["mine.jpg", "other.jpg"])
         >>> print(description.caption)
     """
-    method, given = _method(options)
-    speaker, wording = options.speaker, options.part(Wording)
     table = None if options.out is None else CaptionTable(options.out)
     if (workers := WorkerGroup.join(options.shard)).size > 1 and table is None:
         raise UserError("Processes that share the work need a table to fill. Name it with `out`.")
-    literal_options = options.part(ModelOptions).replace(
-        prompt=options.prompt or tuned_prompt(speaker, method)
-    )
     with (
         scratch_folder() as scratch,
         precision(resolve_device(options.device), options.mixed_precision),
     ):
         source = ImageFiles(options.photos, options.boxes, scratch, options.device)
-        models = Models.of(options, Workspace(options.run), source, options.force)
-        asked = (
-            answering_prompt(models, speaker, options.question) if options.prompt is None else None
-        )
-        prompt = asked or literal_options.prompt
-        captioner = Captioner(models, method, literal_options.replace(prompt=prompt))
-        if options.facts and options.columns:
-            prompt = prompt_for_facts(models, speaker, prompt)
-        known = KnownFacts(
-            options.facts, source.ids, prompt, options.columns, options.group_by, source.folder
-        )
-        every = options.every or source.folder is not None
-        wanted = DescribingOptions(
-            every, options.distractors, options.question, options.explain, wording, known
-        )
-        describer = Describer(captioner, literal_options, source, given, wanted)
+        describer = _describer(options, source)
         if table is None:
             descriptions = describer.describe_all(on_each)
         else:
-            descriptions = update_table(
-                table, describer, options.force, options.redo, on_each, workers
-            )
-    if long := sum(wording.is_too_long(one.caption) for one in descriptions):
+            descriptions = update_table(table, describer, options, workers, on_each)
+    if long := sum(options.is_too_long(one.caption) for one in descriptions):
         log.warning("%d captions pass the limit, as yours or with no shorter whole sentence.", long)
     if options.export:
         captions = {normal(one.image): one.caption for one in descriptions}
         folder = normal(source.folder or options.photos[0].parent)
-        log.info(
-            "Wrote %d files beside the photos.",
-            len(write_sidecars(captions, folder, options.export)["written"]),
-        )
+        files = write_sidecars(captions, folder, options.export)
+        log.info("Wrote %d files beside the photos.", len(files["written"]))
     return descriptions
+
+
+def _describer(options: DescribeOptions, source: ImageFiles) -> Describer:
+    """Find the models and the prompts. The literal caption's prompt never has the question."""
+    method, given = _method(options)
+    models = Models.of(options, Workspace(options.run), source, options.force)
+    plain_prompt = options.prompt or _tuned_prompt(options.speaker, method)
+    literal_options = options.part(ModelOptions).replace(prompt=plain_prompt)
+    prompt = _answering_prompt(models, options) or plain_prompt
+    captioner = Captioner(models, method, literal_options.replace(prompt=prompt))
+    if options.facts and options.columns:
+        prompt = _prompt_for_facts(models, options.speaker, prompt)
+    facts = KnownFacts(
+        options.facts, source.ids, prompt, options.columns, options.group_by, source.folder
+    )
+    every, wording = options.every or source.folder is not None, options.part(Wording)
+    wanted = DescribingOptions(
+        every, options.distractors, options.question, options.explain, wording, facts
+    )
+    return Describer(captioner, literal_options, source, given, wanted)
 
 
 def describing_defaults(options: DescribeOptions) -> list[Layer]:
@@ -119,7 +110,7 @@ def describing_defaults(options: DescribeOptions) -> list[Layer]:
         describing=True,
     )
     models = {
-        "prompt": None if options.question else tuned_prompt(speaker, method),
+        "prompt": None if options.question else _tuned_prompt(speaker, method),
         "guide": ImageFiles.kind.listener if method.needs == "listener" else None,
     }
     layers = default_settings(method, task, ImageFiles.kind)
@@ -142,28 +133,29 @@ def _method(options: DescribeOptions) -> tuple[Method, Facts]:
     return method, given
 
 
-def tuned_prompt(speaker: Any, method: Method) -> str | None:
+def _tuned_prompt(speaker: Any, method: Method) -> str | None:
     """Return the prompt that was tuned for this speaker, unless the method is itself a prompt."""
     return DESCRIBING_PROMPT if speaker == DESCRIBING_SPEAKER and method is not prompted else None
 
 
-def answering_prompt(models: Models, speaker: Any, question: str | None) -> str | None:
-    """Return a prompt that has the speaker answer in a sentence, if it can be asked at all."""
-    if not (question and models.is_pretrained(speaker)):
-        return None
-    if is_url(speaker) or _has_chat_template(models.hub(str(speaker), "`speaker`")):
-        return f"{question.replace('|', '/')} | {_ANSWER_OPENING}"
+def _answering_prompt(models: Models, options: DescribeOptions) -> str | None:
+    """Return a prompt that has the speaker answer in a sentence, unless the user gave a prompt."""
+    if options.question and options.prompt is None and _chats(models, options.speaker):
+        return f"{options.question.replace('|', '/')} | {_ANSWER_OPENING}"
     return None
 
 
-def prompt_for_facts(models: Models, speaker: Any, prompt: str | None) -> str:
+def _prompt_for_facts(models: Models, speaker: Any, prompt: str | None) -> str:
     """Return the prompt before which a photo's known facts are stated."""
-    if is_url(speaker):
-        return prompt or DEFAULT_INSTRUCTION
-    if models.is_pretrained(speaker) and _has_chat_template(models.hub(str(speaker), "`speaker`")):
-        return prompt or DEFAULT_PROMPT
-    raise UserError("`columns` needs a chat model as `speaker`. Put {COLUMN} in `prompt` instead.")
+    if not _chats(models, speaker):
+        raise UserError(
+            "`columns` needs a chat model as `speaker`. Put {COLUMN} in `prompt` instead."
+        )
+    return prompt or (DEFAULT_INSTRUCTION if is_url(speaker) else DEFAULT_PROMPT)
 
 
-def _has_chat_template(hub: HubModel) -> bool:
+def _chats(models: Models, speaker: Any) -> bool:
+    if is_url(speaker) or not models.is_pretrained(speaker):
+        return is_url(speaker)
+    hub = models.hub(str(speaker), "`speaker`")
     return any(hub.file(f"chat_template.{suffix}") for suffix in ("jinja", "json"))

@@ -49,5 +49,5 @@ class Description:
         return replace(cls(**row), words=words)
 
     def row(self) -> dict[str, Any]:
-        """Return the description as --json prints it."""
+        """Return the description as `pragcap describe --json` prints it."""
         return {k: v for k, v in asdict(self).items() if k != "words" or v is not None}

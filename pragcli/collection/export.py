@@ -1,6 +1,6 @@
 """The `export` command."""
 
-from pragcli.collection.matching import PhotoFinder
+from pragcli.collection.matching import FoundPhotos
 from pragcli.collection.options import ExportOptions
 from pragcli.collection.sidecars import write_sidecars
 from pragcli.collection.staleness import stale_captions
@@ -25,15 +25,14 @@ def export_captions(options: ExportOptions) -> dict[str, list[str]]:
     """
     captions = CaptionTable(options.table)
     stored = captions.read()
-    finder = PhotoFinder(captions, options.images, stored)
-    rows = finder.rows(stored)
-    if rows.missing:
-        log.warning("%d photos are missing: %s.", len(rows.missing), format_list(rows.missing))
-    texts = {name: stored.text(row, "caption") for name, row in rows.deciding.items()}
-    changed = stale_captions(captions, stored, rows, finder.history)
+    found = FoundPhotos(captions, options.images, stored)
+    if found.missing:
+        log.warning("%d photos are missing: %s.", len(found.missing), format_list(found.missing))
+    texts = {name: stored.text(row, "caption") for name, row in found.deciding.items()}
+    changed = stale_captions(captions, stored, found)
     stale = [name for name in texts if texts[name] and name in changed]
-    unreviewed = [n for n in texts if texts[n] and not is_reviewed(stored, rows.deciding[n])]
+    unreviewed = [n for n in texts if texts[n] and not is_reviewed(stored, found.deciding[n])]
     held_back = {*unreviewed, *stale} if options.only_reviewed else set()
-    wanted = {rows.photos[n]: None if n in held_back else text for n, text in texts.items()}
-    files = write_sidecars(wanted, finder.folder, options.formats)
+    wanted = {found.photos[n]: None if n in held_back else text for n, text in texts.items()}
+    files = write_sidecars(wanted, found.folder, options.formats)
     return files | {"unreviewed": unreviewed, "stale": stale}

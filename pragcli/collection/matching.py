@@ -1,10 +1,13 @@
-"""Finds the photo that each row of a table of captions is about."""
+"""Finds the photo that each row of a table of captions is about.
+
+`describe` has read every photo, so `match_rows` can follow one to a new name. The commands that
+are given only the table must open at once, so `FoundPhotos` goes by the paths that it recorded.
+"""
 
 import os
 from collections.abc import Collection, Mapping
 from functools import cache, cached_property
 from pathlib import Path, PureWindowsPath
-from typing import NamedTuple
 
 from pragcli.collection.naming import Rows, deciding_row, missing_photos, rows_by_image
 from pragcli.collection.table import CaptionTable, Entry, normal
@@ -65,28 +68,37 @@ def _folders_agree(name: str, photo: Path) -> bool:
     return all(a in (b, "..") for a, b in zip(typed[::-1], real[::-1], strict=False))
 
 
-class FoundRows(NamedTuple):
-    """Holds a table's rows under one name for each photo, however its rows spell it."""
+class FoundPhotos:
+    """Finds a table's photos by their paths alone, or raises `UserError` if none is there.
 
-    every: Rows
-    deciding: dict[str, int]  # the row that holds the caption
-    photos: dict[str, Path]
-    missing: list[str]
-
-
-class PhotoFinder:
-    """Finds the files of a table's photos, for the commands that are given only the table."""
+    Attributes:
+        photos: Each photo's file, under one name however its rows spell it.
+        rows: The numbers of each photo's rows.
+        deciding: The one of those that holds its caption.
+    """
 
     def __init__(self, table: CaptionTable, images: Path | None, stored: EditableTable) -> None:
         self._table, self._images, self.history = table, images, table.history()
-        self._entries = self.history.seen()
-        self._names = list(rows_by_image(stored, self._entries))
         self.folder = normal(images) if images else table.absolute(self.history.folder)
+        self._entries = self.history.seen()
+        self._named = named = rows_by_image(stored, self._entries)
+        if not (files := {name: file for name in named if (file := self.find(name))}):
+            raise UserError(
+                f"None of the photos of {table.path} is there. Name their folder in `images`."
+            )
+        self.missing = missing_photos(stored, named, files, self._entries)
+        self.photos, self.rows, self.deciding = dict[str, Path](), Rows(), dict[str, int]()
+        for file, names in grouped(files, files.__getitem__).items():
+            name = min(names, key=lambda name: name not in self._entries)
+            self.photos[name] = file
+            self.rows[name] = sorted(row for each in names for row in named[each])
+            self.deciding[name] = deciding_row(stored, self.rows[name], self._entries.get(name))
 
     def find(self, name: str) -> Path | None:
         """Return the photo that the table calls `name`, or None if it is not there."""
         if self._images:
-            places = [normal(self._images / name)] * (name.removeprefix("./") in self._listed)
+            is_listed = name.removeprefix("./") in self._listed
+            places = [normal(self._images / name)] if is_listed else []
         elif entry := self._entries.get(name):
             is_there = not entry.is_missing and (path := self._table.absolute(entry.path)).is_file()
             return path if is_there else None
@@ -98,23 +110,6 @@ class PhotoFinder:
         photo = self._listed[found] if found else None
         return photo if photo and (self._images or _folders_agree(name, photo)) else None
 
-    def rows(self, stored: EditableTable) -> FoundRows:
-        """Return the rows of the photos, or raise `UserError` if none of them is there."""
-        rows = rows_by_image(stored, self._entries)
-        photos = {name: photo for name in rows if (photo := self.find(name))}
-        if not photos:
-            raise UserError(
-                f"None of the photos of {self._table.path} is there. Name their folder in `images`."
-            )
-        missing = missing_photos(stored, rows, photos, self._entries)
-        found = FoundRows({}, {}, {}, missing)
-        for photo, names in grouped(photos, photos.__getitem__).items():
-            name = min(names, key=lambda name: name not in self._entries)
-            found.photos[name] = photo
-            found.every[name] = sorted(row for each in names for row in rows[each])
-            found.deciding[name] = deciding_row(stored, found.every[name], self._entries.get(name))
-        return found
-
     @cached_property
     def _listed(self) -> dict[str, Path]:
         """The photos that a row may mean by a part of their path."""
@@ -125,4 +120,4 @@ class PhotoFinder:
 
     @cached_property
     def _index(self) -> PhotoIndex:
-        return PhotoIndex(self._listed, self._names, self._images)
+        return PhotoIndex(self._listed, self._named, self._images)

@@ -37,11 +37,8 @@ def pick(options: PickOptions) -> dict[str, float]:
                 "There is nothing to pick from: give two photos or two `boxes`, or more."
             )
         models = Models(Workspace(options.run), options.device, options.trust_remote_code, source)
-        handle = find_listener(
-            models,
-            source.kind.listener if options.listener is None else options.listener,
-            "`listener`",
-        )
+        listener = source.kind.listener if options.listener is None else options.listener
+        handle = find_listener(models, listener, "`listener`")
         source.adapt_to(handle, models.workspace)
         [scores] = handle.model([sentence], [list(map(Context, ids))])
     require_numbers([scores])

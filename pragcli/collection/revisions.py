@@ -5,7 +5,7 @@ changes a row back leaves the later revisions standing. So a copy is dated to th
 which it differs in the fewest cells, and only those after that one are made again.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -104,7 +104,7 @@ class RevisionLog:
         append_to_journal(self._path, revision.model_dump(exclude_defaults=True))
         self._revisions, self._read_at = [*revisions, revision], self.stamp()
 
-    def forget(self, names: set[str]) -> None:
+    def forget(self, names: Container[str]) -> None:
         """Drop the changes of some rows."""
         kept = [
             each.model_copy(update={"changes": [c for c in each.changes if c.name not in names]})

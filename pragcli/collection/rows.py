@@ -1,15 +1,15 @@
 """The rows of a table of captions, matched to the photos as they are now."""
 
 from collections import Counter
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pragcli.collection.describing import Describer
 from pragcli.collection.description import Description
 from pragcli.collection.matching import match_rows
+from pragcli.collection.migration import renew_fingerprints
 from pragcli.collection.naming import Rows, deciding_row, missing_photos, row_name, rows_by_image
-from pragcli.collection.released_fingerprints import renew_fingerprints
 from pragcli.collection.revisions import REVIEWED
 from pragcli.collection.saving import CaptionState, Change, Saver
 from pragcli.collection.table import (
@@ -20,114 +20,147 @@ from pragcli.collection.table import (
     CaptionTable,
     Entry,
     History,
-    is_reviewed,
 )
 from pragcli.core.errors import UserError, format_list
 from pragcli.core.files import fingerprint
-from pragcli.core.sequences import grouped
+from pragcli.core.records import Context
 from pragcli.core.text import tidy
 from pragcli.tables.editing import EditableTable
 
 FORCE = "`force` starts a new table, and keeps a copy of this one."
+_NAMING_COLUMNS = ("distractors", "duplicates")  # which list other photos
+
+
+@dataclass
+class Row:
+    """Holds a row as it will be once the pending changes are saved."""
+
+    name: str
+    entry: Entry
+    pixels: str = ""  # of its photo as it is now; empty if the photo is not there
+    caption: str = ""
+    is_reviewed: bool = False
+
+    @property
+    def is_edited(self) -> bool:
+        return self.caption not in ("", self.entry.caption)
+
+    @property
+    def is_theirs(self) -> bool:
+        """Whether the user has written or accepted the caption."""
+        return self.is_edited or (self.is_reviewed and bool(self.caption))
+
+    def description(self, id_: str) -> Description:
+        """Return the description with the row's caption. An edit voids what was said of ours."""
+        cells = self.entry.description
+        ours = Description.of_row(cells) if cells else Description(id_, "", "", [], False)
+        if not self.is_edited:
+            return replace(ours, image=id_, warning=self.entry.refusal or ours.warning)
+        theirs = Description(id_, self.caption, ours.literal, ours.distractors, truncated=False)
+        return replace(theirs, answer=ours.answer, duplicates=ours.duplicates)
 
 
 class PhotoRows:
-    """The rows, until `saver` writes them. An `id_` is a photo's path, and a `name` its row's."""
+    """Gives each photo a row, and hands the changes of rows to `saver`."""
 
     def __init__(self, table: CaptionTable, describer: Describer, force: bool) -> None:
         self._table, self._describer = table, describer
-        self.pixels = {id_: describer.source.fingerprints[id_] for id_ in describer.targets}
-        anew = force or not table.path.exists()
+        anew, pixels = force or not table.path.exists(), describer.source.fingerprints
         self.history = History() if anew else table.history()
-        renew_fingerprints(
-            table, self.history.entries.values(), self.pixels, describer.source.photo
-        )
-        self.entries, self.saver = self.history.entries, Saver(table, self.history, anew)
-        self.captions: dict[str, str] = {}
-        self.reviewed: set[str] = set()
-        self.names = {id_: row_name(id_) for id_ in self.pixels}
+        self.saver = Saver(table, self.history, anew)
+        self.by_id = {
+            id_: Row(row_name(id_), Entry(path=table.relative(id_)), pixels[id_])
+            for id_ in describer.targets
+        }
         self.counts: Counter[str] = Counter()
         self.warnings: list[str] = []
-        self._replaced = _states(table) if force else {}
-        self.saver.discarded = _own_captions(table) if force else {}
+        self._warning_changes: list[Change] = []
         if not anew:
             self._match(table.read())
 
+    def add(self, description: Description) -> None:
+        """Give a photo's row a new description. A refusal replaces no caption."""
+        row = self.by_id[id_ := description.image]
+        old, cells = row.entry, self._cells(description)
+        is_new, is_changed = old.description is None, old.pixels != row.pixels
+        entry = Entry(
+            path=old.path,
+            pixels=row.pixels,
+            recipe=self._describer.recipe,
+            facts=self._describer.facts_of(id_),
+            description=cells,
+            is_unchecked=is_new or is_changed or old.is_unchecked,
+            warned_of=tidy(description.caption) if description.warning else None,
+        )
+        cells = cells | {REVIEWED: None}
+        outcome = "new" if is_new else "changed" if is_changed else "written again"
+        if not description.caption:
+            entry.is_refused, entry.refusal = True, description.warning
+            entry.description, outcome = None, "to be tried again"
+            if row.caption:
+                entry.description, entry.warned_of = old.description, row.caption
+                cells = {WARNING: description.warning}
+        self.counts[outcome] += 1
+        self._set_cells(row, cells)
+        row.entry = self.history.entries[row.name] = entry
+
+    def warn(self, row: Row, warning: str) -> None:
+        row.entry.warned_of = row.caption
+        self._set_cells(row, {WARNING: warning})
+
     def save(self) -> None:
-        """Save, take up the captions that the user has saved meanwhile, and restore lost rows."""
+        """Save, and take up the captions that the user has saved meanwhile.
+
+        If that was an older copy, the revisions have put back the captions that it undid. The new
+        rows and the warnings, which they leave out, are added here.
+        """
         if (stored := self.saver.save()) is None:
             return
-        self._read_captions(stored, rows_by_image(stored, self.entries))
-        lost = [
-            (name, row)
-            for name in self.names.values()
-            if not self.captions.get(name) and (row := self.entries[name].description)
-        ]
-        for name, row in lost:
-            self.set_cells(name, row | {"image": name})
-        if lost:
+        _read_captions(self.by_id.values(), stored, rows_by_image(stored, self.history.entries))
+        for row in self.by_id.values():
+            if not row.caption and row.entry.description:
+                self._set_cells(row, row.entry.description | {"image": row.name})
+        self.saver.pending += self._warning_changes
+        if self.saver.pending:
             self.saver.save()
 
-    def is_edited(self, name: str) -> bool:
-        return self.captions.get(name, "") not in ("", self.entries[name].caption)
-
-    def is_theirs(self, name: str) -> bool:
-        """Return whether the user has written or accepted a row's caption."""
-        return self.is_edited(name) or (name in self.reviewed and bool(self.captions[name]))
-
-    def set_cells(self, name: str, cells: dict[str, Any]) -> None:
+    def _set_cells(self, row: Row, cells: dict[str, Any]) -> None:
         """Fill cells of a row. Its entry must still hold what pragcap wrote there before."""
-        state = CaptionState(self.captions.get(name, ""), name in self.reviewed)
-        entry = self.entries.get(name)
-        written = dict(entry.description or {}) if entry else {}
-        if entry and entry.is_refused:
-            written[WARNING] = entry.refusal
-        self.saver.add(Change(name, [state, *self._replaced.get(name, ())], cells, written))
+        written = dict(row.entry.description or {})
+        if row.entry.is_refused:
+            written[WARNING] = row.entry.refusal
+        change = Change(row.name, CaptionState(row.caption, row.is_reviewed), cells, written)
+        self.saver.pending.append(change)
+        if cells.get(WARNING) and not cells.get("caption"):
+            self._warning_changes.append(change)
         if "caption" in cells:
-            self.captions[name] = tidy(cells["caption"])
+            row.caption = tidy(cells["caption"])
         if REVIEWED in cells:
-            self.reviewed.discard(name)
+            row.is_reviewed = False
 
-    def warn(self, name: str, warning: str) -> None:
-        self.entries[name].warned_of = self.captions[name]
-        self.set_cells(name, {WARNING: warning})
-
-    def row_of(self, description: Description) -> dict[str, Any]:
+    def _cells(self, description: Description) -> dict[str, Any]:
         """Return a description with its photos named as the table names them."""
-        row = description.row() | {"image": self.names[description.image]}
-        return row | {
-            k: [self.names.get(i, i) for i in row[k]] for k in ("distractors", "duplicates")
-        }
-
-    def description(self, id_: str) -> Description:
-        entry = self.entries[name := self.names[id_]]
-        row, caption = entry.description, self.captions.get(name, "")
-        stored = Description.of_row(row) if row else Description(id_, "", "", [], False)
-        if not self.is_edited(name):
-            return replace(stored, image=id_, warning=entry.refusal or stored.warning)
-        return Description(
-            id_,
-            caption,
-            stored.literal,
-            stored.distractors,
-            False,
-            stored.answer,
-            duplicates=stored.duplicates,
-        )
+        cells = description.row() | {"image": self.by_id[description.image].name}
+        for column in _NAMING_COLUMNS:
+            cells[column] = [self.by_id[i].name if i in self.by_id else i for i in cells[column]]
+        return cells
 
     def _match(self, stored: EditableTable) -> None:
         """Give every photo its row's name, follow renamed photos, and report missing ones."""
-        table, seen = self._table, self.history.seen()
-        rows = rows_by_image(stored, seen)
-        names = list(dict.fromkeys([*rows, *seen]))
-        matched = match_rows(table, names, seen, self.pixels)
-        if rows and not matched:
+        table, seen, source = self._table, self.history.seen(), self._describer.source
+        pixels = {id_: row.pixels for id_, row in self.by_id.items()}
+        by_photo = {source.photo(Context(id_)): each for id_, each in pixels.items()}
+        renew_fingerprints(table, seen.values(), by_photo)
+        numbers = rows_by_image(stored, seen)
+        names = list(dict.fromkeys([*numbers, *seen]))
+        matched = match_rows(table, names, seen, pixels)
+        if numbers and not matched:
             raise UserError(f"{table.path} exists, and is about other photos. {FORCE}")
         for id_, (name, *_) in matched.items():
             if name not in seen or seen[name].path == table.relative(id_):
-                self.names[id_] = name
-        found = {name: self.names[id_] for id_, each in matched.items() for name in each}
-        missing, in_use = missing_photos(stored, rows, found, seen), set(self.names.values())
+                self.by_id[id_].name = name
+        found = {name: self.by_id[id_].name for id_, each in matched.items() for name in each}
+        in_use = {row.name for row in self.by_id.values()}
         renames = {name: new for name, new in found.items() if name != new}
         self.counts += Counter(renamed=len(renames.keys() & seen.keys()))
         renames |= {
@@ -135,105 +168,93 @@ class PhotoRows:
             for name in names
             if name in in_use and name not in found
         }
-        for name in self.entries.keys() - seen.keys() - set(missing):
-            del self.entries[name]
-        missing = [renames.get(name, name) for name in missing]
-        self._rename(renames, stored, rows)
-        self._mark_missing(missing, stored, _renamed(rows, renames))
-        for id_, name in self.names.items():
-            if name in self.entries or self.captions.get(name):
-                self._refresh(id_, name, in_use)
-
-    def _read_captions(self, stored: EditableTable, rows: Rows) -> None:
-        in_use = set(self.names.values())
-        deciding = {
-            name: deciding_row(stored, each, self.entries.get(name)) if name in in_use else each[0]
-            for name, each in rows.items()
+        missing = {
+            name: self.history.entries.get(name) or Entry(path=table.relative(name))
+            for name in missing_photos(stored, numbers, found, seen)
         }
-        self.captions = {name: stored.text(row, "caption") for name, row in deciding.items()}
-        self.reviewed = {name for name, row in deciding.items() if is_reviewed(stored, row)}
+        self.history.entries = {renames.get(n, n): entry for n, entry in (seen | missing).items()}
+        rows = self._renamed_rows(stored, numbers := _renamed(numbers, renames), renames)
+        self._mark_missing([rows[renames.get(name, name)] for name in missing], stored, numbers)
+        for id_, row in self.by_id.items():
+            if row.entry.pixels or row.caption:
+                self._refresh(id_, row, in_use)
 
-    def _rename(self, renames: dict[str, str], stored: EditableTable, rows: Rows) -> None:
-        captions = {old: stored.text(rows[old][0], "caption") for old in renames if old in rows}
-        self.saver.rename(renames, captions)
-        self.entries = {renames.get(name, name): entry for name, entry in self.entries.items()}
-        self.history.entries = self.entries
-        self._read_captions(stored, _renamed(rows, renames))
-        for name, entry in self.entries.items():
-            for key in ("distractors", "duplicates"):
-                if (row := entry.description) and not renames.keys().isdisjoint(row[key]):
-                    others = [renames.get(other, other) for other in row[key]]
-                    self.set_cells(name, {key: others})
-                    row[key] = others
+    def _renamed_rows(
+        self, stored: EditableTable, numbers: Rows, renames: dict[str, str]
+    ) -> dict[str, Row]:
+        """Return the rows of all photos, present or not, with the new names in their cells."""
+        self.saver.renames, entries = renames, self.history.entries
+        rows = {name: Row(name, entry) for name, entry in entries.items()}
+        for row in self.by_id.values():
+            rows[row.name], row.entry = row, entries.setdefault(row.name, row.entry)
+        _read_captions(rows.values(), stored, numbers)
+        for row in rows.values():
+            for column in _NAMING_COLUMNS:
+                if (cells := row.entry.description) and renames.keys() & cells[column]:
+                    others = [renames.get(other, other) for other in cells[column]]
+                    self._set_cells(row, {column: others})
+                    cells[column] = others
+        return rows
 
-    def _mark_missing(self, missing: list[str], stored: EditableTable, rows: Rows) -> None:
+    def _mark_missing(self, missing: list[Row], stored: EditableTable, numbers: Rows) -> None:
         """Mark the rows of missing photos, and take the mark off all other rows."""
-        for name in missing:
-            entry = self.entries.setdefault(name, Entry(path=self._table.relative(name), pixels=""))
-            if not entry.is_missing:
-                entry.is_missing = True
-                self.set_cells(name, {WARNING: MISSING})
-        for name in rows.keys() - set(missing):
-            for row in rows[name]:
-                if stored.text(row, WARNING) == MISSING:
-                    state = CaptionState.of_row(stored, row)
-                    self.saver.add(Change(name, [state], {WARNING: None}, {}))
-        if missing:
+        for row in missing:
+            if not row.entry.is_missing:
+                row.entry.is_missing = True
+                self._set_cells(row, {WARNING: MISSING})
+        if names := [row.name for row in missing]:
             self.warnings.append(
-                f"{len(missing)} photos are missing, and their rows are kept: "
-                f"{format_list(missing)}."
+                f"{len(names)} photos are missing, and their rows are kept: {format_list(names)}."
             )
+        self.saver.pending += [
+            Change(name, CaptionState.of_row(stored, number), {WARNING: None}, {})
+            for name in numbers.keys() - names
+            for number in numbers[name]
+            if stored.text(number, WARNING) == MISSING
+        ]
 
-    def _refresh(self, id_: str, name: str, present: set[str]) -> None:
-        """Bring the entry and the row of a photo that has been seen before up to date."""
-        path, pixels = self._table.relative(id_), self.pixels[id_]
-        entry = self.entries.setdefault(name, Entry(path=path, pixels=pixels))
-        entry.path, entry.is_missing, caption = path, False, self.captions.get(name, "")
-        if entry.warned_of not in (None, caption):
+    def _refresh(self, id_: str, row: Row, present: set[str]) -> None:
+        """Bring the entry and the cells of a photo that had a row up to date."""
+        entry = row.entry
+        entry.path, entry.is_missing = self._table.relative(id_), False
+        entry.pixels = entry.pixels or row.pixels
+        if entry.warned_of not in (None, row.caption):
             entry.warned_of = None
-            self.set_cells(name, {WARNING: None})
-        if self.is_theirs(name):
+            self._set_cells(row, {WARNING: None})
+        if row.is_theirs:
             entry.is_refused, entry.refusal = False, None
-            if entry.pixels != pixels:
-                entry.pixels, entry.is_unchecked = pixels, True
-                self.warn(name, CHANGED)
+            if entry.pixels != row.pixels:
+                entry.pixels, entry.is_unchecked = row.pixels, True
+                self.warn(row, CHANGED)
                 self.warnings.append(f"{id_} has changed, and keeps the caption that you gave it.")
-        if entry.description is None or entry.pixels != pixels or entry.is_refused:
+        if entry.description is None or entry.pixels != row.pixels or entry.is_refused:
             return
         stored = Description.of_row(entry.description)
-        row = self.row_of(self._describer.with_duplicates(stored, id_))
-        if present.intersection(stored.duplicates).difference(row["duplicates"]):
+        cells = self._cells(self._describer.with_duplicates(stored, id_))
+        if present.intersection(stored.duplicates).difference(cells["duplicates"]):
             entry.is_borrowed = True
-            if self.is_theirs(name) and not self.is_edited(name):
-                self.warn(name, BORROWED)
+            if row.is_theirs and not row.is_edited:
+                self.warn(row, BORROWED)
                 self.warnings.append(f"{id_} keeps the caption that you accepted. {BORROWED}")
-        if not caption:
+        if not row.caption:
             self.counts["restored"] += 1
-            self.set_cells(name, row)
-        elif row["duplicates"] != stored.duplicates:
-            self.set_cells(
-                name, {key: row[key] for key in ("duplicates", "confidence", "distinct")}
-            )
-        entry.description = row
+            self._set_cells(row, cells)
+        elif cells["duplicates"] != stored.duplicates:
+            self._set_cells(row, {c: cells[c] for c in ("duplicates", "confidence", "distinct")})
+        entry.description = cells
 
 
-def _renamed(rows: Rows, renames: dict[str, str]) -> Rows:
-    names = grouped(rows, lambda name: renames.get(name, name))
-    return {new: sorted(row for name in old for row in rows[name]) for new, old in names.items()}
+def _read_captions(rows: Iterable[Row], stored: EditableTable, numbers: Rows) -> None:
+    for row in rows:
+        row.caption, row.is_reviewed = CaptionState()
+        if own := numbers.get(row.name):
+            deciding = deciding_row(stored, own, row.entry) if row.pixels else own[0]
+            row.caption, row.is_reviewed = CaptionState.of_row(stored, deciding)
 
 
-def _own_captions(table: CaptionTable) -> dict[str, str]:
-    """Return the captions that pragcap wrote in a table that is to be replaced."""
-    with suppress(UserError):
-        return {
-            name: each.caption for name, each in table.history().entries.items() if each.caption
-        }
-    return {}
-
-
-def _states(table: CaptionTable) -> dict[str, list[CaptionState]]:
-    """Return the rows of a table that is to be replaced, as a spreadsheet may bring them back."""
-    with suppress(UserError):
-        rows = rows_by_image(stored := table.read(), ())
-        return {name: [CaptionState.of_row(stored, row) for row in rows[name]] for name in rows}
-    return {}
+def _renamed(numbers: Rows, renames: dict[str, str]) -> Rows:
+    renamed: Rows = {}
+    for name, own in numbers.items():
+        new = renames.get(name, name)
+        renamed[new] = sorted([*renamed.get(new, ()), *own])
+    return renamed

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from xml.sax.saxutils import escape
 
@@ -62,10 +63,10 @@ def _metadata_files(captions: Captions, folder: Path) -> Files:
     while not all(photo.is_relative_to(folder) for photo in captions):
         folder = folder.parent
     tops = grouped(captions, lambda photo: folder / photo.relative_to(folder).parts[0])
-    is_split = all(known_split(top.name) for top in tops) and not _exported_texts(
-        folder / _METADATA
+    is_split = all(known_split(top.name) for top in tops)
+    parts = (
+        tops if is_split and not _exported_texts(folder / _METADATA) else {folder: list(captions)}
     )
-    parts = tops if is_split else {folder: list(captions)}
     files: Files = {}
     for top, photos in parts.items():
         new = {photo.relative_to(top).as_posix(): captions[photo] for photo in photos}
@@ -103,8 +104,7 @@ def write_sidecars(
     texts = {f: t for name in formats for f, t in FORMATS[name](captions, folder).items()}
     files = {f: (t or "").encode() for f, t in texts.items() if t or f.is_file()}
     for parent, paths in grouped(files, lambda path: path.parent).items():
-        ours = _written(parent)
-        states = grouped(paths, lambda path, ours=ours: _outcome(path, files[path], ours))  # type: ignore[misc]
+        states = grouped(paths, partial(_outcome, files=files, ours=_written(parent)))
         for path in states.get("removed", ()):
             path.unlink()
         if due := states.get("written"):
@@ -123,14 +123,14 @@ def write_sidecars(
     return outcomes
 
 
-def _outcome(path: Path, content: bytes, ours: set[tuple[str, str]]) -> str:
+def _outcome(path: Path, files: Mapping[Path, bytes], ours: set[tuple[str, str]]) -> str:
     if not path.is_file() or path.is_symlink():
         return "kept" if path.is_symlink() or path.exists() else "written"
-    if path.read_bytes() == content:
+    if path.read_bytes() == files[path]:
         return "unchanged"
     if not _is_ours(path, ours):
         return "kept"
-    return "written" if content else "removed"
+    return "written" if files[path] else "removed"
 
 
 def _written(folder: Path) -> set[tuple[str, str]]:

@@ -1,10 +1,11 @@
 """Finds the captions that were written for another picture than the one that is there now."""
 
+from collections.abc import Collection
 from contextlib import suppress
 
-from pragcli.collection.matching import FoundRows
-from pragcli.collection.released_fingerprints import renew_fingerprints
-from pragcli.collection.table import BORROWED, CHANGED, WARNING, CaptionTable, History
+from pragcli.collection.matching import FoundPhotos
+from pragcli.collection.migration import renew_fingerprints
+from pragcli.collection.table import BORROWED, CHANGED, WARNING, CaptionTable
 from pragcli.core.progress import progress
 from pragcli.photos.duplicates import cached_summary
 from pragcli.photos.opening import BadPhoto, Photo
@@ -12,30 +13,27 @@ from pragcli.run.user_cache import scratch_folder, user_cache
 from pragcli.tables.editing import EditableTable
 
 
-def stale_captions(
-    table: CaptionTable, stored: EditableTable, rows: FoundRows, history: History
-) -> set[str]:
+def stale_captions(table: CaptionTable, stored: EditableTable, found: FoundPhotos) -> set[str]:
     """Return the rows whose photo has changed, whether or not `describe` has marked them yet."""
-    seen = history.seen()
-    photos = {name: Photo(path) for name, path in rows.photos.items() if name in seen}
-    pixels = _fingerprints(photos)
-    by_path = {str(photos[name].path): each for name, each in pixels.items()}
-    renew_fingerprints(table, seen.values(), by_path, lambda at: Photo(table.absolute(at.item)))
+    seen = found.history.seen()
+    photos = {name: Photo(path) for name, path in found.photos.items() if name in seen}
+    pixels = _fingerprints(photos.values())
+    renew_fingerprints(table, seen.values(), pixels)
 
     def is_marked(name: str, row: int) -> bool:
         is_rewritten = name in seen and seen[name].warned_of != stored.text(row, "caption")
         return stored.text(row, WARNING) in (CHANGED, BORROWED) and not is_rewritten
 
-    changed = {name for name in photos if pixels.get(name) != seen[name].pixels}
-    return changed | {name for name, row in rows.deciding.items() if is_marked(name, row)}
+    changed = {name for name, photo in photos.items() if pixels.get(photo) != seen[name].pixels}
+    return changed | {name for name, row in found.deciding.items() if is_marked(name, row)}
 
 
-def _fingerprints(photos: dict[str, Photo]) -> dict[str, str]:
+def _fingerprints(photos: Collection[Photo]) -> dict[Photo, str]:
     """Return the hash of each readable photo's pixels, which `describe` has usually cached."""
     pixels = {}
     with scratch_folder() as scratch:
         cache = user_cache(fallback=scratch)
-        for name, photo in progress(photos.items(), "Reading photos", len(photos)):
+        for photo in progress(photos, "Reading photos", len(photos)):
             with suppress(BadPhoto):
-                pixels[name] = cached_summary(photo, cache)["pixels"].tobytes().hex()
+                pixels[photo] = cached_summary(photo, cache)["pixels"].tobytes().hex()
     return pixels

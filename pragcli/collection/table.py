@@ -3,7 +3,7 @@
 import hashlib
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -37,7 +37,7 @@ class Entry(BaseModel):
     """Says which photo a row is about, and what pragcap wrote of it."""
 
     path: str  # from the table's folder
-    pixels: str  # empty if the photo has never been seen
+    pixels: str = ""  # empty if the photo has never been seen
     recipe: str = ""
     facts: str = ""
     description: dict[str, Any] | None = None  # None if the caption came with the table
@@ -69,11 +69,13 @@ class History(BaseModel):
         return {name: entry for name, entry in self.entries.items() if entry.pixels}
 
 
-class _Parsed(NamedTuple):
-    content: bytes
-    revisions: object  # the stamp of those that the table was compared with
+class _Mended(NamedTuple):
+    """Holds a table with what an older copy lacked, which the file has yet to get."""
+
+    version: tuple[bytes | None, object]  # the file's content, and the stamp of the revisions
     table: EditableTable
-    is_settled: bool = True  # False while the file or the revisions have yet to be mended
+    restored: int = 0  # the number of rows that were put back
+    taken_back: Collection[str] = ()  # the rows whose revisions a person has undone
 
 
 class CaptionTable:
@@ -87,20 +89,17 @@ class CaptionTable:
         self.path, self.notes = path, notes_folder(path)
         self._history, self._staged = self.notes / "history.json", self.notes / "next.json"
         self.revisions = RevisionLog(self.notes / "revisions.jsonl")
-        self._parsed: _Parsed | None = None
+        self._known: _Mended | None = None
+        self._settled: bytes | None = None  # the last content that no program was still saving
 
     def read(self) -> EditableTable:
         """Return the table, after putting back whatever the save of an older copy has undone."""
-        content, stamp = read_bytes(self.path), self.revisions.stamp()
-        if (known := self._parsed) and (known.content, known.revisions) == (content, stamp):
-            return known.table
-        table, revisions = EditableTable.parse(self.path, content, _REQUIRED), self.revisions.read()
-        is_settled = not (put_back(table, revisions) or taken_back(table, revisions))
-        if not is_settled:
-            with suppress(OSError):  # a locked file is mended by the next change
+        mended = self._mend(content := read_bytes(self.path))
+        if mended.restored or mended.taken_back:
+            with suppress(OSError):  # a locked file is mended later
                 return self.change(lambda _: [])
-        self._parsed = _Parsed(content, stamp, table, is_settled)
-        return table
+        self._known, self._settled = mended, content
+        return mended.table
 
     def history_stamp(self) -> int | None:
         """Return a value that changes whenever the history does."""
@@ -147,18 +146,20 @@ class CaptionTable:
 
     def _change_once(self, edit: Edit, history: History | None, anew: bool) -> EditableTable:
         before = self._content()
-        if before != (self._parsed.content if self._parsed else None):
+        if before != self._settled:
             time.sleep(_SECONDS_TO_SETTLE)  # the other program may be halfway through its save
             if self._content() != before:
                 raise ChangedMeanwhile
         kept = None if anew else before
-        table, restored = self._mended(kept)
-        self._parsed = None  # if the edit or the writing fails, this copy is unsound
+        _, table, restored, undone = self._mend(kept)
+        if undone:
+            self.revisions.forget(undone)
+        self._known = None  # if the edit or the writing fails, this copy is unsound
         table.is_changed, table.loses_users_text = bool(restored), False
         revisions = edit(table)
         content = kept if kept is not None and not table.is_changed else table.content()
         if history is not None:
-            history.table = _hash(content)
+            history.table = _fingerprint(content)
             write_text(self._staged, history.model_dump_json())
         if content != before:
             if before and (anew or table.loses_users_text):
@@ -175,7 +176,7 @@ class CaptionTable:
                 "rows were put back. Open it again in your spreadsheet.",
                 *(self.path, restored),
             )
-        self._parsed = _Parsed(content, self.revisions.stamp(), table)
+        self._known, self._settled = _Mended((content, self.revisions.stamp()), table), content
         if history is not None:
             self._staged.replace(self._history)
         return table
@@ -186,23 +187,19 @@ class CaptionTable:
         except FileNotFoundError:
             return None
 
-    def _mended(self, content: bytes | None) -> tuple[EditableTable, int]:
-        """Return the table that a file holds, and how many of its rows had to be put back."""
-        known, version = self._parsed, (content, self.revisions.stamp())
-        if known and known.is_settled and (known.content, known.revisions) == version:
-            return known.table, 0
+    def _mend(self, content: bytes | None) -> _Mended:
+        version = content, self.revisions.stamp()
+        if self._known and self._known.version == version:
+            return self._known
         table = EditableTable.parse(self.path, content, _REQUIRED)
         revisions = [] if content is None else self.revisions.read()
-        restored = put_back(table, revisions)
-        if names := taken_back(table, revisions):
-            self.revisions.forget(names)
-        return table, restored
+        return _Mended(version, table, put_back(table, revisions), taken_back(table, revisions))
 
     def _finish_staged(self) -> None:
         """Take up a history that a killed command had staged, if its table was written too."""
         if not (self._staged.exists() and self.path.exists()):
             return
-        if self._read_history(self._staged).table == _hash(self.path.read_bytes()):
+        if self._read_history(self._staged).table == _fingerprint(self.path.read_bytes()):
             self._staged.replace(self._history)
 
     def _read_history(self, file: Path) -> History:
@@ -226,5 +223,5 @@ def normal(path: Path | str) -> Path:
     return Path(os.path.normpath(Path(path).absolute()))
 
 
-def _hash(content: bytes) -> str:
+def _fingerprint(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()

@@ -2,30 +2,26 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
+from pragcli.collection.description import Description
 from pragcli.core.workers import WorkerGroup
 from pragcli.run.journal import append_to_journal, read_journal
 
-Rows = dict[str, dict[str, Any]]  # by a hash of all that decides a description
-
 
 class Unsaved:
-    """Has a journal for each process that shares the work."""
+    """Has a journal for each process that shares the work, and reads them all as one."""
 
     def __init__(self, folder: Path, workers: WorkerGroup) -> None:
         self._folder = folder
-        share = f"-{workers.rank}-of-{workers.size}" * (workers.size > 1)
-        self._own = folder / f"unsaved{share}.jsonl"
+        self._own = folder / f"unsaved-{workers.rank}-of-{workers.size}.jsonl"
 
-    def read(self) -> Rows:
+    def read(self) -> dict[str, Description]:
         files = sorted(self._folder.glob("unsaved*.jsonl"))
-        return {
-            key: row for file in files for rows in read_journal(file) for key, row in rows.items()
-        }
+        batches = (batch for file in files for batch in read_journal(file))
+        return {key: Description.of_row(row) for batch in batches for key, row in batch.items()}
 
-    def add(self, rows: Mapping[str, dict[str, Any]]) -> None:
-        append_to_journal(self._own, dict(rows))
+    def add(self, descriptions: Mapping[str, Description]) -> None:
+        append_to_journal(self._own, {key: one.row() for key, one in descriptions.items()})
 
     def clear(self) -> None:
         for file in self._folder.glob("unsaved*.jsonl"):

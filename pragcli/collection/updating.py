@@ -1,9 +1,7 @@
 """Brings a table of captions up to date with its photos, and keeps what the user has changed."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
-from functools import partial
 
 from filelock import Timeout
 
@@ -11,14 +9,9 @@ from pragcli.captioning.guides import record_guides
 from pragcli.collection.ambiguity import ambiguous_captions
 from pragcli.collection.describing import Describer
 from pragcli.collection.description import Description
-from pragcli.collection.revisions import REVIEWED
-from pragcli.collection.rows import FORCE, PhotoRows
-from pragcli.collection.table import (
-    AMBIGUOUS,
-    WARNING,
-    CaptionTable,
-    Entry,
-)
+from pragcli.collection.options import DescribeOptions
+from pragcli.collection.rows import FORCE, PhotoRows, Row
+from pragcli.collection.table import AMBIGUOUS, CaptionTable
 from pragcli.collection.unsaved import Unsaved
 from pragcli.core.errors import UserError, format_list
 from pragcli.core.files import fingerprint
@@ -26,7 +19,8 @@ from pragcli.core.progress import log
 from pragcli.core.records import Trial
 from pragcli.core.sequences import distinct
 from pragcli.core.text import tidy
-from pragcli.core.workers import ALONE, ShardFinished, WorkerGroup
+from pragcli.core.workers import ShardFinished, WorkerGroup
+from pragcli.options.config import keep_config
 from pragcli.run.user_cache import trim_cache
 
 OnEach = Callable[[Description], None]
@@ -35,27 +29,25 @@ OnEach = Callable[[Description], None]
 def update_table(
     table: CaptionTable,
     describer: Describer,
-    force: bool,
-    redo: str | None,
+    options: DescribeOptions,
+    workers: WorkerGroup,
     on_each: OnEach,
-    workers: WorkerGroup = ALONE,
 ) -> list[Description]:
     """Describe the photos that need it, and return every photo's description as it now stands."""
-    if table.path.exists() and not force:
-        try:
-            table.read()
-        except UserError as error:
+    try:
+        table.read()  # even with `force`, so that the copy that is kept has all decisions
+    except UserError as error:
+        if table.path.exists() and not options.force:
             raise UserError(f"{table.path} exists, and can't be added to. {error}") from None
-    update = partial(_Update, table, describer, force, on_each, workers)
     if workers.size > 1:
         with table.lock(f"share-{workers.rank}-of-{workers.size}"):
-            update().describe_share(redo)
+            _Update(table, describer, options, workers).describe_share()
         workers.wait()
         if not workers.is_main:
             raise ShardFinished
     try:
         with table.lock("describe", timeout=0 if workers.size == 1 else -1):
-            return update().run(redo)
+            return _Update(table, describer, options, workers).run(on_each)
     except Timeout:
         raise UserError(f"Another `pragcap describe` is writing {table.path}.") from None
 
@@ -67,211 +59,169 @@ class _Update:
         self,
         table: CaptionTable,
         describer: Describer,
-        force: bool,
-        on_each: OnEach,
+        options: DescribeOptions,
         workers: WorkerGroup,
     ) -> None:
-        self._table, self._describer, self._on_each = table, describer, on_each
-        self._rows = PhotoRows(table, describer, force)
-        self._unsaved, self._workers = Unsaved(table.notes, workers), workers
-        if force and workers.size == 1:  # or it would take away the other shards' work
+        self._table, self._describer, self._workers = table, describer, workers
+        self._rows = PhotoRows(table, describer, options.force)
+        self._photos, self._unsaved = self._rows.by_id, Unsaved(table.notes, workers)
+        if options.force and workers.size == 1:  # or it would take away the other shards' work
             self._unsaved.clear()
+        self._check_recipes(options.redo)
+        self._rows.history.folder = table.relative(describer.source.folder or ".")
+        self._due = self._trials_due()
 
-    def run(self, redo: str | None) -> list[Description]:
-        trials = self._trials_due(redo)
+    def run(self, on_each: OnEach) -> list[Description]:
         if self._workers.size > 1:
-            unsaved = self._unsaved.read()
-            done = [unsaved[key] for key in map(self._key, trials) if key in unsaved]
-            if len(done) < len(trials):
-                raise ShardFinished(
-                    f"{len(done)} of {len(trials)} photos are done; the last shard saves them."
-                )
-            for row in done:
-                self._on_each(Description.of_row(row))
+            for description in self._shared_work():
+                on_each(description)
         for warning in self._rows.warnings:
             log.warning("%s", warning)
         try:
-            self._describe(trials)
-            self._resolve_ambiguity()
-            self._renew_look_alikes({trial.id for trial in trials})
+            self._describe(self._due, on_each)
+            self._resolve_ambiguity(on_each)
+            self._renew_look_alikes()
         except BaseException:
             with suppress(UserError, OSError):
                 self._rows.saver.save()
             raise
         self._rows.save()
         self._unsaved.clear()
+        keep_config(self._table.notes)
         counts = ", ".join(f"{count} {what}" for what, count in self._rows.counts.items())
         log.info("%s: %s.", self._table.path, counts or "every photo has its caption already")
-        descriptions = list(map(self._rows.description, self._rows.pixels))
-        ours = [
-            one for one in descriptions if not self._rows.is_edited(self._rows.names[one.image])
-        ]
-        if self._rows.counts:
-            captions = [(one.image, one.caption) for one in ours if one.caption]
-            record_guides(self._table.path, self._describer.guides, captions)
-        return descriptions
+        if counts:
+            ours = [
+                (i, r.caption) for i, r in self._photos.items() if r.caption and not r.is_edited
+            ]
+            record_guides(self._table.path, self._describer.guides, ours)
+        return [row.description(id_) for id_, row in self._photos.items()]
 
-    def describe_share(self, redo: str | None) -> None:
+    def describe_share(self) -> None:
         """Describe this process's photos, and leave the table as it is."""
         original, unsaved = self._describer.source.original, self._unsaved.read()
         # Duplicates share a caption, so they go to one process.
-        places = dict(
-            zip(
-                self._rows.pixels,
-                distinct([original[i] for i in self._rows.pixels])[1],
-                strict=True,
-            )
-        )
-        mine = (trial for trial in self._trials_due(redo) if self._workers.owns(places[trial.id]))
-        for _ in self._new_descriptions([t for t in mine if self._key(t) not in unsaved]):
+        _, places = distinct([original[id_] for id_ in self._photos])
+        mine = {i for i, n in zip(self._photos, places, strict=True) if self._workers.owns(n)}
+        trials = [t for t in self._due if t.id in mine and self._key(t) not in unsaved]
+        for _ in self._new_descriptions(trials):
             trim_cache()
 
-    def _trials_due(self, redo: str | None) -> list[Trial]:
-        self._check_recipes(redo)
-        self._rows.history.folder = self._table.relative(self._describer.source.folder or ".")
-        wanted = [id_ for id_ in self._rows.pixels if self._needs_describing(id_)]
-        self._recall_answers(set(wanted))
-        return self._describer.trials(wanted)
+    def _shared_work(self) -> list[Description]:
+        """Return what all processes have described, or raise `ShardFinished` if some is missing."""
+        unsaved = self._unsaved.read()
+        done = [unsaved[key] for key in map(self._key, self._due) if key in unsaved]
+        if len(done) < len(self._due):
+            raise ShardFinished(
+                f"{len(done)} of {len(self._due)} photos are done; the last shard saves them."
+            )
+        return done
 
     def _check_recipes(self, redo: str | None) -> None:
         recipe = self._describer.recipe
-        names = (name for name in self._rows.names.values() if name in self._rows.entries)
-        others = [
-            n
-            for n in names
-            if self._rows.entries[n].recipe != recipe and not self._rows.is_theirs(n)
-        ]
-        if others and redo is None:
+        others = {
+            i: r for i, r in self._photos.items() if r.entry.pixels and r.entry.recipe != recipe
+        }
+        if redo is None and (count := sum(not row.is_theirs for row in others.values())):
             raise UserError(
-                f"{self._table.path} exists, and other options or models wrote {len(others)} of "
-                "its captions. To keep your edits, pass `redo` unedited or `redo` nothing. "
-                f"{FORCE}"
+                f"{self._table.path} exists, and other options or models wrote {count} of its "
+                f"captions. To keep your edits, set `redo` to unedited or nothing. {FORCE}"
             )
-        for id_, name in self._rows.names.items() if redo == "nothing" else ():
-            if (entry := self._rows.entries.get(name)) and entry.recipe != recipe:
-                entry.recipe, entry.facts = recipe, self._describer.facts_of(id_)
+        if redo == "nothing":
+            for id_, row in others.items():
+                row.entry.recipe, row.entry.facts = recipe, self._describer.facts_of(id_)
 
-    def _needs_describing(self, id_: str) -> bool:
-        if (entry := self._rows.entries.get(name := self._rows.names[id_])) is None:
-            return True
-        if entry.pixels != self._rows.pixels[id_] or not self._rows.captions.get(name):
-            return True
-        if entry.is_refused:
-            return True
-        now = self._describer.recipe, self._describer.facts_of(id_)
-        is_outdated = entry.is_borrowed or (entry.recipe, entry.facts) != now
-        return is_outdated and not self._rows.is_theirs(name)
-
-    def _recall_answers(self, changed: set[str]) -> None:
-        for id_, name in self._rows.names.items():
-            entry = self._rows.entries.get(name)
-            holds = entry and id_ not in changed and entry.recipe == self._describer.recipe
-            if entry and holds and (answer := (entry.description or {}).get("answer")):
+    def _trials_due(self) -> list[Trial]:
+        """Return the trials of the photos to describe. The others keep their stored answers."""
+        due = []
+        for id_, row in self._photos.items():
+            answer = (row.entry.description or {}).get("answer")
+            if self._needs_describing(id_, row):
+                due.append(id_)
+            elif answer and row.entry.recipe == self._describer.recipe:
                 self._describer.answers[id_] = frozenset([answer])
+        return self._describer.trials(due)
 
-    def _describe(self, trials: Sequence[Trial]) -> None:
-        keys, unsaved = list(map(self._key, trials)), self._unsaved.read()
-        if self._workers.size == 1:  # an earlier run's refusals are tried again
-            unsaved = {key: row for key, row in unsaved.items() if row["caption"]}
-        self._add(Description.of_row(unsaved[key]) for key in keys if key in unsaved)
-        rest = [trial for trial, key in zip(trials, keys, strict=True) if key not in unsaved]
+    def _needs_describing(self, id_: str, row: Row) -> bool:
+        entry, now = row.entry, (self._describer.recipe, self._describer.facts_of(id_))
+        if entry.pixels != row.pixels or not row.caption or entry.is_refused:
+            return True
+        return (entry.is_borrowed or (entry.recipe, entry.facts) != now) and not row.is_theirs
+
+    def _describe(self, trials: Sequence[Trial], on_each: OnEach) -> None:
+        unsaved, rest = self._unsaved.read(), []
+        for trial in trials:
+            known = unsaved.get(self._key(trial))
+            if known and (known.caption or self._workers.size > 1):
+                self._rows.add(known)
+            else:  # an earlier run's refusal is tried again, but not another shard's
+                rest.append(trial)
         for batch in self._new_descriptions(rest):
-            self._add(batch)
+            for description in batch:
+                self._rows.add(description)
             self._rows.saver.save_if_due()
             for description in batch:
-                self._on_each(description)
+                on_each(description)
 
     def _new_descriptions(self, trials: Sequence[Trial]) -> Iterator[list[Description]]:
         """Yield a batch at a time, once it is on disk."""
         keys = {trial.id: self._key(trial) for trial in trials}
-        known = (
-            replace(Description.of_row(entry.description), image=id_)
-            for id_, name in self._rows.names.items()
+        to_share = (
+            Description.of_row(entry.description | {"image": id_})
+            for id_, row in self._photos.items()
             if id_ not in keys and self._describer.source.duplicates(id_)
-            if (entry := self._rows.entries.get(name))
-            and entry.description
-            and not (entry.is_refused or entry.is_borrowed)
-            if (entry.recipe, entry.pixels) == (self._describer.recipe, self._rows.pixels[id_])
+            if (entry := row.entry).description and not (entry.is_refused or entry.is_borrowed)
+            if (entry.recipe, entry.pixels) == (self._describer.recipe, row.pixels)
         )
-        for batch in self._describer.describe(trials, known):
-            self._unsaved.add({keys[one.image]: one.row() for one in batch})
+        for batch in self._describer.describe(trials, to_share):
+            self._unsaved.add({keys[one.image]: one for one in batch})
             yield batch
 
-    def _add(self, descriptions: Iterable[Description]) -> None:
-        for description in descriptions:
-            id_, row = description.image, self._rows.row_of(description)
-            old = self._rows.entries.get(name := self._rows.names[id_])
-            is_new = old is None or old.description is None
-            is_changed = old is not None and old.pixels != self._rows.pixels[id_]
-            entry = Entry(
-                path=self._table.relative(id_),
-                pixels=self._rows.pixels[id_],
-                recipe=self._describer.recipe,
-                facts=self._describer.facts_of(id_),
-                description=row,
-                is_unchecked=is_new or is_changed or bool(old and old.is_unchecked),
-                warned_of=tidy(description.caption) if description.warning else None,
-            )
-            cells = row | {REVIEWED: None}
-            outcome = "new" if is_new else "changed" if is_changed else "written again"
-            if not description.caption:
-                entry.is_refused, entry.refusal = True, description.warning
-                entry.description, outcome = None, "to be tried again"
-                if old and (caption := self._rows.captions.get(name)):
-                    entry.description, entry.warned_of = old.description, caption
-                    cells = {WARNING: description.warning}
-            self._rows.counts[outcome] += 1
-            self._rows.set_cells(name, cells)
-            self._rows.entries[name] = entry
-
-    def _resolve_ambiguity(self) -> None:
+    def _resolve_ambiguity(self, on_each: OnEach) -> None:
         """Redo or mark the old captions that fit a new photo as well as their own."""
-        entries = {id_: self._rows.entries[name] for id_, name in self._rows.names.items()}
-        captioned = [id_ for id_, entry in entries.items() if not entry.is_refused]
-        new = [id_ for id_ in captioned if entries[id_].is_unchecked]
-        found = ambiguous_captions(
-            self._describer, list(map(self._rows.description, captioned)), new
-        )
+        photos = self._photos
+        before = {i: row.description(i) for i, row in photos.items() if not row.entry.is_refused}
+        new = [id_ for id_ in before if photos[id_].entry.is_unchecked]
+        found = ambiguous_captions(self._describer, list(before.values()), new)
         redone = {
             id_: ambiguity.trial
             for id_, ambiguity in found.items()
-            if not (self._rows.is_theirs(self._rows.names[id_]) or self._describer.is_literal)
-            and self._rows.description(id_).distinct is not False  # or else it was tried already
+            if not (photos[id_].is_theirs or self._describer.is_literal)
+            and before[id_].distinct is not False  # or else it was tried already
         }
         for id_ in list(redone):  # a photo's duplicates share its caption
             for copy in self._describer.source.duplicates(id_):
-                if copy in self._rows.names and not self._rows.is_theirs(self._rows.names[copy]):
+                if copy in photos and not photos[copy].is_theirs:
                     redone.setdefault(copy, found[id_].trial_of(copy))
-        before = {id_: self._rows.captions[self._rows.names[id_]] for id_ in found}
-        self._describe(list(redone.values()))
+        self._describe(list(redone.values()), on_each)
         for id_, ambiguity in found.items():
-            name, rivals = (
-                self._rows.names[id_],
-                format_list(self._rows.names[r] for r in ambiguity.rivals),
-            )
-            is_new = self._rows.captions[name] != before[id_]
-            outcome = "it has a new one" if is_new else "nothing better was found"
-            outcome = outcome if id_ in redone else "it is kept"
+            row, rivals = photos[id_], format_list(photos[i].name for i in ambiguity.rivals)
+            outcome = "it has a new one"
+            if row.caption == tidy(before[id_].caption):
+                outcome = "nothing better was found" if id_ in redone else "it is kept"
+                self._rows.warn(row, f"{AMBIGUOUS} it fits {rivals} too.")
             log.warning(
-                "The caption of %s became ambiguous, as it fits %s too; %s.", name, rivals, outcome
+                "The caption of %s became ambiguous, as it fits %s too; %s.",
+                *(row.name, rivals, outcome),
             )
-            if not is_new:
-                self._rows.warn(name, f"{AMBIGUOUS} it fits {rivals} too.")
         for id_ in new:
-            self._rows.entries[self._rows.names[id_]].is_unchecked = False
+            photos[id_].entry.is_unchecked = False
 
-    def _renew_look_alikes(self, described: set[str]) -> None:
+    def _renew_look_alikes(self) -> None:
         """Note the older photos' nearest ones for the review, if any photo has come or gone."""
-        names, options = self._rows.names, self._describer.options
-        photos = fingerprint({names[id_]: pixels for id_, pixels in self._rows.pixels.items()})
-        is_by_likeness = options.every and options.question is None and len(names) > 1
-        if is_by_likeness and photos != self._rows.history.photos:
-            for trial in self._describer.trials([id_ for id_ in names if id_ not in described]):
-                nearest = [names[other.item] for other in trial.distractors]
-                self._rows.entries[names[trial.id]].look_alikes = nearest
-        self._rows.history.photos = photos
+        photos, options = self._photos, self._describer.options
+        present = fingerprint({row.name: row.pixels for row in photos.values()})
+        is_by_likeness = options.every and options.question is None and len(photos) > 1
+        if is_by_likeness and present != self._rows.history.photos:
+            described = {trial.id for trial in self._due}
+            for trial in self._describer.trials([id_ for id_ in photos if id_ not in described]):
+                photos[trial.id].entry.look_alikes = [
+                    photos[c.item].name for c in trial.distractors
+                ]
+        self._rows.history.photos = present
 
     def _key(self, trial: Trial) -> str:
+        """Return a fingerprint of all that decides a trial's description."""
         shown = [self._describer.source.fingerprints[context.item] for context in trial.candidates]
         return fingerprint(
             [trial.id, shown, self._describer.recipe, self._describer.facts_of(trial.id)]

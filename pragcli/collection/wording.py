@@ -49,8 +49,8 @@ class Wording(Options):
 
     @property
     def options(self) -> dict[str, Any]:
-        """The options that are in use."""
-        return {name: value for name, value in self if value}
+        """The options of wording that are in use."""
+        return self.model_dump(include=set(Wording.model_fields), exclude_defaults=True)
 
     @cached_property
     def banned(self) -> list[str]:

@@ -8,14 +8,14 @@ from PIL import ExifTags, Image, ImageCms
 
 _WHITE_IS_ZERO = 0  # a value of TIFF's PhotometricInterpretation
 _ROUNDING = 2  # out of 255: the most by which the many sRGB profiles differ
-_WHITE, _BLACK, _GREY = 255, 0, 128
+WHITE, _BLACK, _GREY = 255, 0, 128
 _FAINT = 20  # out of 255: a colour this near to the background can't be seen on it
 _MOST_HIDDEN = 0.25  # the share of a drawing's outline that its background may hide
 
 
 def as_rgb(photo: Image.Image) -> Image.Image:
     """Return the picture as a viewer shows it, on a background against which it can be seen."""
-    shown = _in_eight_bits(photo)
+    shown = in_eight_bits(photo)
     if _is_negative(photo):
         shown = Image.fromarray(255 - np.asarray(shown))
     alpha = shown.convert("RGBA").getchannel("A") if shown.has_transparency_data else None
@@ -24,16 +24,10 @@ def as_rgb(photo: Image.Image) -> Image.Image:
     if alpha is not None:
         shown = shown.convert("RGBA")
         shown.putalpha(alpha)
-        shown = _flattened(shown, _background(shown))
+        shown = flattened(shown, _background(shown))
     shown = shown.convert("RGB")
     shown.info.pop("icc_profile", None)  # or a saved copy would be converted twice
     return shown
-
-
-def as_uncorrected_rgb(photo: Image.Image) -> Image.Image:
-    """Return the stored values on white, by which the tables of version 0.1 know their photos."""
-    photo = _in_eight_bits(photo)
-    return _flattened(photo, _WHITE) if photo.has_transparency_data else photo.convert("RGB")
 
 
 def is_corrected(photo: Image.Image) -> bool:
@@ -43,7 +37,7 @@ def is_corrected(photo: Image.Image) -> bool:
     """
     if _is_negative(photo) or _to_srgb(photo):
         return True
-    return photo.has_transparency_data and _background(photo.convert("RGBA")) != _WHITE
+    return photo.has_transparency_data and _background(photo.convert("RGBA")) != WHITE
 
 
 def _is_deep(photo: Image.Image) -> bool:
@@ -56,7 +50,7 @@ def _is_negative(photo: Image.Image) -> bool:
     return _is_deep(photo) and meaning == _WHITE_IS_ZERO
 
 
-def _in_eight_bits(photo: Image.Image) -> Image.Image:
+def in_eight_bits(photo: Image.Image) -> Image.Image:
     """Scale deep grey values, which Pillow's own conversion would clip to white or black."""
     return Image.fromarray(_scaled(np.asarray(photo))) if _is_deep(photo) else photo
 
@@ -102,7 +96,7 @@ def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
     return transform if np.abs(change).max() > _ROUNDING else None
 
 
-def _flattened(picture: Image.Image, shade: int) -> Image.Image:
+def flattened(picture: Image.Image, shade: int) -> Image.Image:
     background = Image.new("RGBA", picture.size, (shade, shade, shade, 255))
     return Image.alpha_composite(background, picture.convert("RGBA")).convert("RGB")
 
@@ -114,7 +108,7 @@ def _background(picture: Image.Image) -> int:
     padded = np.pad(drawn, 1, mode="edge")
     inside = padded[:-2, 1:-1] & padded[2:, 1:-1] & padded[1:-1, :-2] & padded[1:-1, 2:]
     outline = pixels[drawn & ~inside][:, :3].astype(np.int16)
-    for shade in (_WHITE, _BLACK):
+    for shade in (WHITE, _BLACK):
         hidden = (np.abs(outline - shade) <= _FAINT).all(axis=1)
         if hidden.sum() <= _MOST_HIDDEN * len(outline):
             return shade

@@ -27,6 +27,7 @@ TABLE = Path("alt.csv")
 def folder(tmp_path, monkeypatch):
     """Three flags in `photos`, and a small untrained encoder to find their look-alikes."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("pragcli.collection.table._SECONDS_TO_SETTLE", 0)
     monkeypatch.setitem(presets.ENCODERS, "small", "test_resnet")
     create = timm_encoder._create
     monkeypatch.setattr(timm_encoder, "_create", lambda name, _, seed: create(name, False, seed))
@@ -219,7 +220,7 @@ def test_duplicates_are_named_and_share_a_caption(described, caplog):
 def test_other_options_need_a_choice(described):
     describe()
     edit("red", caption="mine")
-    with pytest.raises(pragcli.UserError, match=r"wrote 2 of its.*--redo.*--force"):
+    with pytest.raises(pragcli.UserError, match=r"wrote 2 of its.*`redo`.*`force`"):
         describe(prefix="New:")
     describe(prefix="New:", redo="unedited")
     assert list(captions().values()) == [f"New: {BLUE}", f"New: {GREEN}", "mine"]

@@ -1,6 +1,7 @@
 """What a person writes in the table of captions is used, and is never lost."""
 
 import shutil
+import tomllib
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from pragcli.collection import saving
 from pragcli.collection.describing import Describer
 from pragcli.collection.review.decisions import RowState
 from pragcli.collection.review.queue import ReviewQueue
-from pragcli.collection.table import CaptionTable
+from pragcli.collection.table import CHANGED, MISSING, CaptionTable
 from pragcli.tables.editing import EditableTable
 from tests.collection.test_collection import (
     BLUE,
@@ -35,7 +36,6 @@ REFUSED = "The server refused this photo."
 @pytest.fixture(autouse=True)
 def _save_every_batch(monkeypatch, caplog):
     monkeypatch.setattr(saving, "_WORK_BETWEEN_SAVES", 0)
-    monkeypatch.setattr("pragcli.collection.table._SECONDS_TO_SETTLE", 0)
     caplog.set_level("INFO", "pragcli")
 
 
@@ -81,7 +81,7 @@ def test_an_unquoted_comma_is_named_and_force_is_not_advised(rest):
     TABLE.write_text(typed := f"image,caption,SKU,note\nred.png,red, and mine{rest}\n")
     with pytest.raises(pragcli.UserError, match=r"line 2.*quotes") as error:
         describe()
-    assert "--force" not in str(error.value) and TABLE.read_text() == typed
+    assert "force`" not in str(error.value) and TABLE.read_text() == typed
 
 
 def test_redo_keeps_a_copy_only_if_it_overwrites_the_users_text():
@@ -280,3 +280,24 @@ def test_a_released_table_opens_whole(table, tmp_path, monkeypatch, described, c
     assert after.count(mark) == 1 and "kept: gone.png." in caplog.text
     describe(".", table, prefix="New:", redo="unedited", **models)
     assert sorted(described) == [" lead.png", "'=q.png"]
+
+
+def test_warnings_outlast_an_older_copy_that_is_saved_during_the_work(refused):
+    describe()
+    edit("red", caption="mine")
+    stale = TABLE.read_bytes()
+    draw(Path("photos/red.png"), "black", "red")
+    draw(Path("photos/white.png"), "white", "red")
+    Path("photos/blue.png").unlink()
+    refused.add("white")
+    describe(on_each=lambda _: TABLE.write_bytes(stale))
+    warnings = {name: row["warning"] for name, row in rows().items()}
+    assert warnings == {"blue": MISSING, "green": "", "red": CHANGED, "white": REFUSED}
+
+
+def test_a_table_keeps_the_options_that_wrote_it():
+    describe(prefix="Old:")
+    with pytest.raises(pragcli.UserError, match="other options"):
+        describe(prefix="New:")
+    kept = tomllib.loads((CaptionTable(TABLE).notes / "config.toml").read_text())["describe"]
+    assert (kept["prefix"], kept["distractors"]) == ("Old:", 9)

@@ -24,11 +24,6 @@ from tests.collection.test_collection import (
 from tests.colour_photos import draw
 
 
-@pytest.fixture(autouse=True)
-def _no_waiting(monkeypatch):
-    monkeypatch.setattr("pragcli.collection.table._SECONDS_TO_SETTLE", 0)
-
-
 @pytest.fixture
 def opened(folder):  # noqa: F811
     """The table as a spreadsheet opened it."""

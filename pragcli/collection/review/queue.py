@@ -5,7 +5,7 @@ from pathlib import Path
 from threading import Lock
 from typing import Any
 
-from pragcli.collection.matching import PhotoFinder
+from pragcli.collection.matching import FoundPhotos
 from pragcli.collection.review.decisions import Conflict, RowState, accept, last_decision, take_back
 from pragcli.collection.review.novelty import Novelty, caption_key
 from pragcli.collection.revisions import Revision, RowChange
@@ -38,11 +38,11 @@ class ReviewQueue:
         """Return the photos, from those with a warning or the least confidence to the reviewed."""
         with self._lock:
             self._load(self._table.read())
-            self._order |= dict.fromkeys(sorted(self._rows.deciding, key=self._urgency))
+            self._order |= dict.fromkeys(sorted(self._found.deciding, key=self._urgency))
             return self._summaries([name for name in self._order if name in self._keys]) | {
                 "table": self._table.path.name,
                 "table_id": fingerprint(str(normal(self._table.path))),
-                "missing": len(self._rows.missing),
+                "missing": len(self._found.missing),
             }
 
     def card(self, name: str) -> Reply:
@@ -50,7 +50,7 @@ class ReviewQueue:
         with self._lock:
             self._follow(self._table.read())
             state, written = self._state(name), self._written(name)
-            if not self._rows.photos[name].is_file():
+            if not self._found.photos[name].is_file():
                 raise NoSuchRow(f"The photo {name} is no longer there.")
             made = self._changes().get(name, [])
             offered = [written.get("caption"), *(c.after["caption"] for c in reversed(made))]
@@ -84,7 +84,7 @@ class ReviewQueue:
                     "It is shown as it now stands."
                 )
             names[:] = [name, *self._duplicates(name)]
-            rows = [row for each in names for row in self._rows.every[each]]
+            rows = [row for each in names for row in self._found.rows[each]]
             alike = [row for row in rows if stored.text(row, "caption") == present.caption]
             return [accept(stored, alike, caption)]
 
@@ -103,17 +103,16 @@ class ReviewQueue:
 
     def photo(self, name: str) -> Path | None:
         """Return the file of a photo that has a row, or that a card has shown."""
-        return self._rows.photos.get(name) or self._shown.get(name)
+        return self._found.photos.get(name) or self._shown.get(name)
 
     def _load(self, stored: EditableTable) -> None:
         self._history_stamp = self._table.history_stamp()
-        finder = PhotoFinder(self._table, self._images, stored)
-        self._stored, self._rows, self._finder = stored, finder.rows(stored), finder
-        self._entries = finder.history.entries
-        self._keys = {n: caption_key(n, self._entries.get(n)) for n in self._rows.deciding}
+        self._stored, self._found = stored, FoundPhotos(self._table, self._images, stored)
+        self._entries = self._found.history.entries
+        self._keys = {n: caption_key(n, self._entries.get(n)) for n in self._found.deciding}
         self._name_by_cell = {
             str(stored.exact_value(row, "image")): name
-            for name, rows in self._rows.every.items()
+            for name, rows in self._found.rows.items()
             for row in rows
         }
 
@@ -152,12 +151,12 @@ class ReviewQueue:
         return changes
 
     def _state(self, name: str) -> RowState:
-        if name not in self._rows.deciding:
+        if name not in self._found.deciding:
             raise NoSuchRow(f"{self._table.path.name} has no row for {name}, or its photo is gone.")
-        return RowState.of_row(self._stored, self._rows.deciding[name])
+        return RowState.of_row(self._stored, self._found.deciding[name])
 
     def _cell(self, name: str, column: str) -> str:
-        row = self._rows.deciding.get(name)
+        row = self._found.deciding.get(name)
         return "" if row is None else self._stored.text(row, column)
 
     def _written(self, name: str) -> dict[str, Any]:
@@ -166,7 +165,7 @@ class ReviewQueue:
 
     def _named(self, name: str, column: str) -> list[str]:
         """Return the photos that a row names in a column, by its history if it has one."""
-        written, row = self._written(name), self._rows.deciding[name]
+        written, row = self._written(name), self._found.deciding[name]
         cell = written[column] if written else self._stored.value(row, column)
         names = cell if isinstance(cell, list) else str(cell or "").split(" | ")
         return [str(each) for each in names if each]
@@ -185,8 +184,12 @@ class ReviewQueue:
         same = {name, *self._named(name, "duplicates")}
         found: dict[str, Path] = {}
         for other in others:
-            if len(found) < _LOOK_ALIKES and other not in same:
-                found |= {other: path} if (path := self._finder.find(other)) else {}
+            if (
+                len(found) < _LOOK_ALIKES
+                and other not in same
+                and (path := self._found.find(other))
+            ):
+                found[other] = path
         self._shown |= found
         return list(found)
 
