@@ -1,5 +1,7 @@
 """Photos of two flat colours, with a speaker and a listener whose answers are known."""
 
+from functools import cache
+
 import numpy as np
 from PIL import Image
 
@@ -25,6 +27,12 @@ def draw(path, main, stripe, side=64):
 
 
 def colours_of(content):
+    return _colours(content, content.path.read_bytes())
+
+
+@cache
+def _colours(content, file):
+    """The speaker asks at every word, so a photo is decoded only once for each `file`."""
     photo = content.image()
     pixels = [photo.getpixel((1, 1)), photo.getpixel((1, photo.height - 1))]
     return [min(COLOURS, key=lambda c: np.abs(np.subtract(COLOURS[c], p)).sum()) for p in pixels]
