@@ -61,18 +61,8 @@ class Check:
 
     def training(self, run, name, *options):
         def work(*more):
-            run(
-                "train",
-                *options,
-                "--name",
-                "checked",
-                "--epochs",
-                2,
-                "--limit",
-                16,
-                "--force",
-                *more,
-            )
+            short = ("--epochs", 2, "--limit", 16)
+            run("train", *options, "--name", "checked", *short, "--force", *more)
             return losses(run, "checked")
 
         self.compare(f"train {name}", work, self.trained_types)
@@ -112,11 +102,10 @@ def check_birds(check, folder):
         check.decoding(run, method, check.trained_types, *options)
     for model in ("attend", "show-tell", "blind", "listener"):
         check.training(run, model, "--model", model)
-    for objective in (name for name, record in OBJECTIVES.items() if record.pragmatic):
-        options = ("--objective", objective, "--start-from", "attend")
-        check.training(
-            run, objective, *options, *["--listener", "listener"] * (objective == "vis-exp")
-        )
+    for name, objective in OBJECTIVES.items():
+        guide = ("--guide", "listener") if objective.rewarded else ()
+        if objective.pragmatic:
+            check.training(run, name, "--objective", name, "--start-from", "attend", *guide)
 
     # Two workers can't share one GPU, so with a single one they run on the CPU.
     device = check.device if check.device == "cuda" and torch.cuda.device_count() > 1 else "cpu"
@@ -163,8 +152,9 @@ def check_pretrained(check, folder):
             (texts, "t5", "bart") if method == "cyclic" else (photos, "smolvlm", "siglip")
         )
         options = ("--method", method, "--speaker", tiny / speaker, *short)
-        is_guided = BUILT_IN[method].needs != "pretrained"
-        check.decoding(run, method, types, *options, *["--reranker", tiny / guide] * is_guided)
+        if BUILT_IN[method].needs != "pretrained":
+            options += ("--guide", tiny / guide)
+        check.decoding(run, method, types, *options)
     pictures = sorted((folder / "birds").rglob("*_0000.jpg"))[:3]
     for name in ("clip", "siglip"):
 

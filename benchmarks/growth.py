@@ -50,18 +50,13 @@ def write_photos(folder, count):
 def commands(folder, count):
     write_photos(folder, count)
     run, out = ("--run", folder / "run"), folder / "out.jsonl"
-    options = (
-        "--captions",
-        folder / "captions.json",
-        "--encoder",
-        "test_resnet",
-        "--random-weights",
-    )
-    yield "prep-images", measured("prep-images", folder, *options, *run)
+    captions = ("--captions", folder / "captions.json")
+    encoder = ("--encoder", "test_resnet", "--random-weights")
+    yield "prep-images", measured("prep-images", folder, *captions, *encoder, *run)
     yield "mine-pairs", measured("mine-pairs", "--size", count // 2, *run)
     measured("train", "--model", "show-tell", "--epochs", 1, *run)
     yield "decode", measured("decode", "--out", out, "--max-length", 12, *run)
-    yield "score", measured("score", out, "--listener", "none", *run)
+    yield "score", measured("score", out, "--judge", "none", *run)
 
 
 def neighbours():

@@ -5,14 +5,13 @@ that is there. A model's answers are cached, so the command resumes if it is sto
 """
 
 import argparse
-import json
-import sqlite3
 import sys
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import torch
+from diskcache import Cache
 from scipy import stats
 from tabulate import tabulate
 
@@ -20,7 +19,8 @@ from pragcli.core.errors import UserError
 from pragcli.core.files import fingerprint, read_text
 from pragcli.core.records import Context, Trial
 from pragcli.core.sequences import batched, grouped, shuffled
-from pragcli.evaluation.truth import JudgeOptions, ObjectCheck, choose_truth_judge
+from pragcli.evaluation.options import JudgeOptions
+from pragcli.evaluation.truth import ObjectCheck, choose_truth_judge
 from pragcli.items.kinds import IMAGE_TEXT_LISTENER
 from pragcli.items.named_photos import NamedPhotos
 from pragcli.items.workspace import Workspace
@@ -37,10 +37,8 @@ class Cached:
     """Keeps a listener's text vectors and probabilities on disk. It caches its photos itself."""
 
     def __init__(self, handle, folder):
-        folder.mkdir(parents=True, exist_ok=True)
         self.name, self.model = handle.name, handle.model
-        self.store = sqlite3.connect(folder / f"{fingerprint(handle.identity)}.sqlite")
-        self.store.execute("create table if not exists answers (key text primary key, value text)")
+        self.store = Cache(folder / fingerprint(handle.identity), eviction_policy="none")
 
     def photo_vectors(self, contexts):
         return self.model.photo_vectors(contexts)
@@ -55,17 +53,12 @@ class Cached:
         return self.answers([(c.item, s) for s, c in zip(sentences, contexts, strict=True)], ask)
 
     def answers(self, questions, ask):
-        def stored(question):
-            query = "select value from answers where key = ?"
-            return self.store.execute(query, [json.dumps(question)]).fetchone()
-
-        chunks = batched([q for q in sorted(set(questions)) if not stored(q)], CHUNK)
-        for number, chunk in enumerate(chunks, 1):
-            rows = zip(map(json.dumps, chunk), map(json.dumps, ask(chunk)), strict=True)
-            with self.store:
-                self.store.executemany("insert or replace into answers values (?, ?)", rows)
+        missing = [q for q in sorted(set(questions)) if repr(q) not in self.store]
+        for number, chunk in enumerate(chunks := batched(missing, CHUNK), 1):
+            for question, answer in zip(chunk, ask(chunk), strict=True):
+                self.store[repr(question)] = answer
             print(f"{self.name}: {number} of {len(chunks)}", file=sys.stderr)
-        return [json.loads(stored(question)[0]) for question in questions]
+        return [self.store[repr(question)] for question in questions]
 
 
 def model_scores(folder, captions, trials, options):

@@ -23,7 +23,7 @@ def main(run: Path, speakers: list[str]):
     ]
     rows = []
     for name in speakers:
-        speaker = Models(workspace, "cpu").trained_speaker(name, "--speaker").model
+        speaker = Models(workspace, "cpu").trained_speaker(name, "SPEAKERS").model
         scores = torch.tensor(by_bayes(speaker, *map(list, zip(*asked, strict=True))))
 
         def loss(temperature, scores=scores):
