@@ -35,9 +35,8 @@ def choose_rows(run: Run, rows: Rows, names: Sequence[str], baseline: str | None
         raise UserError(f"{run.path} has no current row '{unknown[0]}'. It has {known}.")
     groups = comparable_groups(run, rows)
     group_of = {name: group for group in groups for name in group}
-    if unpaired := [
-        name for name in named or rows if name not in group_of and (named or not groups)
-    ]:
+    needed = named if groups else named or list(rows)
+    if unpaired := [name for name in needed if name not in group_of]:
         raise UserError(
             f"The scores of each trial are not kept for {format_list(unpaired)}. "
             "Run `pragcap score FILE --save-as ROW` again."
@@ -81,15 +80,21 @@ def compare_rows(run: Run, rows: Rows, names: Sequence[str], seed: int = 0) -> F
         for name, test in corrected(leads).items():
             values = {"value": measures[name][metric].value(), "baseline": theirs.value()}
             compared[name][metric] = {k: round(v, 4) for k, v in values.items()} | test
+    clusters = len(set(stored.clusters))
+    return comparison_of(baseline, rows[baseline], compared, clusters=clusters) | caveat(stored)
+
+
+def comparison_of(baseline: str, row: Facts, compared: Facts, **details: object) -> Facts:
+    """Return the compared rows, with what the baseline's row says of their trials and judge."""
     return {
         "baseline": baseline,
-        "n": rows[baseline]["n"],
-        "clusters": len(set(stored.clusters)),
-        "trials": list(trials_of(rows[baseline])),
-        "signature": rows[baseline]["signature"],
+        "n": row["n"],
+        **details,
+        "trials": list(trials_of(row)),
+        "signature": row["signature"],
         "correction": "holm",
         "rows": compared,
-    } | caveat(stored)
+    }
 
 
 def caveat(stored: TrialScores) -> Facts:

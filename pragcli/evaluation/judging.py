@@ -1,4 +1,4 @@
-"""Measuring captions against their trials, for `score` and `sweep-lambda` alike."""
+"""Measures captions against their trials, for scores and sweeps alike."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -38,7 +38,7 @@ def choose_judge(
     if (name := default_judge(models, of_classes) if name in (None, "") else name) is None:
         return None
     listener = find_listener(models, name)
-    refuse_guide(listener, guides, "Name another `judge`, or `judge` none.")
+    refuse_guide(listener, guides, "Name another `judge`, or pass `judge` none.")
     if of_classes and not listener.knows_classes:
         raise UserError(
             f"These trials differ only in the class, which {listener.name} is not told."

@@ -5,7 +5,7 @@ from typing import Any
 from pragcli.captioning.choice import summarize
 from pragcli.run.directory import Artifact, Facts, Run
 
-# These are hashes of what a seed draws: the items' splits, and the trials that come with them.
+# Fingerprints of what a seed draws: the items' splits, and the trials that come with them.
 _DRAWN = ("captions or splits", "of")
 
 
@@ -13,7 +13,7 @@ class Lineage:
     """Holds the options of every artifact behind a row, by the artifact's and the option's name.
 
     Attributes:
-        seeds: The seeds, and the hashes of what seeds drew.
+        seeds: The seeds, and the fingerprints of what seeds drew.
     """
 
     def __init__(self, run: Run, row: Facts) -> None:
@@ -42,10 +42,10 @@ class Lineage:
         for key, value in options.items():
             if isinstance(value, dict):
                 self._add(f"{label} {key}", value)
+            elif key in ("seed", *_DRAWN):
+                self.seeds[f"{label} {key}"] = value
             else:
-                (self.seeds if key in ("seed", *_DRAWN) else self._options)[f"{label} {key}"] = (
-                    value
-                )
+                self._options[f"{label} {key}"] = value
 
     def _of_captions(self, label: str, captions: Artifact) -> Facts:
         options = captions.options

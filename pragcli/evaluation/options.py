@@ -81,7 +81,9 @@ class ScoreOptions(JudgeOptions, TableOptions):
     trials: str | None = shared.TRIALS
     split: str | None = shared.SPLIT
     tokenizer: str | None = option(
-        None, "nltk; stanford, which needs Java; or sacrebleu, as on texts."
+        None,
+        "nltk; stanford, which needs Java; or sacrebleu, as on texts.",
+        choices=("nltk", "stanford", "sacrebleu"),
     )
     meteor: bool = option(False, "Add METEOR, which needs Java.")
     spice: bool = option(False, "Add SPICE, which needs Java and a download.")
@@ -97,6 +99,11 @@ class ScoreOptions(JudgeOptions, TableOptions):
     device: str = shared.DEVICE
     seed: int = shared.SEED
     force: bool = shared.FORCE
+
+    @property
+    def stands_alone(self) -> bool:
+        """Whether there is something to score against, in place of a run."""
+        return any((self.references, self.objects, self.images))
 
 
 class CompareOptions(Options):

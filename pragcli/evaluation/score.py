@@ -39,7 +39,7 @@ def score(options: ScoreOptions) -> Facts:
     if options.spice:
         require_spice()
     if options.file is None:
-        scored = score_listener(models, options.trials, options.split, options.judge)
+        scored = score_listener(models, options)
     elif has_captions:
         scored = _score_captions(models, options.file, options)
     else:
@@ -53,11 +53,7 @@ def score(options: ScoreOptions) -> Facts:
 
 def _score_captions(models: Models, file: Path, options: ScoreOptions) -> Scored:
     workspace, images = models.workspace, options.images
-    stands_alone = any((options.references, options.objects, images))
-    files = CaptionFiles(workspace, file, options.baseline, options.references, stands_alone)
-    files.match(
-        options.trials, options.split, images is None and options.judge not in (None, "none")
-    )
+    files = CaptionFiles(workspace, file, options)
     tokenizer = options.tokenizer or (workspace.kind if files.trial_set else PHOTOS).tokenizer
     with (
         ReferenceScorer(tokenizer, options.meteor, options.spice) as scorer,
@@ -69,9 +65,7 @@ def _score_captions(models: Models, file: Path, options: ScoreOptions) -> Scored
             photos = NamedPhotos(images, files.ids, user_cache(scratch))
             models = Models(workspace, options.device, options.trust_remote_code, photos)
             options = options.for_bare_photos()
-        return score_files(
-            models, files, scorer, options.judge, options, options.corpus, options.seed
-        )
+        return score_files(models, files, scorer, options)
 
 
 def _score_answers(run: Run, file: Path, baseline: Path | None) -> Scored:

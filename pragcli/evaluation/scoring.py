@@ -1,8 +1,8 @@
-"""Matching files of captions with their trials, and scoring them."""
+"""Matches files of captions with their trials, and scores them."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pragcli.captioning.caption_files import Result, match_ids, read_references, read_results
 from pragcli.captioning.guides import guides_of, recognised_guides
@@ -13,7 +13,7 @@ from pragcli.core.sequences import grouped
 from pragcli.core.splits import split_named
 from pragcli.evaluation.corpus import ENOUGH, Corpus, default_corpus
 from pragcli.evaluation.judging import Judge, choose_judge
-from pragcli.evaluation.options import JudgeOptions
+from pragcli.evaluation.options import ScoreOptions
 from pragcli.evaluation.truth import choose_truth_judge
 from pragcli.items.workspace import TrialSet, Workspace
 from pragcli.metrics.clusters import Clusters, cluster_trials
@@ -31,58 +31,45 @@ from pragcli.tables.reading import canonical_id
 class CaptionFiles:
     """Holds files of captions with the same ids, and the trials that those stand for."""
 
-    def __init__(
-        self,
-        workspace: Workspace,
-        file: Path | str,
-        baseline: Path | str | None,
-        references: Path | str | None,
-        stands_alone: bool,  # whether the user gave something to score against, in place of a run
-    ) -> None:
-        self._stands_alone = stands_alone
-        self._workspace, self._file, self._references = workspace, file, references
-        files = [read_results(Path(path)) for path in (file, baseline) if path is not None]
-        self.ids = list(files[0])
+    def __init__(self, workspace: Workspace, file: Path, options: ScoreOptions) -> None:
+        paths = [file] if options.baseline is None else [file, options.baseline]
+        files = list(map(read_results, paths))
         if unpaired := sorted(files[0].keys() ^ files[-1].keys()):
-            raise UserError(f"{file} and {baseline} differ in their ids: {format_list(unpaired)}.")
+            raise UserError(f"{file} and {paths[-1]} differ in their ids: {format_list(unpaired)}.")
+        self.ids = list(files[0])
         self.results = [[one[id_] for id_ in self.ids] for one in files]
         everything = [result for one in self.results for result in one]
-        self.sources = _sources(workspace.run, everything, needed=not stands_alone)
+        self.sources = _sources(workspace.run, everything, needed=not options.stands_alone)
         self.guides = {mark for each in self.sources for mark in guides_of(workspace.run, each)}
-        known = {source.name for source in self.sources}
-        self.of_unknown_run: Path | str | None = None  # a file from `decode`, with unknown guides
-        for path, read in zip((file, baseline), files, strict=False):
-            if strays := {id_: r for id_, r in read.items() if r.source not in known}:
-                captions = [(id_, result.caption) for id_, result in strays.items()]
-                self.guides |= (found := recognised_guides(workspace, Path(str(path)), captions))
-                if not found and any(r.source.startswith("captions/") for r in strays.values()):
-                    self.of_unknown_run = path
-        self.left_out = 0  # the references' photos, or else the trials, that have no caption
-        self.unscored = Corpus()  # all that the file of references holds
-        self.trial_set: TrialSet | None = None
+        self.of_unknown_run: Path | None = None  # a file from `decode`, with unknown guides
+        for path, results in zip(paths, files, strict=True):
+            self._recognise_guides(workspace, path, results)
+
+        self.trial_set = _trial_set(workspace, options, self.sources)
         self.trials = [Trial(id=id_, target=Context(id_)) for id_ in self.ids]
         self.kind_of_references = "none"
-
-    def match(self, name: str | None, split: str | None, needs_run: bool) -> None:
-        """Find the trials and references of the captions."""
-        if self.sources:
-            own = self.sources[0].options["trials"], self.sources[0].options["split"]
-            if ((name or own[0]).lower(), split_named(split or own[1], "`split`")) != (
-                own[0].lower(),
-                own[1],
-            ):
-                raise UserError(f"{self._file} is of the {own[1]} trials '{own[0]}'.")
-            name, split = own
-        if not self._stands_alone or name or split or needs_run:
-            found = _trials_in_run(self._workspace, self._file, self.ids, name, split)
-            self.trials, self.trial_set = found
+        self.left_out = 0  # the references' photos, or else the trials, that have no caption
+        self.unscored = Corpus()  # all that the file of references holds
+        if self.trial_set is not None:
+            self.trials = _trials_with_ids(self.trial_set, file, self.ids)
             self.kind_of_references = self.trial_set.references
             self.left_out = len(self.trial_set.trials) - len(self.trials)
-        if self._references is not None:
-            references, self.kind_of_references = read_references(path := Path(self._references))
-            self.trials, unused = _with_references(self.trials, self._file, path, references)
+        if options.references is not None:
+            references, self.kind_of_references = read_references(options.references)
+            self.trials, unused = _with_references(
+                self.trials, file, options.references, references
+            )
             self.left_out = unused or self.left_out
             self.unscored = Corpus(list(references.values()), "references")
+
+    def _recognise_guides(self, workspace: Workspace, path: Path, said: dict[str, Result]) -> None:
+        """Add the guides of the captions that name none of the run's artifacts as their source."""
+        known = {source.name for source in self.sources}
+        if strays := {id_: r for id_, r in said.items() if r.source not in known}:
+            captions = [(id_, result.caption) for id_, result in strays.items()]
+            self.guides |= (found := recognised_guides(workspace, path, captions))
+            if not found and any(r.source.startswith("captions/") for r in strays.values()):
+                self.of_unknown_run = path
 
 
 class Scored(NamedTuple):
@@ -93,31 +80,25 @@ class Scored(NamedTuple):
 
 
 def score_files(
-    models: Models,
-    files: CaptionFiles,
-    scorer: ReferenceScorer,
-    listener: Any,
-    asked: JudgeOptions,
-    corpus_file: Path | None,
-    seed: int,
+    models: Models, files: CaptionFiles, scorer: ReferenceScorer, options: ScoreOptions
 ) -> Scored:
     """Return the scores of the first file, and its comparison with the second."""
     trials, sources, kind = files.trials, files.sources, files.kind_of_references
     workspace, in_run = models.workspace, files.trial_set is not None
     issues = files.trial_set.issues if files.trial_set else {}
-    if asked.needs_photos and not in_run and models.source is workspace:
+    if options.needs_photos and not in_run and models.source is workspace:
         raise UserError("`clip_model` and `verifier` need photos: pass `images` DIR, or `trials`.")
-    if asked.needs_photos and files.of_unknown_run:
+    if options.needs_photos and files.of_unknown_run:
         raise UserError(
             f"{files.of_unknown_run} was decoded in another run, and the judge may have guided it. "
             "Name that run with `run`. If you know that it did not, remove the `source` column."
         )
-    if corpus_file is None:
+    if (path := options.corpus) is None:
         corpus = default_corpus(trials, workspace, files.trial_set, files.unscored)
     else:
-        corpus = Corpus(list(read_references(corpus_file)[0].values()), f"file({corpus_file.name})")
-    judging = choose_judge(models, trials, listener, files.guides)
-    truth = choose_truth_judge(models, asked, trials, judging, files.guides, in_run)
+        corpus = Corpus(list(read_references(path)[0].values()), f"file({path.name})")
+    judging = choose_judge(models, trials, options.judge, files.guides)
+    truth = choose_truth_judge(models, options, trials, judging, files.guides, in_run)
     judge = Judge(scorer, judging, kind, issues, truth, corpus)
     clusters = workspace.clusters(trials) if in_run else cluster_trials(trials, str, "photo")
     measures, *others = (judge.measure(results, trials) for results in files.results)
@@ -146,14 +127,13 @@ def score_files(
         scored.scores["unscored"] = files.left_out
     if is_decoded:
         scored.scores.update(settings=sources[0].options["settings"], captions=sources[0].name)
-        scored.scores.update(
-            {k: v for k, v in sources[0].facts.items() if k == "seconds_per_trial"}
-        )
+        if "seconds_per_trial" in sources[0].facts:
+            scored.scores["seconds_per_trial"] = sources[0].facts["seconds_per_trial"]
     for other in others:
         units = _numbered_by_id(trials, clusters)
         scored.scores["comparison"] = {
             name: {"baseline": round(other[name].value(), 4)}
-            | paired_bootstrap(measures[name].clustered(units), other[name], seed).summary()
+            | paired_bootstrap(measures[name].clustered(units), other[name], options.seed).summary()
             for name in scored.scores["metrics"]
             if name in other
         }
@@ -162,15 +142,17 @@ def score_files(
     return scored
 
 
-def score_listener(models: Models, name: str | None, split: str | None, listener: Any) -> Scored:
+def score_listener(models: Models, options: ScoreOptions) -> Scored:
     """Return the listener's accuracy on the sentences that people said in the trials."""
     if models.workspace.run.find("data") is None:
         raise UserError("Name a file of captions to score, or a run with `run`.")
-    trial_set = models.workspace.trial_set(name, split)
+    trial_set = models.workspace.trial_set(options.trials, options.split)
     if not (trials := [trial for trial in trial_set.trials if trial.references]):
         raise UserError(f"'{trial_set.name}' has no sentences by people. Name a file of captions.")
-    if (judging := choose_judge(models, trials, listener, ())) is None:
-        raise UserError("With no file, `score` needs trials with distractors and a `judge`.")
+    if (judging := choose_judge(models, trials, options.judge, ())) is None:
+        raise UserError(
+            "With no file, `pragcap score` needs trials with distractors and a `judge`."
+        )
     if trial_set.references == "proxy":
         log.warning("The ngram listener picked these references, so it finds them too easy.")
     judge = Judge(ReferenceScorer(), judging, trial_set.references, {})
@@ -192,10 +174,10 @@ def _summary(
 
     def summary(places: Sequence[int]) -> Facts:
         metrics = {name: measure.among(places).summary() for name, measure in measures.items()}
-        fluency = metrics.pop("log_prob", None)  # in nats, so it stands apart from the percentages
-        return {"n": len(places), "metrics": metrics} | (
-            {"log_prob_per_token": fluency} if fluency else {}
-        )
+        found: Facts = {"n": len(places), "metrics": metrics}
+        if "log_prob" in metrics:  # in nats, so it stands apart from the percentages
+            found["log_prob_per_token"] = metrics.pop("log_prob")
+        return found
 
     def per_trial() -> TrialScores:
         order = sorted(range(len(trials)), key=lambda place: trials[place].id)
@@ -244,15 +226,28 @@ def _sources(run: Run, results: Sequence[Result], needed: bool) -> list[Artifact
     return [run.trusted(artifact) for artifact in found if artifact]
 
 
-def _trials_in_run(
-    workspace: Workspace, file: Path | str, ids: Sequence[str], name: str | None, split: str | None
-) -> tuple[list[Trial], TrialSet]:
+def _trial_set(
+    workspace: Workspace, options: ScoreOptions, sources: Sequence[Artifact]
+) -> TrialSet | None:
+    """Return the run's trials that the captions are of, or None if no run is needed."""
+    name, split = options.trials, options.split
+    if sources:
+        name, split = sources[0].options["trials"], sources[0].options["split"]
+        is_other_set = (options.trials or name).lower() != name.lower()
+        if split_named(options.split or split, "`split`") != split or is_other_set:
+            raise UserError(f"{options.file} is of the {split} trials '{name}'.")
+    needs_trials = options.images is None and options.judge not in (None, "none")
+    if options.stands_alone and not (name or split or needs_trials):
+        return None
     if workspace.run.find("data") is None:
         raise UserError(
             f"{workspace.run.path} holds no run. Pass `references` FILE, "
             "`objects` FILE, `images` DIR or `run` DIR."
         )
-    trial_set = workspace.trial_set(name, split)
+    return workspace.trial_set(name, split)
+
+
+def _trials_with_ids(trial_set: TrialSet, file: Path, ids: Sequence[str]) -> list[Trial]:
     known = {canonical_id(trial.id): trial for trial in trial_set.trials}
     by_target = {canonical_id(trial.target.item): trial for trial in trial_set.trials}
     if len(by_target) == len(known):  # as in an export to COCO's format
@@ -262,11 +257,11 @@ def _trials_in_run(
             f"{file} has ids that the {trial_set.split} trials '{trial_set.name}' lack: "
             f"{format_list(unknown)}. Check `trials` and `split`, or pass `references` FILE."
         )
-    return [known[id_] for id_ in ids], trial_set
+    return [known[id_] for id_ in ids]
 
 
 def _with_references(
-    trials: Sequence[Trial], file: Path | str, path: Path, references: dict[str, list[str]]
+    trials: Sequence[Trial], file: Path, path: Path, references: dict[str, list[str]]
 ) -> tuple[list[Trial], int]:
     """Return the trials with the file's references, and how many of its ids are left over."""
     keys = [

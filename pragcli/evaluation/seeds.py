@@ -7,7 +7,7 @@ import numpy as np
 from pragcli.core.errors import UserError, format_list
 from pragcli.core.files import fingerprint
 from pragcli.core.sequences import grouped
-from pragcli.evaluation.comparing import Rows, caveat, choose_rows, measures_of
+from pragcli.evaluation.comparing import Rows, caveat, choose_rows, comparison_of, measures_of
 from pragcli.evaluation.lineage import Lineage
 from pragcli.metrics.leads import corrected, lead_over_seeds
 from pragcli.metrics.signature import judging_parts
@@ -26,15 +26,13 @@ def summarize_seeds(
         raise UserError("A run is named twice.")
     saved = [saved_results(run)[0] for run in runs]
     common = {name: row for name, row in saved[0].items() if all(name in rows for rows in saved)}
-    baseline, *others = chosen = choose_rows(
-        runs[0], saved[0] if names or baseline else common, names, baseline
-    )
-    if not names:
-        baseline, *others = chosen = [name for name in chosen if name in common or name == baseline]
-    for run, rows in zip(runs, saved, strict=True):
+    offered = saved[0] if names or baseline else common
+    baseline, *others = choose_rows(runs[0], offered, names, baseline)
+    others = [name for name in others if names or name in common]
+    chosen, pairs = [baseline, *others], list(zip(runs, saved, strict=True))
+    for run, rows in pairs:
         choose_rows(run, rows, others, baseline)
         _require_alike(runs[0], saved[0], run, rows, chosen)
-    pairs = list(zip(runs, saved, strict=True))
     measures = {name: [measures_of(run, rows[name]) for run, rows in pairs] for name in chosen}
     _refuse_copies(runs, saved, measures)
     stored = [found for run, rows in pairs if (found := trial_scores(run, rows[baseline]))]
@@ -51,22 +49,13 @@ def summarize_seeds(
             for name, test in corrected(leads).items():
                 gaps = [a.value() - b.value() for a, b in zip(by_run[name], theirs, strict=True)]
                 summary[name][metric] |= test | {"difference_sd": _spread(gaps)["sd"]}
-    return {
-        "baseline": baseline,
-        "runs": [str(run.path) for run in runs],
-        "n": saved[0][baseline]["n"],
-        "trials": list(trials_of(saved[0][baseline])),
-        "signature": saved[0][baseline]["signature"],
-        "correction": "holm",
-        "rows": summary,
-    } | (caveat(stored[0]) if share_trials else {})
+    found = comparison_of(baseline, saved[0][baseline], summary, runs=[str(r.path) for r in runs])
+    return found | (caveat(stored[0]) if share_trials else {})
 
 
 def _spread(values: Sequence[float]) -> Facts:
-    found = {"mean": np.mean(values), "sd": np.std(values, ddof=1)}
-    return {k: round(float(v), 4) for k, v in found.items()} | {
-        "values": np.round(values, 4).tolist()
-    }
+    mean, sd = float(np.mean(values)), float(np.std(values, ddof=1))
+    return {"mean": round(mean, 4), "sd": round(sd, 4), "values": np.round(values, 4).tolist()}
 
 
 def _refuse_copies(runs: Sequence[Run], saved: Sequence[Rows], measures: Measures) -> None:
@@ -75,11 +64,11 @@ def _refuse_copies(runs: Sequence[Run], saved: Sequence[Rows], measures: Measure
     metrics = {n: sorted(set.intersection(*map(set, each))) for n, each in measures.items()}
 
     def same_scores(names: Sequence[str]) -> list[list[int]]:
-        def mark(run: int) -> str:
+        def of_scores(run: int) -> str:
             scores = [measures[n][run][m].rows.tolist() for n in names for m in metrics[n]]
             return fingerprint(scores)
 
-        return list(grouped(range(len(runs)), mark).values())
+        return list(grouped(range(len(runs)), of_scores).values())
 
     def seeds(run: int) -> str:
         return fingerprint([Lineage(runs[run], saved[run][name]).seeds for name in measures])
@@ -98,22 +87,18 @@ def _refuse_copies(runs: Sequence[Run], saved: Sequence[Rows], measures: Measure
 
 
 def _require_alike(first: Run, its_rows: Rows, run: Run, rows: Rows, names: Sequence[str]) -> None:
-    def conditions(row: Facts) -> Facts:
-        method = row.get("settings", {}).get("method")
-        return {
-            "trials": trials_of(row),
-            "judge": judging_parts(row["signature"]),
-            "method": method,
-        }
-
     for name in names:
-        ours, theirs = conditions(its_rows[name]), conditions(rows[name])
+        ours, theirs = _conditions(its_rows[name]), _conditions(rows[name])
         differing = [part for part in ours if ours[part] != theirs[part]]
-        differing = differing or Lineage(first, its_rows[name]).differences(
-            Lineage(run, rows[name])
-        )
+        if not differing:
+            differing = Lineage(first, its_rows[name]).differences(Lineage(run, rows[name]))
         if differing:
             raise UserError(
                 f"{first.path} and {run.path} differ in more than their seed: the row '{name}' "
                 f"has other {format_list(differing)}."
             )
+
+
+def _conditions(row: Facts) -> Facts:
+    method = row.get("settings", {}).get("method")
+    return {"trials": trials_of(row), "judge": judging_parts(row["signature"]), "method": method}

@@ -1,4 +1,4 @@
-"""Measuring whether captions are true of their targets: by labels, by fit, and claim by claim."""
+"""Measures whether captions are true of their targets: by labels, by fit, and claim by claim."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
@@ -114,7 +114,7 @@ def choose_truth_judge(
         models: Finds the models, and gives them the photos.
         options: What the user asked for.
         trials: All the trials that will be measured.
-        listener: The judge of accuracy, which is the usual image-text model.
+        listener: The judge of accuracy, which is the default image-text model.
         guides: The names of the models that had a part in decoding.
         in_run: Whether the targets are a run's items. Otherwise their ids name their photos.
     """

@@ -8,30 +8,25 @@ class Metric(NamedTuple):
     title: str
     meaning: str
     better: int = 1  # 1 if higher is better, -1 if lower is, and 0 if neither
-    is_of_truth: bool = False
 
 
 # Tables keep this order, so that truth stands beside accuracy.
 METRICS = {
     "accuracy": Metric("accuracy", "How often the listener picks the target, in per cent."),
-    "true": Metric(
-        "true", "The share of answers that call the whole caption true, in per cent.", 1, True
-    ),
+    "true": Metric("true", "The share of answers that call the whole caption true, in per cent."),
     "true_and_picked": Metric(
-        "true and picked", "How often people both call a caption true and pick its target.", 1, True
+        "true and picked", "How often people both call a caption true and pick its target."
     ),
     "chair_s": Metric(
-        "CHAIRs ↓", "The share of captions that name an object which is not there.", -1, True
+        "CHAIRs ↓", "The share of captions that name an object which is not there.", -1
     ),
-    "chair_i": Metric("CHAIRi ↓", "The share of named objects that are not there.", -1, True),
-    "support": Metric(
-        "support", "A model's probability that a caption's weakest claim is true.", 1, True
-    ),
+    "chair_i": Metric("CHAIRi ↓", "The share of named objects that are not there.", -1),
+    "support": Metric("support", "A model's probability that a caption's weakest claim is true."),
     "clip_score": Metric(
-        "CLIPScore", "How well an image-text model finds that a caption fits its photo.", 1, True
+        "CLIPScore", "How well an image-text model finds that a caption fits its photo."
     ),
     "ref_clip_score": Metric(
-        "RefCLIPScore", "CLIPScore, together with a caption's likeness to a reference.", 1, True
+        "RefCLIPScore", "CLIPScore, together with a caption's likeness to a reference."
     ),
     "addressed": Metric(
         "addressed", "How often people can answer the question from the caption alone."

@@ -70,7 +70,7 @@ def cluster_trials(trials: Sequence[Trial], source_of: Callable[[str], str], nou
     if linked != by_target and effective_count(np.array(linked)) < _FEW_EFFECTIVE:
         return Clusters(by_target, f"target-{noun}", ignores_distractors=True)
     of_classes = any(trial.contrasts_classes for trial in trials)
-    return Clusters(linked, f"shared-{noun}" + "-or-class-pair" * of_classes)
+    return Clusters(linked, f"shared-{noun}-or-class-pair" if of_classes else f"shared-{noun}")
 
 
 def _components(keys_of_trials: Iterable[Iterable[Hashable]]) -> list[int]:

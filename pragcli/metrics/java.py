@@ -49,7 +49,7 @@ def require_spice() -> None:
 
 def stanford_tokenize(texts: Sequence[str]) -> list[str]:
     jar = HOME / "tokenizer/stanford-corenlp-3.4.1.jar"
-    arguments = ["-cp", str(jar), "edu.stanford.nlp.process.PTBTokenizer"]
+    arguments: list[str | Path] = ["-cp", jar, "edu.stanford.nlp.process.PTBTokenizer"]
     text = "".join(f"{tidy(text)}\n" for text in texts)
     output = _run("The Stanford tokenizer", [*arguments, "-preserveLines", "-lowerCase"], text)
     lines = output.stdout.removesuffix("\n").split("\n")
@@ -68,10 +68,7 @@ def spice(captions: Sequence[str], references: References) -> Measure:
         input_file, output_file = Path(folder, "in.json"), Path(folder, "out.json")
         input_file.write_text(json.dumps(entries))
         jar = HOME / "spice/spice-1.0.jar"
-        _run(
-            "SPICE",
-            ["-Xmx8G", "-jar", str(jar), str(input_file), "-out", str(output_file), "-silent"],
-        )
+        _run("SPICE", ["-Xmx8G", "-jar", jar, input_file, "-out", output_file, "-silent"])
         scores = {
             e["image_id"]: e["scores"]["All"]["f"] for e in json.loads(output_file.read_text())
         }
@@ -127,7 +124,7 @@ class Meteor:
         return lines
 
 
-def _run(name: str, arguments: Sequence[str], text: str = "") -> subprocess.CompletedProcess[str]:
+def _run(name: str, arguments: Sequence[str | Path], text: str = "") -> subprocess.CompletedProcess:
     try:
         result = subprocess.run(
             [*_JAVA, *arguments],

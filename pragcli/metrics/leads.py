@@ -115,23 +115,17 @@ def lead_over_seeds(ours: Sequence[Measure], theirs: Sequence[Measure], seed: in
     return Lead(mean, interval)
 
 
-def holm(p_values: Sequence[float]) -> list[float]:
-    """Return p-values adjusted so that the chance of any false finding among them is as stated."""
-    order = np.argsort(p_values, kind="stable")
-    scaled = np.asarray(p_values)[order] * np.arange(len(order), 0, -1)
-    return list(map(float, np.maximum.accumulate(scaled).clip(max=1)[np.argsort(order)]))
-
-
 def corrected(leads: Mapping[str, Lead]) -> dict[str, dict[str, Any]]:
     """Return each lead's summary, and also its interval and p-value under Holm's correction.
 
     That interval has the level of the step at which Holm's procedure accepts the lead or stops.
     """
     ranked = sorted((lead.p, name) for name, lead in leads.items() if lead.p is not None)
-    adjusted, left = {}, len(ranked)
-    for (_, name), p in zip(ranked, holm([p for p, _ in ranked]), strict=True):
-        adjusted[name] = _rounded(leads[name].interval(LEVEL / left), p)
-        left -= p < LEVEL
+    adjusted, left, p_holm = {}, len(ranked), 0.0
+    for place, (p, name) in enumerate(ranked):
+        p_holm = min(1.0, max(p_holm, p * (len(ranked) - place)))
+        adjusted[name] = _rounded(leads[name].interval(LEVEL / left), p_holm)
+        left -= p_holm < LEVEL
     untested = dict.fromkeys(("low", "high", "p"))
     return {
         name: lead.summary() | {f"{k}_holm": v for k, v in adjusted.get(name, untested).items()}

@@ -5,7 +5,6 @@ from functools import partial
 from itertools import islice
 from typing import Self
 
-from pragcli.core.errors import one_of
 from pragcli.metrics import java, overlap, tokens
 from pragcli.metrics.uncertainty import Measure
 
@@ -16,13 +15,9 @@ class ReferenceScorer:
     """Scores captions against references. It checks for Java early, and starts METEOR once."""
 
     def __init__(self, tokenizer: str = "nltk", meteor: bool = False, spice: bool = False) -> None:
-        self.tokenizer = one_of("`tokenizer`", tokenizer, ("nltk", "stanford", "sacrebleu"))
+        self.tokenizer = tokenizer
         self._tokenize: Callable[[Sequence[str]], list[str]] = tokens.nltk_tokenize
-        self._metrics: dict[str, _Metric] = {
-            "cider_d": overlap.cider_d,
-            "bleu4": overlap.bleu4,
-            "rouge_l": overlap.rouge_l,
-        }
+        self._metrics: dict[str, _Metric] = {"bleu4": overlap.bleu4, "rouge_l": overlap.rouge_l}
         self._meteor: java.Meteor | None = None
         if self.tokenizer == "stanford":
             java.require_java("`tokenizer` stanford")
@@ -58,7 +53,7 @@ class ReferenceScorer:
         captions = list(islice(texts, len(captions)))
         references = [list(islice(texts, len(each))) for each in references]
         corpus = [list(islice(texts, len(each))) for each in corpus]
-        metrics = self._metrics | {"cider_d": partial(overlap.cider_d, corpus=corpus)}
+        metrics = {"cider_d": partial(overlap.cider_d, corpus=corpus), **self._metrics}
         return {
             n: metric(captions, references) for n, metric in metrics.items() if only in (None, n)
         }

@@ -25,9 +25,8 @@ def collapsed(captions: Sequence[str], trials: Sequence[Trial]) -> Measure | Non
     rows = np.zeros((len(trials), 2))
     for row, trial in zip(rows, trials, strict=True):
         pair, swapped = trial.candidates, trial.candidates[::-1]
-        if (
-            len(pair) == 2 and swapped in caption_of and pair[0].item < pair[1].item
-        ):  # each pair once
+        # The order of the items makes each pair count once.
+        if len(pair) == 2 and swapped in caption_of and pair[0].item < pair[1].item:
             row[:] = caption_of[pair] == caption_of[swapped], 1
     return Measure.ratio_of(rows) if rows.any() else None
 

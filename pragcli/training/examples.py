@@ -1,4 +1,4 @@
-"""Put training examples into batches."""
+"""Puts training examples into batches."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

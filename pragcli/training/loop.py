@@ -85,21 +85,16 @@ def fit(
     for epoch in range(len(position.history), schedule.epochs):
         task.model.train()
         batches = epoch_batches(task.examples, schedule.batch_size, schedule.seed, epoch)
-        label, remaining = (
-            f"Epoch {epoch + 1} of {schedule.epochs}",
-            batches[position.batches_done :],
-        )
+        label = f"Epoch {epoch + 1} of {schedule.epochs}"
+        remaining = batches[position.batches_done :]
         for batch in progress(remaining, label, len(remaining)):
             # Seeded by position, so that dropout doesn't depend on where training was resumed.
             torch.manual_seed(seed_from(schedule.seed, epoch, position.batches_done))
-            rate = schedule.learning_rate * schedule.factor(
-                epoch + position.batches_done / len(batches)
-            )
+            epochs_done = epoch + position.batches_done / len(batches)
+            rate = schedule.learning_rate * schedule.factor(epochs_done)
             loss = take_step(task, task.losses[epoch], batch, optimizer, rate, shared)
-            position.loss_sum, position.batches_done = (
-                position.loss_sum + loss,
-                position.batches_done + 1,
-            )
+            position.loss_sum += loss
+            position.batches_done += 1
             if workers.is_main and time.monotonic() - saved_at > _SECONDS_BETWEEN_SAVES:
                 saved_at = _save(folder / LAST, task.model, optimizer, position)
         metrics = {"epoch": epoch + 1, "loss": _finite(position.loss_sum) / len(batches)}

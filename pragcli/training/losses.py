@@ -15,9 +15,8 @@ from pragcli.training.examples import Example
 
 def likelihood_loss(speaker: RecurrentNet, read: InputReader, batch: Sequence[Example]) -> Tensor:
     """Return the negative log-likelihood of the captions."""
-    tokens = padded([example.tokens for example in batch], read.device)
     inputs = read([example.context for example in batch])
-    return -speaker.likelihoods(inputs, tokens).mean()
+    return -speaker.likelihoods(inputs, _tokens(batch, read)).mean()
 
 
 def choice_loss(listener: Any, read: InputReader, batch: Sequence[Example]) -> Tensor:
@@ -25,21 +24,16 @@ def choice_loss(listener: Any, read: InputReader, batch: Sequence[Example]) -> T
     keys = [e.context.label if read.classes else e.context.item for e in batch]
     distinct_keys, targets = distinct(keys)
     contexts = [batch[keys.index(key)].context for key in distinct_keys]
-    sentences = listener.sentence_vectors(
-        padded([example.tokens for example in batch], read.device)
-    )
+    sentences = listener.sentence_vectors(_tokens(batch, read))
     logits = sentences @ listener.context_vectors(read(contexts)).T
     return functional.cross_entropy(logits, torch.tensor(targets, device=read.device))
 
 
 def trial_choice_loss(listener: Any, read: InputReader, batch: Sequence[Example]) -> Tensor:
     """Return the cross-entropy of picking each sentence's target from among its distractors."""
-    sentences = listener.sentence_vectors(
-        padded([example.tokens for example in batch], read.device)
-    )
-    candidates = listener.context_vectors(
-        read([c for e in batch for c in (e.context, *e.distractors)])
-    )
+    sentences = listener.sentence_vectors(_tokens(batch, read))
+    contexts = [c for example in batch for c in (example.context, *example.distractors)]
+    candidates = listener.context_vectors(read(contexts))
     logits = (candidates.unflatten(0, (len(batch), -1)) * sentences[:, None]).sum(dim=-1)
     return -logits.log_softmax(dim=1)[:, 0].mean()
 
@@ -52,6 +46,9 @@ def cross_validated_loss(
     batch: Sequence[Example],
 ) -> Tensor:
     """Return the loss of each fold's weights on the other folds, with an L2 penalty."""
-    tokens = padded([example.tokens for example in batch], read.device)
     inputs = read([example.context for example in batch])
-    return speaker.training_loss(inputs, tokens, targets, penalty)
+    return speaker.training_loss(inputs, _tokens(batch, read), targets, penalty)
+
+
+def _tokens(batch: Sequence[Example], read: InputReader) -> Tensor:
+    return padded([example.tokens for example in batch], read.device)

@@ -78,10 +78,8 @@ class PragmaticLosses:
         samples = [s for each in draw(contexts, _SAMPLES, torch.initial_seed()) for s in each]
         sample_contexts = [context for context in contexts for _ in range(_SAMPLES)]
         own = self._likelihoods(contexts, [example.tokens for example in batch])
-        likelihoods, rewards = (
-            self._likelihoods(sample_contexts, samples),
-            reward(samples, sample_contexts),
-        )
+        likelihoods = self._likelihoods(sample_contexts, samples)
+        rewards = reward(samples, sample_contexts)
         # A sample that runs into the length limit earns nothing, or babbling would pay best.
         rewards = rewards * rewards.new_tensor([sentence[-1] == END for sentence in samples])
         term = policy_gradient(likelihoods.view(-1, _SAMPLES), rewards.view(-1, _SAMPLES))

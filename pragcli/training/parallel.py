@@ -1,4 +1,4 @@
-"""Share each batch among workers, so that a step equals that of a single process."""
+"""Shares each batch among workers, so that a step equals that of a single process."""
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack

@@ -1,4 +1,4 @@
-"""Build the network, examples, losses and validation that a training plan calls for."""
+"""Builds the network, examples, losses and validation that a training plan calls for."""
 
 from collections.abc import Sequence
 from functools import cache, partial

@@ -10,6 +10,7 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 from pragcli.core.files import read_json, write_json
+from pragcli.evaluation.options import ScoreOptions
 from pragcli.evaluation.scoring import CaptionFiles
 from pragcli.items.workspace import Workspace
 from pragcli.models.weights import hub_weights, weights_mark
@@ -40,12 +41,11 @@ def test_an_export_is_recognised_far_from_its_run_and_its_folder(
     photo_run("decode", "--trials", "easy", *guided, "--out", out := tmp_path / "out.jsonl")
     (moved := tmp_path / "elsewhere/moved.jsonl").parent.mkdir()
     out.rename(moved)
-    files = CaptionFiles(Workspace(tmp_path / "none"), moved, None, None, True)
+    no_run = Workspace(tmp_path / "none"), moved, ScoreOptions(images=tmp_path)
+    files = CaptionFiles(*no_run)
     assert str(tiny / "siglip") in files.guides and files.of_unknown_run is None
     monkeypatch.setenv("PRAGCAP_CACHE", str(tmp_path / "another user"))
-    assert (
-        CaptionFiles(Workspace(tmp_path / "none"), moved, None, None, True).of_unknown_run == moved
-    )
+    assert CaptionFiles(*no_run).of_unknown_run == moved
 
 
 def test_a_model_is_known_by_its_weights(pragcap, tiny, bird_photos, tmp_path):

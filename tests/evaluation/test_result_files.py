@@ -31,7 +31,7 @@ def rouge(tmp_path):
 @pytest.mark.parametrize("references", [KARPATHY, COCO])
 def test_question_numbers_are_not_photos(rouge, references):
     answers = [{"question_id": n, "prompt": "Say.", "text": SAID[n + 3]} for n in range(2)]
-    with pytest.raises(UserError, match=r"numbers questions.*--column id=question_id"):
+    with pytest.raises(UserError, match=r"numbers questions.*`column` id=question_id"):
         rouge(answers, references)
 
 

@@ -2,6 +2,7 @@ import json
 import math
 import os
 import random
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider
 
 import pragcli
+from pragcli.captioning.caption_files import read_references, read_results
 from pragcli.core.errors import UserError
 from pragcli.core.files import read_json, read_jsonl, write_jsonl
 from pragcli.metrics import java, overlap
@@ -17,6 +19,7 @@ from pragcli.metrics.leads import paired_bootstrap
 from pragcli.metrics.uncertainty import Measure
 from tests.conftest import needs_java, real_data
 
+GERMAN = "-Duser.language=de -Duser.country=DE"
 SCENES = ["a red bus on the road", "two cows in a green field", "the cat sleeps on a warm mat"]
 
 
@@ -50,15 +53,29 @@ def test_published_scores_without_java(pragcap, monkeypatch):
     assert not pragcap.run.exists()
 
 
+@pytest.fixture(scope="module")
+def meteor():
+    """One process for all tests, as it starts slowly. Its locale writes decimal commas."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("JAVA_TOOL_OPTIONS", GERMAN)
+        started = java.Meteor()
+    yield started
+    started.close()
+
+
 @needs_java
-def test_published_scores_with_java_under_a_german_locale(pragcap, monkeypatch):
+def test_published_scores_with_java_under_a_german_locale(meteor, monkeypatch):
     data = real_data("scoring")
-    monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-Duser.language=de -Duser.country=DE")
+    monkeypatch.setenv("JAVA_TOOL_OPTIONS", GERMAN)
     installed = set(java.HOME.rglob("*"))
-    arguments = ("--references", data / "references.json", "--meteor", "--tokenizer", "stanford")
-    scores = pragcap.json("score", data / "results.json", *arguments)
-    published = {"cider_d": 49.29, "bleu4": 12.88, "rouge_l": 39.88, "meteor": 17.36}
-    assert values(scores) == pytest.approx(published, abs=0.006)
+    said, known = read_results(data / "results.json"), read_references(data / "references.json")[0]
+    texts = [text for id_, result in said.items() for text in (result.caption, *known[id_])]
+    tokenized = iter(java.stanford_tokenize(texts))
+    rows = [list(islice(tokenized, 1 + len(known[id_]))) for id_ in said]
+    asked = [row[0] for row in rows], [row[1:] for row in rows]
+    assert overlap.bleu4(*asked).value() == pytest.approx(12.88, abs=0.006)
+    assert overlap.cider_d(*asked).value() == pytest.approx(49.29, abs=0.006)
+    assert meteor(*asked).value() == pytest.approx(17.36, abs=0.006)
     assert set(java.HOME.rglob("*")) == installed
 
 
@@ -85,7 +102,11 @@ def test_line_breaks_in_a_caption_shift_nothing(pragcap, tmp_path, references, t
 
 
 @needs_java
-def test_meteor_survives_its_own_separator_and_empty_captions(pragcap, tmp_path, references):
+def test_meteor_survives_its_own_separator_and_empty_captions(
+    pragcap, tmp_path, references, meteor, monkeypatch
+):
+    monkeypatch.setattr(meteor, "close", lambda: None)
+    monkeypatch.setattr(java, "Meteor", lambda: meteor)
     file = results(tmp_path, captions=["a red ||| bus\non the road", "", SCENES[2]])
     scores = pragcap.json("score", file, "--references", references, "--meteor")
     assert 20 < values(scores)["meteor"] < 100

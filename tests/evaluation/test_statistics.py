@@ -15,7 +15,7 @@ from pragcli.core.files import read_json, read_jsonl, write_json, write_jsonl
 from pragcli.core.records import Context, Trial
 from pragcli.metrics import leads
 from pragcli.metrics.clusters import cluster_trials
-from pragcli.metrics.leads import corrected, holm, lead_over_seeds, paired_bootstrap, t_test
+from pragcli.metrics.leads import corrected, lead_over_seeds, paired_bootstrap, t_test
 from pragcli.metrics.uncertainty import Measure
 from pragcli.report import tables
 from pragcli.run.directory import Run
@@ -147,7 +147,9 @@ def test_two_seeds_whose_leads_tie_are_no_finding():
 
 def test_holm_is_statsmodels():
     p = [0.04, 0.001, 0.03, 0.9, 0.012]
-    assert holm(p) == pytest.approx(multipletests(p, method="holm")[1], rel=0.01)
+    tests = corrected({each: t_test(stats.norm.isf(each / 2), 1, 1e9) for each in p})
+    found = [test["p_holm"] for test in tests.values()]
+    assert found == pytest.approx(multipletests(p, method="holm")[1], rel=0.01)
 
 
 def test_compare_agrees_with_score_and_stays_in_the_run(scored):
@@ -166,7 +168,7 @@ def test_compare_agrees_with_score_and_stays_in_the_run(scored):
             assert ours[part] == pytest.approx(theirs[part], abs=1e-3)
         tests = [row[metric] for row in compared["rows"].values()]
         assert [test["p_holm"] for test in tests] == pytest.approx(
-            holm([test["p"] for test in tests]), rel=0.02
+            multipletests([test["p"] for test in tests], method="holm")[1], rel=0.02
         )
     assert read_json(scored.run / "comparisons.json")["literal"]["rows"] == compared["rows"]
     assert "p (Holm)" in scored("compare", "low", "--baseline", "is", "--metric", "accuracy").stdout
@@ -224,15 +226,8 @@ def test_runs_may_differ_in_what_their_seeds_decide_and_in_nothing_else(scored, 
 
     def rows(*options):
         for method in ("literal", "is"):
-            other(
-                "decode",
-                "--method",
-                method,
-                *options,
-                "--out",
-                out := other.run / method,
-                "--force",
-            )
+            out = other.run / method
+            other("decode", "--method", method, *options, "--out", out, "--force")
             pragcli.score(out, run=other.run, save_as=method, force=True)
         return ("compare", "--run", scored.run, "--run", other.run)
 
