@@ -128,7 +128,12 @@ def choose_truth_judge(
             raise UserError(f"{option} takes a Hugging Face id or a model's folder, not '{name}'.")
         model = find_listener(models, name, option)
         refuse_guide(model, guides, f"Name another {option}.")
-        return model if model.plugin else known.setdefault(model.name, model)
+        model = model if model.plugin else known.setdefault(model.name, model)
+        try:
+            _ = model.model
+        except UserError as error:  # a model that fails to load does not know its option
+            raise UserError(f"{option}: {error}") from None
+        return model
 
     def photo_of(target: Context) -> str:
         return workspace.items[target.item].image if in_run else target.item

@@ -53,7 +53,8 @@ class ReferenceScorer:
         captions = list(islice(texts, len(captions)))
         references = [list(islice(texts, len(each))) for each in references]
         corpus = [list(islice(texts, len(each))) for each in corpus]
-        metrics = {"cider_d": partial(overlap.cider_d, corpus=corpus), **self._metrics}
+        metrics: dict[str, _Metric] = {"cider_d": partial(overlap.cider_d, corpus=corpus)}
+        metrics |= self._metrics
         return {
             n: metric(captions, references) for n, metric in metrics.items() if only in (None, n)
         }
