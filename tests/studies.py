@@ -17,8 +17,8 @@ from playwright.sync_api import expect
 from pragcli.run.journal import read_journal
 from pragcli.serving import sockets
 from pragcli.study import server
+from pragcli.study.options import Protocol
 from pragcli.study.photos import StudyPhotos
-from pragcli.study.protocol import Protocol
 from pragcli.study.questions import Plan, Question
 from pragcli.study.responses import ResponseStore
 

@@ -53,7 +53,7 @@ def _renewed(run: Run, results: Rows, saved: Facts) -> Facts:
     if any("low_holm" in test for tests in saved["rows"].values() for test in tests.values()):
         return saved
     if "runs" in saved:  # the other runs may be gone
-        return saved | {"warning": "An older version compared these. Run `compare` for intervals."}
+        return saved | {"warning": "These have no intervals. Run `pragcap compare` for them."}
     return saved | compare_rows(run, results, [saved["baseline"], *saved["rows"]])
 
 
@@ -108,7 +108,8 @@ def _quoted(rows: Sequence[str]) -> str:
 def _lead(row: str, test: Facts) -> str:
     value = test["mean"] if "mean" in test else test["value"]
     interval, p = tables.holm_interval(test, 1), tables.p_value(test["p_holm"])
-    chance = f"95% interval {interval}, " * bool(interval) + (f"p {p}" if "<" in p else f"p = {p}")
+    chance = f"p {p}" if "<" in p else f"p = {p}"
+    chance = f"95% interval {interval}, {chance}" if interval else chance
     return (
         f"“{row}” has {value:.1f} against {value - test['difference']:.1f}, a difference of "
         f"{test['difference']:+.1f} on the same trials{f' ({chance})' if p else ''}."
@@ -157,7 +158,7 @@ def _task(workspace: Workspace, trial_set: TrialSet) -> str:
     if not trial.distractors:
         return f"The speaker describes each of the {kind} alone."
     sizes = sorted({len(each.candidates) for each in trial_set.trials})
-    among = str(sizes[0]) + f" to {sizes[-1]}" * (len(sizes) > 1)
+    among = f"{sizes[0]} to {sizes[-1]}" if len(sizes) > 1 else sizes[0]
     return (
         f"The speaker describes one of {among} {kind}, the target, so that a listener can tell it "
         "from the others, the distractors."

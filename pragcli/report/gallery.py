@@ -1,4 +1,4 @@
-"""The report's gallery: a sample of each set of trials, with what every method said of it."""
+"""Fills the report's gallery: a sample of each set of trials, with what every method said of it."""
 
 import base64
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,6 +20,7 @@ from pragcli.decoding.explain import explain
 from pragcli.decoding.settings import describe_settings
 from pragcli.evaluation.judging import choose_judge, listener_in
 from pragcli.items.pictures import Pictures
+from pragcli.items.workspace import Workspace
 from pragcli.metrics.accuracy import credit
 from pragcli.models.inputs import padded
 from pragcli.models.listeners.protocol import Listener
@@ -28,6 +29,7 @@ from pragcli.models.speakers.attend import AttendNet
 from pragcli.models.speakers.served.address import is_url
 from pragcli.photos.opening import BadPhoto
 from pragcli.report.gallery_rows import Row, decoded_row
+from pragcli.report.options import ReportOptions
 from pragcli.report.page import data_uri
 from pragcli.report.plots import swept_weights, through_closest
 from pragcli.run.directory import Facts
@@ -49,10 +51,9 @@ class _Slider:
 
 
 class Gallery:
-    def __init__(self, models: Models, limit: int, explained: bool) -> None:
-        self._models, self._workspace = models, models.workspace
-        self._limit, self._explained = limit, explained
-        self._pictures = Pictures(models.workspace)
+    def __init__(self, workspace: Workspace, options: ReportOptions) -> None:
+        self._workspace, self._options, self._pictures = workspace, options, Pictures(workspace)
+        self._models = Models(workspace, options.device, options.trust_remote_code)
         self._judges: dict[str, ModelHandle[Listener]] = {}
 
     def sections(self, rows: Sequence[Row]) -> list[Facts]:
@@ -75,8 +76,7 @@ class Gallery:
         ]
 
     def _slider(self, sweep: Facts) -> _Slider | None:
-        weight = next(iter(swept_weights(sweep)), "")
-        if not weight:
+        if not (weight := next(iter(swept_weights(sweep)), "")):
             return None
         stops = {
             point["settings"][weight]: decoded_row(sweep["method"], captions, sweep["signature"])
@@ -96,9 +96,9 @@ class Gallery:
             for row in sorted(everyone, key=lambda row: len(row.said))
             for trial in shuffled(_trials_of(row, trial_set.trials), "gallery")
         }
-        trials = list(ordered.values())[: self._limit]
+        trials = list(ordered.values())[: self._options.limit]
         sources = {row.source: row for row in everyone}
-        if self._explained and all(trial.distractors for trial in trials):
+        if self._options.explain and all(trial.distractors for trial in trials):
             decoded = [row for row in sources.values() if row.decoded]
             for alike in grouped(decoded, lambda row: (_speakers(row), len(row.said))).values():
                 with _optional("shading"):
@@ -159,7 +159,7 @@ class Gallery:
         """Add the words, and where the speaker looked, for rows that share their speakers."""
         if not trials:
             return
-        options = _options(rows[0])
+        options = rows[0].options
         prompt = (options["identities"]["speaker"] or [None])[-1]
         named = self._models.speaker(_loadable(options["guides"]["speaker"]), prompt)
         if trials[0].contrasts_classes and not (
@@ -226,12 +226,8 @@ def _trials_of(row: Row, trials: Sequence[Trial]) -> list[Trial]:
     return [trial for trial in trials if trial.id in row.said]
 
 
-def _options(row: Row) -> Facts:
-    return row.decoded.options if row.decoded else {}
-
-
 def _origin(row: Row) -> Facts:
-    if not (options := _options(row)):
+    if not (options := row.options):
         return {"origin": "from an outside file"}
     speaker = options["guides"]["speaker"]
     origin = f"{speaker} {describe_settings(options['settings'])}"
@@ -239,7 +235,7 @@ def _origin(row: Row) -> Facts:
 
 
 def _speakers(row: Row) -> str:
-    options = _options(row)
+    options = row.options
     cast = [(options["guides"].get(r), options["identities"].get(r)) for r in ("speaker", "blind")]
     return fingerprint(cast)
 

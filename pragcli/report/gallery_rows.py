@@ -28,8 +28,13 @@ class Row:
         return self.decoded.name if self.decoded else f"row {self.name}"
 
     @property
+    def options(self) -> Facts:
+        """How the captions were decoded, if that is known."""
+        return self.decoded.options if self.decoded else {}
+
+    @property
     def listener(self) -> str:
-        """The listener's name, with the mark of its code if it is the user's own."""
+        """The listener's name, with the fingerprint of its code if it is the user's own."""
         parts = signature_parts(self.signature)
         return parts.get("listener", "") + (f" ({parts['code']})" if "code" in parts else "")
 
@@ -63,7 +68,7 @@ def gallery_rows(run: Run, results: Mapping[str, Facts]) -> tuple[list[Row], dic
             row = replace(row, credits=dict(zip(stored.ids, credits, strict=True)))
         rows.append(row)
     for system in (system for system in systems if not system.signature):
-        name = system.name + " (unscored)" * (system.name in results)
+        name = f"{system.name} (unscored)" if system.name in results else system.name
         rows.append(decoded_row(name, system.captions, ""))
     return rows, missing
 

@@ -11,8 +11,7 @@ from pragcli.core.progress import log
 from pragcli.core.sequences import grouped
 from pragcli.report import tables
 from pragcli.report.plots import Picture
-
-Facts = dict[str, Any]
+from pragcli.run.directory import Facts
 
 
 class Plot(NamedTuple):

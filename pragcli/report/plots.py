@@ -20,19 +20,14 @@ _QUALITIES = ("cider_d", "dice", "log_prob")
 _TRUTHS = ("chair_s", "clip_score", "support")
 _PANELS_ACROSS = 3
 _NOTE_CHARACTERS_AN_INCH = 17
-_TITLES = {
+_AXIS_TITLES = {  # where those of the tables won't do
     "chair_s": "CHAIRs (%, lower is better)",
-    "clip_score": "CLIPScore",
     "support": "support of the weakest claim (%)",
-    "words": "words",
-    "dice": "Dice",
-    "cider_d": "CIDEr-D",
     "accuracy": "listener accuracy (%)",
     "log_prob": "log-probability per token",
     "issue_f1": "issue alignment F1",
     "lam": "λ",
     "alpha": "α",
-    "samples": "samples",
 }
 
 
@@ -45,24 +40,26 @@ class Picture(NamedTuple):
 
 def sweep_plots(sweeps: Sequence[Sweep], narrow: bool = False) -> dict[str, Picture]:
     """Return plots by name, with a curve for each sweep. The sweeps must be comparable."""
-    # A server may give no log-probabilities, and an older sweep lacks the newer metrics.
+    # A server may give no log-probabilities, so a sweep may lack a metric.
     measured = {name for sweep in sweeps for point in sweep["points"] for name in point["metrics"]}
     qualities, successes, truths = (
         [name for name in names if name in measured]
         for names in (_QUALITIES, ("accuracy", "issue_f1"), _TRUTHS)
     )
-    if not (metrics := qualities[:1] + successes + truths + ["words"] * ("words" in measured)):
+    lengths = ["words"] if "words" in measured else []
+    if not (metrics := qualities[:1] + successes + truths + lengths):
         return {}
     qualities += truths
     own = dict.fromkeys(
         n for sweep in sweeps for n in swept_weights(sweep) if n not in COMMON_PARAMETERS
     )
+    along_weight = {s["label"]: through_closest(s, *swept_weights(s)[:1]) for s in sweeps}
     figures = {
         "lambda": _against("lam", sweeps, metrics),
         "alpha": _against("alpha", sweeps, metrics),
         **{f"by-{name}": _against(name, sweeps, metrics) for name in own},
         "samples": _against_samples(sweeps, metrics),
-        "tradeoff": _tradeoff(sweeps, qualities, successes[0]) if qualities and successes else None,
+        "tradeoff": _panels(along_weight, [(x, y) for x in qualities for y in successes[:1]]),
     }
     about = sweeps[0]
     note = f"{about['count']} {about['split']} trials; bars are standard errors; "
@@ -80,8 +77,7 @@ def truth_plot(rows: Mapping[str, Mapping[str, Any]], truths: Sequence[str]) -> 
                 x, y = metrics[truth], metrics["accuracy"]
                 style: Any = {"color": f"C{number % 10}", "marker": "osD^vP"[number % 6]}
                 axes.errorbar(x["value"], y["value"], y["sem"], x["sem"], label=name, **style)
-        axes.set(xlabel=_TITLES.get(truth, title(truth)), ylabel=_TITLES["accuracy"])
-        axes.grid(alpha=0.25)
+        _label(axes, truth, "accuracy")
     fullest = max(panels, key=lambda axes: len(axes.containers))
     labels = [str(each.get_label()) for each in fullest.containers]
     for text in fullest.legend(fullest.containers, labels, fontsize=8).get_texts():
@@ -101,7 +97,6 @@ def training_plot(history: Sequence[Mapping[str, Any]], measure: str) -> Picture
     for axes, label in zip(panels, ("training loss", f"val {title(measure)}"), strict=False):
         axes.set(xlabel="epoch", ylabel=label)
         axes.locator_params("x", integer=True, min_n_ticks=1)
-        axes.grid(alpha=0.25)
     return _picture(figure, "", narrow=True)
 
 
@@ -130,9 +125,8 @@ def swept_weights(sweep: Sweep) -> list[str]:
     values = {name: {point["settings"][name] for point in sweep["points"]} for name in names}
     numbers = (n for n in names if all(isinstance(value, int | float) for value in values[n]))
     own = [name for name in numbers if name not in COMMON_PARAMETERS and len(values[name]) > 1]
-    return [
-        name for name in names if name in COMMON_PARAMETERS and COMMON_PARAMETERS[name].sweep
-    ] + own
+    common = [name for name in names if name in COMMON_PARAMETERS and COMMON_PARAMETERS[name].sweep]
+    return common + own
 
 
 def through_closest(sweep: Sweep, *free: str) -> list[Point]:
@@ -149,7 +143,7 @@ def _against(setting: str, sweeps: Sequence[Sweep], metrics: Sequence[str]) -> F
         for sweep in sweeps
         if setting in sweep["closest"]["settings"]
     }
-    return _panels(setting, curves, metrics)
+    return _panels(curves, [(setting, metric) for metric in metrics])
 
 
 def _against_samples(sweeps: Sequence[Sweep], metrics: Sequence[str]) -> Figure | None:
@@ -161,43 +155,37 @@ def _against_samples(sweeps: Sequence[Sweep], metrics: Sequence[str]) -> Figure 
         ).items()
         if len(points) > 1
     }
-    return _panels("samples", curves, metrics)
-
-
-def _tradeoff(sweeps: Sequence[Sweep], qualities: Sequence[str], success: str) -> Figure:
-    figure, panels = _figure(len(qualities))
-    for axes, quality in zip(panels, qualities, strict=True):
-        for sweep in sweeps:
-            points = through_closest(sweep, *swept_weights(sweep)[:1])
-            points = [point for point in points if quality in point["metrics"]]
-            across = [point["metrics"][quality]["value"] for point in points]
-            _curve(axes, sweep["label"], across, points, success)
-        axes.set(xlabel=_TITLES[quality], ylabel=_TITLES[success])
-    panels[-1].legend(fontsize=8)
-    return figure
+    return _panels(curves, [("samples", metric) for metric in metrics])
 
 
 def _figure(count: int, height: float = 3.8) -> tuple[Figure, list[Axes]]:
     rows = math.ceil(count / _PANELS_ACROSS)
     columns = math.ceil(count / rows)
     figure = Figure(figsize=(4.8 * columns, height * rows), layout="constrained")
-    return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+    for place in range(count):
+        figure.add_subplot(rows, columns, place + 1).grid(alpha=0.25)
+    return figure, figure.axes
 
 
-def _panels(setting: str, curves: dict[str, list[Point]], metrics: Sequence[str]) -> Figure | None:
-    if not curves:
+def _panels(curves: Mapping[str, list[Point]], pairs: Sequence[tuple[str, str]]) -> Figure | None:
+    """Plot the curves in a panel for each pair: a setting or a metric across, and a metric up."""
+    if not (curves and pairs):
         return None
-    figure, panels = _figure(len(metrics))
-    for axes, metric in zip(panels, metrics, strict=True):
+    figure, panels = _figure(len(pairs))
+    for axes, (across, up) in zip(panels, pairs, strict=True):
         for label, points in curves.items():
-            points = [point for point in points if metric in point["metrics"]]
-            _curve(axes, label, [point["settings"][setting] for point in points], points, metric)
-        axes.set(xlabel=_TITLES.get(setting, setting), ylabel=_TITLES[metric])
-    figure.axes[-1].legend(fontsize=8)
+            shown = [p for p in points if up in p["metrics"] and across in _positions(p)]
+            values, errors = ([p["metrics"][up][part] for p in shown] for part in ("value", "sem"))
+            places = [_positions(point)[across] for point in shown]
+            axes.errorbar(places, values, errors, label=label, marker="o", markersize=3, capsize=2)
+        _label(axes, across, up)
+    panels[-1].legend(fontsize=8)
     return figure
 
 
-def _curve(axes: Axes, label: str, across: list[float], points: list[Point], metric: str) -> None:
-    values, errors = ([p["metrics"][metric][part] for p in points] for part in ("value", "sem"))
-    axes.errorbar(across, values, errors, label=label, marker="o", markersize=3, capsize=2)
-    axes.grid(alpha=0.25)
+def _positions(point: Point) -> dict[str, float]:
+    return {name: figure["value"] for name, figure in point["metrics"].items()} | point["settings"]
+
+
+def _label(axes: Axes, across: str, up: str) -> None:
+    axes.set(xlabel=_AXIS_TITLES.get(across, title(across)), ylabel=_AXIS_TITLES.get(up, title(up)))

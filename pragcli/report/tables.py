@@ -3,15 +3,14 @@
 import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any
 
 from pragcli.decoding.settings import describe_settings
 from pragcli.metrics.catalog import METRICS, metric_named, verdict
 from pragcli.metrics.signature import signature_parts
+from pragcli.run.directory import Facts
 from pragcli.run.results import trials_of
 from pragcli.tables.reading import table_text
 
-Facts = dict[str, Any]
 Table = tuple[list[str], list[list[str]]]  # the header, and the rows
 
 PROXY_NOTE = (
@@ -83,9 +82,9 @@ def results_table(results: Mapping[str, Facts], with_settings: bool = False) -> 
     for name in names:
         found = [figures(scores).get(name) for scores in measured.values()]
         columns[title(name)] = [with_error(name, figure) for figure in found]
-        interval = "95% interval" + f" of {title(name)}" * (name != "accuracy")
+        heading = "95% interval" if name == "accuracy" else f"95% interval of {title(name)}"
         bounded = (each if each and "low" in each else None for each in found)
-        columns[interval] = ["{low:.1f} to {high:.1f}".format(**b) if b else "" for b in bounded]
+        columns[heading] = ["{low:.1f} to {high:.1f}".format(**b) if b else "" for b in bounded]
     if with_settings:
         columns["settings"] = [each["settings"] for each in labels.values()]
     columns = {name: cells for name, cells in columns.items() if any(cells) or not name}
@@ -108,15 +107,8 @@ def comparison_table(comparison: Facts, metrics: Collection[str] = ()) -> Table:
                 cells += [p_value(test["p_holm"]), verdict(name, test)]
             rows.append(cells + [""] * (8 - len(cells)))
     level_names = ["mean", "standard deviation"] if is_of_seeds else ["value", "baseline"]
-    return [
-        "metric",
-        "row",
-        *level_names,
-        "difference",
-        "95% interval (Holm)",
-        "p (Holm)",
-        "verdict",
-    ], rows
+    test_names = ["difference", "95% interval (Holm)", "p (Holm)", "verdict"]
+    return ["metric", "row", *level_names, *test_names], rows
 
 
 def exports(results: Mapping[str, Facts]) -> dict[str, str]:
@@ -151,9 +143,8 @@ def _ordered(names: Collection[str]) -> list[str]:
 def _labels(scores: Facts) -> dict[str, str]:
     settings = scores.get("settings")
     described = f"--method {settings['method']} {describe_settings(settings)}" if settings else ""
-    return dict(zip(("set", "split"), trials_of(scores), strict=True)) | {
-        "settings": described.strip()
-    }
+    name, split = trials_of(scores)
+    return {"set": name, "split": split, "settings": described.strip()}
 
 
 def _rows(results: Mapping[str, Facts]) -> dict[str, Facts]:
@@ -169,7 +160,8 @@ def _rows(results: Mapping[str, Facts]) -> dict[str, Facts]:
 def _numbers(rows: Mapping[str, Facts]) -> list[Facts]:
     names = metrics_of(rows)
     bounded = [n for n in names if any("low" in figures(s).get(n, {}) for s in rows.values())]
-    columns = [(name + "_sem" * (p == "sem"), name, p) for name in names for p in ("value", "sem")]
+    suffixes = {"value": "", "sem": "_sem"}
+    columns = [(name + suffixes[part], name, part) for name in names for part in suffixes]
     columns += [(f"{name}_{end}", name, end) for name in bounded for end in ("low", "high")]
     return [
         {"row": row, "n": scores["n"]}

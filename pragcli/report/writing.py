@@ -6,7 +6,6 @@ from pragcli.core.errors import output_suffix
 from pragcli.core.files import export, refuse_to_replace, write_text
 from pragcli.core.progress import log
 from pragcli.items.workspace import Workspace
-from pragcli.models.loading import Models
 from pragcli.options.resolving import command
 from pragcli.report import tables
 from pragcli.report.answers import answers, meanings
@@ -54,18 +53,14 @@ def write_report(options: ReportOptions) -> Facts:
         exports=exports,
         sweeps=sweep_plots(workspace.run),
         training=training_plots(workspace.run),
-        sections=Gallery(
-            Models(workspace, options.device, options.trust_remote_code),
-            options.limit,
-            options.explain,
-        ).sections(rows),
+        sections=Gallery(workspace, options).sections(rows),
         not_in_gallery=not_in_gallery,
         outdated=outdated,
         all_outdated=_all_outdated(workspace.run),
     )
     for name, text in exports.items():
         write_text(workspace.run.path / "tables" / name, text)
-    path = workspace.run.path / "report.html" if options.out is None else options.out
+    path = options.out or workspace.run.path / "report.html"
     export(path, page, force=True)
     written = [str(workspace.run.path / "tables" / name) for name in exports]
     return {"report": str(path), "bytes": path.stat().st_size, "tables": written}

@@ -13,7 +13,7 @@ from pragcli.metrics.catalog import metric_named
 from pragcli.metrics.signature import signature_parts
 from pragcli.run.directory import Facts, Run
 from pragcli.run.results import saved_results, trial_scores
-from pragcli.study.answers import Answer
+from pragcli.study.answers import Answer, Stimulus
 from pragcli.study.questions import Plan
 from pragcli.study.task import Task
 from pragcli.tables.reading import canonical_id
@@ -39,7 +39,7 @@ def agreement_with_models(
 ) -> dict[str, Facts]:
     """Return how well each judge of the run's saved rows predicts people's answers."""
     main, *_ = task.metrics
-    verdicts: dict[tuple[str, str], dict[tuple[str, str, str], float]] = {}
+    verdicts: dict[tuple[str, str], dict[Stimulus, float]] = {}
     for metric, judge, scores in _model_scores(run, plan, task):
         verdicts.setdefault((metric, judge), {}).update(scores)
     found = {}
@@ -63,7 +63,7 @@ def agreement_with_models(
 
 def _model_scores(
     run: Run, plan: Plan, task: Task
-) -> Iterator[tuple[str, str, dict[tuple[str, str, str], float]]]:
+) -> Iterator[tuple[str, str, dict[Stimulus, float]]]:
     for row in saved_results(run)[0].values():
         captions = run.find(row["captions"]) if row.get("captions") in plan.sources else None
         if captions is None or (stored := trial_scores(run, row)) is None:

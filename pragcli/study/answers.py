@@ -12,6 +12,8 @@ from pragcli.tables.reading import Row, read_table
 _REQUIRED = {name: (name,) for name in ("ticket", "rater")}
 _OPTIONAL = ("trials", "trial", "method", "caption", "pair", "shown", "excluded")
 
+Stimulus = tuple[str, str, str]  # a set of trials, a trial and a caption
+
 
 class NothingToTally(UserError):
     """Says that a sound file has no answers yet, or none that give a metric."""
@@ -30,7 +32,7 @@ class Answer(NamedTuple):
     is_excluded: bool
 
     @property
-    def stimulus(self) -> tuple[str, str, str]:
+    def stimulus(self) -> Stimulus:
         """What was judged, whichever method wrote it."""
         return self.trials, self.trial, self.caption
 
@@ -63,7 +65,7 @@ def read_answers(path: Path) -> tuple[Task, list[Answer]]:
             by_ticket = {row.required("ticket"): row for row in rows}
             return task, [_answer(task, row) for row in by_ticket.values()]
     raise NothingToTally(
-        f"{path} holds no choices or ratings. Justifications are for `build-justify`."
+        f"{path} holds no choices or ratings. Justifications are for `pragcap build-justify`."
     )
 
 

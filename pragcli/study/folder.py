@@ -5,32 +5,21 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from pragcli.core.errors import UserError, format_list
+from pragcli.core.errors import UserError
 from pragcli.core.files import read_json, write_bytes
 from pragcli.items.workspace import plain_name
-from pragcli.run.directory import Run, refuse_newer
+from pragcli.run.directory import refuse_newer
+from pragcli.study.options import StudyOptions
 from pragcli.study.questions import Plan
 
-PLAN, PROTOCOL = "plan.json", "protocol.json"
-ADDRESS, TOKEN = "address.json", "token"
+PLAN, OPTIONS, TOKEN = "plan.json", "options.json", "token"
+KEPT_TEXTS = {"consent": "kept-consent.txt", "instructions": "kept-instructions.txt"}  # by option
 RATERS, ASKED = "raters.jsonl", "asked.jsonl"
 ANSWERS, CHECKS = "answers.jsonl", "checks.jsonl"  # the second has practice answers too
 
 
-def study_folder(run: Run, name: str) -> Path:
-    return run.path / "studies" / plain_name(name)
-
-
-def existing_study(run: Run, name: str, task: str | None = None) -> Path:
-    """Return a study's folder, or raise `UserError` with the studies that there are."""
-    if not ((folder := study_folder(run, name)) / PLAN).exists():
-        known = format_list(plan.parent.name for plan in run.path.glob(f"studies/*/{PLAN}"))
-        raise UserError(
-            f"{run.path} has no study '{name}', but {known or 'none'}. Check `task` and `name`."
-        )
-    if task and (own := read_plan(folder).task) != task:
-        raise UserError(f"The study '{name}' has the task {own}. Leave out `task` {task}.")
-    return folder
+def study_folder(options: StudyOptions) -> Path:
+    return options.run / "studies" / plain_name(options.name)
 
 
 def has_begun(folder: Path) -> bool:

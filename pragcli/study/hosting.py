@@ -1,10 +1,10 @@
-"""Serves a study of a run until it is interrupted. It needs the `study` extra."""
+"""Serves a study of a run until it is interrupted."""
 
 import os
-from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
+from pathlib import Path
+from socket import gethostname
 
 from filelock import Timeout
 
@@ -13,58 +13,72 @@ from pragcli.core.files import write_json
 from pragcli.core.progress import log
 from pragcli.run.directory import Facts
 from pragcli.serving import sockets
+from pragcli.serving.guard import is_loopback
 from pragcli.study import server
-from pragcli.study.address import Address, save_address
-from pragcli.study.folder import ANSWERS, PLAN, PROTOCOL, has_begun, stored_plan, study_folder
+from pragcli.study.folder import (
+    ANSWERS,
+    PLAN,
+    TOKEN,
+    has_begun,
+    stored_secret,
+    study_folder,
+    write_secret,
+)
 from pragcli.study.material import Material
+from pragcli.study.options import Protocol, StudyOptions
 from pragcli.study.photos import StudyPhotos
 from pragcli.study.planning import settled_plan
 from pragcli.study.platforms import LINK_PARAMETERS
-from pragcli.study.protocol import changed_protocol
+from pragcli.study.protocol import check_protocol, save_protocol
 from pragcli.study.responses import ResponseStore
 
 _SIDE = 640
 _PICTURES_KEPT = 1000
 
 
-def host_study(
-    name: str,
-    task: str,
-    material: Material,
-    options: Mapping[str, Any],
-    address: Address,
-    token: str | None,
-    on_ready: Callable[[Facts], None],
-) -> None:
+def host_study(options: StudyOptions, on_ready: Callable[[Facts], None]) -> None:
     """Lock the study's folder, settle its questions and its protocol, and serve it."""
-    run = material.workspace.run
-    folder = study_folder(run, name)
+    material, folder, protocol = Material(options), study_folder(options), options.part(Protocol)
     try:
         with (
-            run.lock(f"studies/{name}", timeout=0),
-            sockets.listen(address.host, address.port) as listener,
+            material.workspace.run.lock(f"studies/{options.name}", timeout=0),
+            sockets.listen(options.host, options.port) as listener,
         ):
-            plan = settled_plan(folder, stored_plan(folder), task, material)
-            responses = ResponseStore(folder, plan, changed_protocol(folder, options))
+            plan = settled_plan(folder, material)
+            check_protocol(folder, protocol)
+            responses = ResponseStore(folder, plan, protocol)
             if not responses.quota:
                 raise UserError("`practice` leaves no question for a rater to answer.")
             photos = _photos(material, responses)
             # Nothing is stored before this, so a refused option is not remembered.
-            write_json(folder / PROTOCOL, responses.protocol.model_dump())
+            save_protocol(folder, protocol)
             if not has_begun(folder):
                 write_json(folder / PLAN, plan.model_dump())
-            token = save_address(folder, address, token)
-            app = server.make_app(responses, photos, token, address.public_url)
-            port = listener.getsockname()[1]
-            query = [f"token={token}"] * bool(token)
-            query += LINK_PARAMETERS * bool(responses.protocol.platform)
-            url = address.base_url(port) + "?" * bool(query) + "&".join(query)
-            arms = Counter(f"{q.method or plan.task} on {q.trials}" for q in plan.questions)
-            facts = {"url": url, "port": port, "arms": arms, "answers": str(folder / ANSWERS)}
-            on_ready(facts | {"quota": responses.quota})
+            token, port = _lasting_token(folder / TOKEN, options), listener.getsockname()[1]
+            app = server.make_app(responses, photos, token)
+            facts = {"url": _link(protocol, port, token), "port": port, "arms": plan.arms()}
+            on_ready(facts | {"answers": str(folder / ANSWERS), "quota": responses.quota})
             sockets.serve(app, listener)
     except Timeout:
-        raise UserError(f"The study '{name}' is being served already.") from None
+        raise UserError(f"The study '{options.name}' is being served already.") from None
+
+
+def _lasting_token(path: Path, options: StudyOptions) -> str | None:
+    """Store any new token, and return the one that raters need, if any."""
+    if options.token:
+        write_secret(path, options.token)
+    is_public = options.public_url or not is_loopback(options.host)
+    return stored_secret(path) if is_public or path.exists() else None
+
+
+def _link(protocol: Protocol, port: int, token: str | None) -> str:
+    """Return the address for raters, given the port that the server really has."""
+    host = f"[{protocol.host}]" if ":" in protocol.host else protocol.host
+    host = gethostname() if protocol.host in ("", "0.0.0.0", "::") else host
+    url = (protocol.public_url or f"http://{host}:{port}").rstrip("/") + "/"
+    query = [f"token={token}"] if token else []
+    query += LINK_PARAMETERS if protocol.platform else []
+    return f"{url}?{'&'.join(query)}" if query else url
 
 
 def _photos(material: Material, responses: ResponseStore) -> StudyPhotos:

@@ -1,7 +1,6 @@
 """Gathers the trials and captions of a run that a study's questions are made of."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
@@ -15,24 +14,21 @@ from pragcli.items.pictures import Pictures
 from pragcli.items.workspace import EACH_ALONE, TrialSet, Workspace
 from pragcli.run.directory import CAPTIONS
 from pragcli.run.results import saved_results
+from pragcli.study.options import StudyOptions
 from pragcli.study.questions import Question
 from pragcli.tables.reading import canonical_id
 
 
-@dataclass(frozen=True)
 class Material:
-    """Holds what the user chose to show."""
+    """Holds what the user chose to show.
 
-    workspace: Workspace
-    files: Sequence[Path | str]
-    trials: str | None
-    split: str | None
-    limit: int | None
+    Attributes:
+        is_chosen: Whether the user named files or trials, or else takes all that the run has.
+    """
 
-    @property
-    def is_chosen(self) -> bool:
-        """Whether the user named files or trials, or else takes all that the run has."""
-        return any((self.files, self.trials, self.split, self.limit))
+    def __init__(self, options: StudyOptions) -> None:
+        self.options, self.workspace = options, Workspace(options.run)
+        self.is_chosen = any((options.files, options.trials, options.split, options.limit))
 
     @cached_property
     def pictures(self) -> Pictures:
@@ -43,16 +39,16 @@ class Material:
     @cached_property
     def systems(self) -> list[System]:
         """The sets of captions to compare: those of the files, or else the run's own."""
-        run = self.workspace.run
-        systems = numbered([self._system(Path(file)) for file in self.files])
+        run, options = self.workspace.run, self.options
+        systems = numbered([self._system(file) for file in options.files])
         systems = systems or decoded_systems(run, saved_results(run)[0])
-        if self.trials:
-            name = one_of("`trials`", self.trials, {system.trials[0] for system in systems})
+        if options.trials:
+            name = one_of("`trials`", options.trials, {system.trials[0] for system in systems})
             systems = [system for system in systems if system.trials[0] == name]
-        elif not self.files:
+        elif not options.files:
             systems = [system for system in systems if system.trials[0] != EACH_ALONE] or systems
-        split = self.split and split_named(self.split, "`split`")
-        if not self.files and any(system.trials[1] == "test" for system in systems):
+        split = options.split and split_named(options.split, "`split`")
+        if not options.files and any(system.trials[1] == "test" for system in systems):
             split = split or "test"
         return [system for system in systems if split in (None, system.trials[1])]
 
@@ -64,7 +60,7 @@ class Material:
             shared = (
                 t for t in trial_set.trials if all(canonical_id(t.id) in s for s in said.values())
             )
-            if not (trials := shuffled(shared, "limit")[: self.limit]):
+            if not (trials := shuffled(shared, "limit")[: self.options.limit]):
                 raise UserError(f"The captions of '{name}' have no trial in common.")
             for method, captions in said.items():
                 for trial in trials:

@@ -4,15 +4,15 @@ from pathlib import Path
 
 from pragcli.core.errors import UserError
 from pragcli.core.progress import log
-from pragcli.study.folder import has_begun
+from pragcli.study.folder import has_begun, stored_plan
 from pragcli.study.material import Material
 from pragcli.study.questions import Plan
 from pragcli.study.task import all_tasks
 
 
-def plan_study(task: str, material: Material) -> Plan:
+def _new_plan(material: Material) -> Plan:
     """Return the questions that the run's present trials and captions give."""
-    record = all_tasks()[task]
+    record = all_tasks()[task := material.options.task]
     if not (questions := tuple(record.questions(material))):
         raise UserError(
             f"There are no captions of trials that suit `task` {task}. Run `pragcap decode` first."
@@ -28,20 +28,21 @@ def plan_study(task: str, material: Material) -> Plan:
     )
 
 
-def settled_plan(folder: Path, stored: Plan | None, task: str, material: Material) -> Plan:
+def settled_plan(folder: Path, material: Material) -> Plan:
     """Return the plan to serve. Until the study has begun, the user may choose anew.
 
     After that, files or trials that the user chose must match the stored plan.
     """
-    if stored is None:
-        return plan_study(task, material)
+    task = material.options.task
+    if (stored := stored_plan(folder)) is None:
+        return _new_plan(material)
     keeps_choice = stored.is_chosen and stored.task == task and not material.is_chosen
     if not (has_begun(folder) or keeps_choice):
-        return plan_study(task, material)
+        return _new_plan(material)
     questions = stored.questions
     try:
         if material.is_chosen:
-            questions = plan_study(task, material).questions
+            questions = _new_plan(material).questions
     except UserError as error:  # the study holds its own captions, whatever became of the run's
         log.warning("%s", error)
     if stored.task != task or questions != stored.questions:

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 from pragcli.core.errors import UserError
 
-PROLIFIC = "prolific"
 PARTICIPANT = "PROLIFIC_PID"
 _IDS = (PARTICIPANT, "STUDY_ID", "SESSION_ID")  # the last names one submission
 LINK_PARAMETERS = [f"{name}={{{{%{name}%}}}}" for name in _IDS]  # Prolific fills these in

@@ -1,103 +1,76 @@
-"""Holds how a study is run: what raters are told, how much they do, and who is excluded."""
+"""Keeps the options that a study remembers, and refuses changes that would bias it."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
-from urllib.parse import urlsplit
 
 from pragcli.core import limits
-from pragcli.core.errors import UserError, one_of, within
-from pragcli.core.files import read_json, read_text
+from pragcli.core.errors import UserError, within
+from pragcli.core.files import read_json, read_text, write_json, write_text
 from pragcli.core.progress import log
-from pragcli.core.records import Record
-from pragcli.study.folder import PROTOCOL, has_begun
-from pragcli.study.migration import upgraded_protocol
-from pragcli.study.platforms import PROLIFIC
+from pragcli.run.directory import Facts
+from pragcli.study.folder import KEPT_TEXTS, OPTIONS, has_begun, stored_plan, study_folder
+from pragcli.study.migration import released_options
+from pragcli.study.options import Protocol, StudyOptions
 
-# Changing these later would treat raters differently, or let the results choose the rules.
-_FIXED = ("consent", "instructions", "practice", "checks", "allowed_failures", "min_seconds")
 _PROLIFICS_RULE = (
     "In a study of five minutes or more, Prolific allows rejection only after two failed checks."
 )
 
 
-class Protocol(Record):
-    """Has a field for each option of `study` that a study remembers."""
-
-    consent: str = ""
-    instructions: str = ""
-    practice: int = 0
-    checks: int = 0
-    allowed_failures: int | None = None  # None leaves it to the platform
-    min_seconds: float = 0
-    quota: int | None = None
-    abandon_after: float = 10  # minutes
-    platform: str | None = None
-    completion_code: str = ""
-    completion_url: str = ""
-
-    @property
-    def most_failures(self) -> int:
-        """How many checks a rater may fail. Prolific rejects nobody for one."""
-        if self.allowed_failures is None:
-            return int(self.platform == PROLIFIC and self.checks > 0)
-        return self.allowed_failures
-
-    @property
-    def excludes(self) -> bool:
-        """Whether there is any rule by which a rater can be excluded."""
-        return bool(self.checks or self.min_seconds)
-
-
-def checked_options(typed: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the options that were given, with the texts of their files, or raise `UserError`."""
-    given = {name: value for name, value in typed.items() if value is not None}
-    for name in given.keys() & {"consent", "instructions"}:
-        given[name] = read_text(Path(typed[name])).strip()
-        within(f"The length of {typed[name]}", len(given[name]), 1, limits.SOURCE_CHARACTERS)
-    if given.get("platform"):
-        given["platform"] = one_of("`platform`", given["platform"], [PROLIFIC])
-    if given.get("completion_url"):
-        require_web_address("`completion_url`", given["completion_url"])
-    return given
-
-
-def require_web_address(option: str, url: str) -> None:
-    try:
-        is_whole = (parts := urlsplit(url)).scheme in ("http", "https") and bool(parts.hostname)
-    except ValueError:
-        is_whole = False
-    if not is_whole:
-        raise UserError(f"{option} takes a whole address that begins with https://, not '{url}'.")
-
-
 def read_protocol(folder: Path) -> Protocol:
-    path = folder / PROTOCOL
-    return Protocol(**upgraded_protocol(read_json(path))) if path.exists() else Protocol()
+    stored = read_json(path) if (path := folder / OPTIONS).exists() else released_options(folder)
+    files = {name: folder / stored[name] for name in KEPT_TEXTS if stored.get(name)}
+    return Protocol(**stored | files)
 
 
-def changed_protocol(folder: Path, given: Mapping[str, Any]) -> Protocol:
-    """Return the stored protocol with the given changes, which a study that has begun limits."""
-    stored = read_protocol(folder)
+def save_protocol(folder: Path, protocol: Protocol) -> None:
+    """Store the options with copies of their texts, so that the run can move."""
+    stored = protocol.model_dump()
+    for name, text in texts_of(protocol).items():
+        write_text(folder / KEPT_TEXTS[name], text)
+        stored[name] = KEPT_TEXTS[name]
+    write_json(folder / OPTIONS, stored)
+
+
+def remembered_options(options: StudyOptions) -> Facts:
+    """Return the task and the protocol with which the study was last served, if it ever was."""
+    if (plan := stored_plan(folder := study_folder(options))) is None:
+        return {}
+    protocol = read_protocol(folder)
     if has_begun(folder):  # a change of platform must not change who is excluded
-        stored = stored.model_copy(update={"allowed_failures": stored.most_failures})
-    protocol = Protocol(**stored.model_dump() | dict(given))
-    changed = [name for name in _FIXED if getattr(protocol, name) != getattr(stored, name)]
-    if changed and has_begun(folder):
+        protocol = protocol.replace(allowed_failures=protocol.most_failures)
+    return dict(protocol) | {"task": plan.task}
+
+
+def texts_of(protocol: Protocol) -> dict[str, str]:
+    """Return the consent and the instructions, where the study has them."""
+    texts = {}
+    for name in KEPT_TEXTS:
+        if path := getattr(protocol, name):
+            texts[name] = read_text(path).strip()
+            within(f"The length of {path}", len(texts[name]), 1, limits.SOURCE_CHARACTERS)
+    return texts
+
+
+def check_protocol(folder: Path, protocol: Protocol) -> None:
+    """Raise `UserError` if the rules can't work, or differ from those that the study began with."""
+    rules = _fixed_rules(protocol)
+    first_rules = _fixed_rules(read_protocol(folder)) if has_begun(folder) else rules
+    if changed := rules.items() - first_rules.items():
         raise UserError(
-            f"{folder} has begun, so its `{changed[0]}` can't change. Leave that option out, "
+            f"{folder} has begun, so its `{min(changed)[0]}` can't change. Leave that option out, "
             "or start another study with `name`."
         )
-    _check_failures(protocol)
-    return protocol
-
-
-def _check_failures(protocol: Protocol) -> None:
     if protocol.most_failures >= max(1, protocol.checks):
         raise UserError(
             f"{_PROLIFICS_RULE} Pass `checks` 2, or for a shorter study `allowed_failures` 0."
             if protocol.allowed_failures is None
             else "`allowed_failures` must be fewer than `checks`."
         )
-    if protocol.platform == PROLIFIC and protocol.checks and not protocol.most_failures:
+    if protocol.platform and protocol.checks and not protocol.most_failures:
         log.warning("This study excludes a rater after one failed check. %s", _PROLIFICS_RULE)
+
+
+def _fixed_rules(protocol: Protocol) -> Facts:
+    """Return what can't change later, lest raters be treated differently or results set rules."""
+    numbers = protocol.model_dump(include={"practice", "checks", "min_seconds"})
+    return texts_of(protocol) | numbers | {"allowed_failures": protocol.most_failures}

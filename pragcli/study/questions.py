@@ -2,7 +2,7 @@
 
 import secrets
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from pydantic import Field
@@ -37,8 +37,16 @@ class Plan(Record):
     task: str
     questions: tuple[Question, ...]
     sources: dict[str, Any] = Field(default_factory=dict)  # the captions' speakers and settings
-    needs: dict[str, str] = Field(default_factory=dict)  # the stamps of those captions
+    needs: dict[str, str] = Field(default_factory=dict)  # the fingerprints of those captions
     is_chosen: bool = False  # whether the user named files or trials, or took all of the run's
+
+    def arm(self, method: str, trials: str) -> str:
+        """Return the name of one method's questions on one set of trials."""
+        return f"{method or self.task} on {trials}"
+
+    def arms(self) -> Counter[str]:
+        """Return how many questions each arm has."""
+        return Counter(self.arm(question.method, question.trials) for question in self.questions)
 
 
 class Assigner:
@@ -50,8 +58,7 @@ class Assigner:
         self._asked = [0] * len(questions)
         self._by_method: Counter[tuple[str, str]] = Counter()
         self._given: dict[str, list[int]] = {}
-        self._withdrawn: set[int] = set()
-        self.pairs = len(set(self._pairs))  # how many questions one rater can be asked
+        self.offer(range(len(questions)))
 
     def note(self, rater: str, number: int) -> None:
         """Record that the rater has seen the question with that index."""
@@ -62,22 +69,18 @@ class Assigner:
         self._asked[number] += change
         self._by_method[self._condition(number)] += change
 
-    def withdraw(self, numbers: Collection[int]) -> None:
-        """Give out all questions but these, until the next call."""
-        self._withdrawn = set(numbers)
-        self.pairs = len({p for n, p in enumerate(self._pairs) if n not in self._withdrawn})
-
-    def is_withdrawn(self, number: int) -> bool:
-        return number in self._withdrawn
+    def offer(self, numbers: Iterable[int]) -> None:
+        """Give out only the questions with these indices, until the next call."""
+        self.offered = {number: self._pairs[number] for number in numbers}
+        self.pairs = len(set(self.offered.values()))  # how many questions one rater can be asked
 
     def next_for(self, rater: str) -> int | None:
         """Return the index of the rater's next question, or None if none is left."""
         mine = Counter(map(self._condition, self._given.get(rater, ())))
-        ranks = {
-            number: (self._asked[number], mine[condition], self._by_method[condition])
-            for number in self._unseen(rater)
-            if (condition := self._condition(number))
-        }
+        ranks = {}
+        for number in self._unseen(rater):
+            condition = self._condition(number)
+            ranks[number] = self._asked[number], mine[condition], self._by_method[condition]
         first = min(ranks.values(), default=None)
         equals = [number for number, rank in ranks.items() if rank == first]
         return equals[seed_from(rater, mine.total()) % len(equals)] if equals else None
@@ -89,7 +92,7 @@ class Assigner:
 
     def _unseen(self, rater: str) -> list[int]:
         seen = {self._pairs[number] for number in self._given.get(rater, ())}
-        return [n for n, p in enumerate(self._pairs) if p not in seen and n not in self._withdrawn]
+        return [number for number, pair in self.offered.items() if pair not in seen]
 
     def _condition(self, number: int) -> tuple[str, str]:
         return self._questions[number].trials, self._questions[number].method

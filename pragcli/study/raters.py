@@ -26,8 +26,9 @@ def rater_summaries(folder: Path) -> dict[str, Facts]:
     summaries = {}
     for rater in ids | answers:
         seconds, failed = median_seconds(answers.get(rater, ())), checks[rater, False]
-        reasons = ["failed checks"] * (failed > protocol.most_failures)
-        reasons += ["too fast"] * (seconds is not None and seconds < protocol.min_seconds)
+        reasons = ["failed checks"] if failed > protocol.most_failures else []
+        if seconds is not None and seconds < protocol.min_seconds:
+            reasons.append("too fast")
         summaries[rater] = {
             "answers": len(answers.get(rater, ())),
             "median_seconds": seconds,
@@ -45,8 +46,8 @@ def excluded_raters(folder: Path) -> set[str]:
 
 def answers_with_exclusions(folder: Path) -> list[Facts]:
     """Return a study's answers. If it has rules for exclusion, each says whether one applies."""
-    rows = read_journal(folder / ANSWERS)
-    if not read_protocol(folder).excludes:
+    rows, protocol = read_journal(folder / ANSWERS), read_protocol(folder)
+    if not (protocol.checks or protocol.min_seconds):
         return rows
     excluded = excluded_raters(folder)
     return [row | {"excluded": row["rater"] in excluded} for row in rows]

@@ -14,7 +14,7 @@ from pragcli.core.text import words
 from pragcli.run.directory import Facts
 from pragcli.run.journal import append_to_journal, read_journal
 from pragcli.study.folder import ANSWERS, ASKED, CHECKS, RATERS
-from pragcli.study.protocol import Protocol
+from pragcli.study.options import Protocol
 from pragcli.study.questions import Assigner, Plan, Question
 from pragcli.study.task import Response, all_tasks
 
@@ -73,15 +73,15 @@ class ResponseStore:
 
         If that would leave a rater nothing to answer, change nothing and return False.
         """
-        questions = dict(enumerate(self.plan.questions))
-        numbers = {n for n, q in questions.items() if any(p in photos for p in self.task.photos(q))}
-        if (
-            len({q.pair for n, q in questions.items() if n not in numbers})
-            <= self.protocol.practice
-        ):
+        usable = {
+            number: question.pair
+            for number, question in enumerate(self.plan.questions)
+            if not any(photo in photos for photo in self.task.photos(question))
+        }
+        if len(set(usable.values())) <= self.protocol.practice:
             return False
         with self._lock:
-            self._assigner.withdraw(numbers)
+            self._assigner.offer(usable)
         return True
 
     def ask(self, rater: str, ids: Mapping[str, str] | None = None) -> Ticket | None:
@@ -95,7 +95,7 @@ class ResponseStore:
                 return None
             kind = self._kind_due(rater)
             for ticket in reversed(self._unanswered[rater]):
-                if ticket.kind == kind and not self._assigner.is_withdrawn(ticket.question):
+                if ticket.kind == kind and ticket.question in self._assigner.offered:
                     self._enrol(rater, ids)
                     self._await(ticket, time.time())
                     return ticket

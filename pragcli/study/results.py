@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
-from pragcli.core.files import read_json
 from pragcli.run.directory import Facts, Run
 from pragcli.study.answers import NothingToTally
-from pragcli.study.folder import ANSWERS, PLAN
+from pragcli.study.folder import ANSWERS, read_plan
 
 
 def with_studies(run: Run, results: Mapping[str, Facts]) -> dict[str, Facts]:
@@ -23,12 +22,12 @@ def _study_rows(run: Run) -> Iterator[tuple[str, Facts]]:
         from pragcli.study.tally import tally  # its libraries take seconds to import
 
         with suppress(NothingToTally):
-            plan, scores = read_json(answers.with_name(PLAN)), tally(answers, run)
+            plan, scores = read_plan(answers.parent), tally(answers, run)
             if scores.get("with_excluded", {}).get("n") == scores["n"]:
                 continue  # every rater is excluded
-            for captions, source in plan["sources"].items():
-                found, arm = run.find(captions), f"{source['arm']} on {source['trials']}"
-                is_current = found and found.manifest.stamp == plan["needs"][captions]
+            for captions, source in plan.sources.items():
+                found, arm = run.find(captions), plan.arm(source["arm"], source["trials"])
+                is_current = found and found.manifest.stamp == plan.needs[captions]
                 if found and is_current and not run.fault(found) and arm in scores["groups"]:
                     row = scores["groups"][arm] | {"signature": scores["signature"]}
                     row |= {"settings": source["settings"], "needs": found.manifest.needs}

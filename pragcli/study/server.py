@@ -19,6 +19,7 @@ from pragcli.serving.guard import Guard
 from pragcli.study import tasks
 from pragcli.study.photos import StudyPhotos
 from pragcli.study.platforms import PARTICIPANT, prolific_ids
+from pragcli.study.protocol import texts_of
 from pragcli.study.responses import PRACTICE, ResponseStore, Ticket
 from pragcli.study.task import Response
 
@@ -27,7 +28,7 @@ _LONGEST_NAME = 60
 
 class NextRequest(BaseModel):
     rater: str = ""
-    link: dict[str, Annotated[str, Field(max_length=500)]] = {}  # the parameters of the page's
+    link: dict[str, Annotated[str, Field(max_length=500)]] = {}  # the page's query
     agrees: bool = False
 
 
@@ -35,14 +36,11 @@ class Answer(Response):
     ticket: str
 
 
-def make_app(
-    responses: ResponseStore, photos: StudyPhotos, token: str | None, public_url: str = ""
-) -> FastAPI:
-    """Return the application."""
+def make_app(responses: ResponseStore, photos: StudyPhotos, token: str | None) -> FastAPI:
     guard = Guard(
         token,
         "Under another name than localhost, a study needs `token`.",
-        public_host=_host_of(public_url) if public_url else None,
+        public_host=_host_of(url) if (url := responses.protocol.public_url) else None,
     )
     app = guarded_app(guard, "The server can't save just now. Please try again later.")
     page = _page(responses, token)
@@ -120,7 +118,8 @@ def _page(responses: ResponseStore, token: str | None) -> str:
     templates = Environment(loader=loader, autoescape=True)
     return templates.get_template("study.html").render(
         task=responses.plan.task,
-        protocol=responses.protocol,
+        platform=responses.protocol.platform,
+        texts=texts_of(responses.protocol),
         # A browser may refuse cookies, so every request carries the token.
         query=f"?token={token}" if token else "",
         longest=limits.ANSWER_CHARACTERS,

@@ -12,7 +12,7 @@ from pragcli.metrics.leads import corrected
 from pragcli.metrics.ratings import Ratings, paired_difference, share_with_interval
 from pragcli.run.directory import Facts, Run
 from pragcli.study.agreement import agreement_between_raters, agreement_with_models
-from pragcli.study.answers import Answer, NothingToTally, is_in_study, read_answers
+from pragcli.study.answers import Answer, NothingToTally, Stimulus, is_in_study, read_answers
 from pragcli.study.folder import ANSWERS, read_plan
 from pragcli.study.questions import Plan
 
@@ -70,10 +70,8 @@ def _figures(answers: Sequence[Answer], choices: Sequence[Answer], baseline: str
     ratings = {arm: _ratings(given, choices) for arm, given in arms.items()}
 
     def summary(given: Sequence[Answer], measured: Mapping[str, Ratings]) -> Facts:
-        return {
-            "n": len(given),
-            "metrics": {m: share_with_interval(r) for m, r in measured.items()},
-        }
+        shares = {metric: share_with_interval(each) for metric, each in measured.items()}
+        return {"n": len(given), "metrics": shares}
 
     scores = summary(answers, _ratings(answers, choices))
     scores["raters"] = len({answer.rater for answer in answers})
@@ -116,7 +114,7 @@ def _true_and_picked(truths: Sequence[Answer], choices: Sequence[Answer]) -> Rat
     def panel(
         answers: Sequence[Answer],
         metric: str,
-        weights: Mapping[tuple[str, str, str], float],
+        weights: Mapping[Stimulus, float],
         second: Ratings | None = None,
     ) -> Ratings:
         given = [answer for answer in answers if answer.stimulus in weights]
@@ -129,6 +127,6 @@ def _true_and_picked(truths: Sequence[Answer], choices: Sequence[Answer]) -> Rat
     return both if both.values else None
 
 
-def _shares(answers: Iterable[Answer], metric: str) -> dict[tuple[str, str, str], float]:
+def _shares(answers: Iterable[Answer], metric: str) -> dict[Stimulus, float]:
     by_caption = grouped(answers, lambda answer: answer.stimulus).items()
     return {key: fmean(answer.outcomes[metric] for answer in each) for key, each in by_caption}

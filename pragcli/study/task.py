@@ -9,7 +9,6 @@ from importlib import import_module
 from pydantic import Field
 
 from pragcli.core import limits
-from pragcli.core.errors import one_of
 from pragcli.core.records import Record
 from pragcli.run.directory import Facts
 from pragcli.study import tasks
@@ -59,8 +58,3 @@ def all_tasks() -> dict[str, Task]:
     """Return every task, by the name of its module."""
     names = sorted(module.name for module in pkgutil.iter_modules(tasks.__path__))
     return {name: import_module(f"{tasks.__name__}.{name}").TASK for name in names}
-
-
-def task_name(typed: str) -> str:
-    """Return a task's name as it is spelled, or raise `UserError`."""
-    return one_of("`task`", typed, all_tasks())

@@ -128,4 +128,4 @@ def test_an_older_comparison_of_seeds_shows_no_interval_against_its_p_value(tmp_
     write_json(tmp_path / "comparisons.json", {"base, over seeds": old})
     answer = answer_for(tmp_path)
     assert "(p = 0.250)" in answer["text"] and "+1.5" not in str(answer)
-    assert "Run `compare`" in answer["warning"]
+    assert "Run `pragcap compare`" in answer["warning"]

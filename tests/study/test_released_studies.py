@@ -6,6 +6,7 @@ The archive adds them to the run in ceb56c7.zip. Their raters were scripts. Neve
 import csv
 import json
 import shutil
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -61,3 +62,11 @@ def test_they_can_be_served_again_under_their_own_rules(released):
     link = {"PROLIFIC_PID": "P0", "STUDY_ID": "S", "SESSION_ID": "V0"}
     assert rate(web, "", link=link)["completion"]["code"] == "C0DE"
     assert released.json("study", "--status") == read_json(Path("printed.json"))["choice"]["status"]
+
+
+def test_their_options_are_shown_and_their_consent_is_served(released):
+    shown = tomllib.loads(released("study", "--name", "turk", "--show-config").stdout)["study"]
+    assert (shown["quota"], shown["checks"], shown["platform"]) == (4, 2, "")
+    assert Path(shown["consent"]).read_text("utf-8") == "Scripted raters only."
+    for _ in range(2):  # from the released files, and then from those that the first start wrote
+        assert "Scripted raters only." in client_of(released, "--name", "turk").get("/").text

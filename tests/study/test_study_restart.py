@@ -10,6 +10,7 @@ from fastapi.testclient import TestClient
 from pragcli.items.workspace import Workspace
 from pragcli.run.journal import read_journal
 from pragcli.serving import sockets
+from tests.conftest import Pragcap
 from tests.studies import answers, app_of, client_of, rate
 
 
@@ -35,6 +36,27 @@ def test_a_restart_before_the_first_answer_forgets_nothing(scored, tmp_path):
     end = rate(web, "", link={"PROLIFIC_PID": "P"}, agrees=True)
     assert (end["done"], end["completion"]["code"]) == (3, "C0DE")
     assert len(read_journal(scored.run / "studies/choice/checks.jsonl")) == 2
+
+
+def test_what_a_study_remembers_is_shown_and_reads_back(scored, tmp_path):
+    (consent := tmp_path / "consent.txt").write_text("I take part freely.")
+    options = ("--task", "truth", "--consent", consent, "--quota", 2, "--token", "mySecret")
+    app_of(scored, "--name", "pilot", *options)
+    consent.unlink()
+    moved = Pragcap(scored.run.rename(tmp_path / "moved"))
+    shown = moved("study", "--name", "pilot", "--checks", 2, "--show-config").stdout
+    lines = {'task = "truth"  # the study pilot', "quota = 2  # the study pilot"}
+    assert {*lines, "checks = 2  # given"} <= set(shown.splitlines()) and "mySecret" not in shown
+
+    (config := tmp_path / "pilot.toml").write_text(shown)
+    web = client_of(moved, "--config", config, "--name", "main")
+    assert "I take part freely." in web.get("/").text
+    assert rate(web, "a", agrees=True)["done"] == 2
+    status = moved.json("study", "--config", config, "--name", "main", "--status")
+    assert (status["task"], status["raters"]["a"]["failed_checks"]) == ("truth", 2)
+    consent.write_text("Other terms.")
+    changed = ("--name", "main", "--consent", consent)
+    assert "--consent can't change" in moved.error("study", *changed)
 
 
 def test_until_it_begins_a_study_of_the_whole_run_takes_in_new_captions(scored):

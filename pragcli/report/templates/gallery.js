@@ -142,10 +142,10 @@ function fillForSystem() {
   } else if (swept) byId("to-sweep").textContent = `Slide ${swept.sliders[0].symbol} on “${swept.name}”`;
   const { chosen, rivals } = lineUp();
   const literals = rivals.filter((row) => row.method === "literal").sort((a, b) => b.count - a.count);
-  const usual = literals.find((row) => row.speaker === chosen.speaker) ?? literals[0] ?? rivals[0];
+  const baseline = literals.find((row) => row.speaker === chosen.speaker) ?? literals[0] ?? rivals[0];
   byId("against").replaceChildren(...options(rivals.map((row) => row.name)));
-  byId("against").value = usual?.name;
-  byId("against").parentElement.hidden = !usual;
+  byId("against").value = baseline?.name;
+  byId("against").parentElement.hidden = !baseline;
 }
 
 byId("section").append(...options(sections.map((section) => section.name)));

@@ -14,13 +14,13 @@ _OTHER_BIRDS = 6
 
 
 def _questions(material: Material) -> Iterator[Question]:
-    workspace, split = material.workspace, material.split
-    name = workspace.trial_set(material.trials, split).name
+    workspace, options, split = material.workspace, material.options, material.options.split
+    name = workspace.trial_set(options.trials, split).name
     made = [a.options["split"] for a in workspace.run.all("trials") if a.options["name"] == name]
     trials = [t for s in ([split] if split else made) for t in workspace.trial_set(name, s).trials]
     if not all(trial.contrasts_classes for trial in trials):
-        raise UserError("`task` justify needs trials between species, from `build-justify`.")
-    for trial in shuffled(sorted(trials, key=lambda trial: trial.id), "limit")[: material.limit]:
+        raise UserError("`task` justify needs the trials of `pragcap build-justify`.")
+    for trial in shuffled(sorted(trials, key=lambda trial: trial.id), "limit")[: options.limit]:
         for species in (str(distractor.label) for distractor in trial.distractors):
             others = material.pictures.of_class(species, _OTHER_BIRDS, trial.id)
             photos = (trial.target.item, *(item.id for item in others))
