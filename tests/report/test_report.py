@@ -19,12 +19,13 @@ from pragcli.models.speakers.attend import Attention
 from pragcli.report import tables
 from tests.conftest import TINY_ENCODER
 from tests.decoding.table_speakers import END, GAMES, WORDS, TableSpeaker
+from tests.report.without_plots import report_without_plots
 
 MARKUP = "</script><img src=x onerror=\"document.title='ran'\">"
 
 
 def gallery_of(pragcap, *options):
-    html = (pragcap.run / pragcap.json("report", *options)["report"]).read_text("utf-8")
+    html = (pragcap.run / report_without_plots(pragcap, *options)["report"]).read_text("utf-8")
     return json.loads(re.search(r'application/json">(.*?)</script>', html)[1])
 
 
@@ -136,7 +137,7 @@ def test_users_text_stays_text_in_the_tables():
 
 
 def test_the_gallery_shrinks_to_keep_the_file_small(scored, monkeypatch):
-    whole = scored.json("report", "--no-explain")["bytes"]
+    whole = report_without_plots(scored, "--no-explain")["bytes"]
     monkeypatch.setattr(limits, "REPORT_BYTES", most := math.floor(0.7 * whole))
     [section, _] = gallery_of(scored, "--no-explain")
     assert (scored.run / "report.html").stat().st_size <= most

@@ -10,6 +10,7 @@ from pragcli.items.workspace import Workspace
 from pragcli.report.answers import answers
 from pragcli.run.directory import Run
 from pragcli.run.results import TrialScores, save_result, saved_results, trial_scores
+from tests.report.without_plots import report_without_plots
 
 SAMPLE = 20
 
@@ -28,7 +29,7 @@ def run(scored_run, tmp_path_factory):
         pragcap("score", file, "--save-as", row)
     pragcap("score", file, "--references", file, "--save-as", "apart")
     file.unlink()
-    pragcap("report", "--no-explain", "--limit", SAMPLE)
+    report_without_plots(pragcap, "--no-explain", "--limit", SAMPLE)
     return pragcap
 
 
@@ -82,7 +83,7 @@ def test_an_outside_row_saved_without_its_captions_is_named(run, tmp_path):
     row = read_json(old.run / "results.json")["upper"]
     trials = trial_scores(Run(old.run), row).model_copy(update={"captions": None})
     save_result(Run(old.run), "upper", row, trials)
-    old("report", "--no-explain", "--limit", 1)
+    report_without_plots(old, "--no-explain", "--limit", 1)
     html = (old.run / "report.html").read_text("utf-8")
     assert "“upper” is not in the gallery: its captions were not kept" in html
 

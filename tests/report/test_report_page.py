@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 from pragcli.core.files import read_json
 from pragcli.run.directory import Run
 from pragcli.run.results import save_result, trial_scores
+from tests.report.without_plots import report_without_plots
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +21,7 @@ def run(scored_run, tmp_path_factory):
     for row, options in {"few": ("--limit", 5), "λ on val": ("--split", "val")}.items():
         pragcap("decode", *options, "--lambda", 0.6, "--out", out := pragcap.run / f"{row}.jsonl")
         pragcap("score", out, "--save-as", row)
-    pragcap("decode", "--method", "rsa")
+    pragcap("decode", "--method", "rsa", "--beam", 1)
     # The drawn birds have no labels of objects, so a row gets a made-up figure to plot.
     few = read_json(pragcap.run / "results.json")["few"]
     trials = trial_scores(Run(pragcap.run), few)
@@ -126,7 +127,7 @@ def test_a_link_keeps_its_lambda_after_another_sweep(run, report, tmp_path):
         links.append(report.locator("#link").get_attribute("href"))
     again = run.copy(tmp_path / "again")
     again("sweep-lambda", "--lambda", "0.6,1", "--beam", 3, "--at-least", "accuracy=101")
-    again("report", "--no-explain", "--limit", 2)
+    report_without_plots(again, "--no-explain", "--limit", 2)
     report.goto((again.run / "report.html").as_uri() + links[1])
     expect(report.locator("#weight")).to_have_text("λ 0.6")
     expect(report.locator("#lacking")).to_be_hidden()

@@ -13,6 +13,7 @@ import pytest
 
 from pragcli.core.files import read_json
 from tests.conftest import ROOT, Pragcap
+from tests.report.without_plots import report_without_plots
 from tests.run.test_released_runs import assert_holds
 from tests.studies import attentive, client_of, rate
 
@@ -45,7 +46,7 @@ def test_the_report_has_the_same_rows_and_no_token(released):
         with Path(table).open(encoding="utf-8-sig", newline="") as file:
             return [row for row in csv.DictReader(file) if "by people" in str(row)]
 
-    made = released.json("report", "--no-explain", "--limit", 1)
+    made = report_without_plots(released, "--no-explain", "--limit", 1)
     now, then = by_people("run/tables/results.csv"), by_people("report.csv")
     assert then and len(now) == len(then)
     assert all(old.items() <= new.items() for old, new in zip(then, now, strict=True))

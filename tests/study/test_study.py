@@ -22,6 +22,7 @@ from tests.studies import (
     client,
     client_of,
     rate,
+    served,
     serving,
     small_store,
 )
@@ -44,17 +45,21 @@ def test_twenty_raters_at_once_and_a_killed_server_lose_nothing(scored):
         with httpx.Client(base_url=url, trust_env=False, timeout=60, verify=False) as web:
             rate(web, f"rater {rater}")
 
-    for quota in (2, 4):
-        with serving(scored, "--quota", quota) as url, ThreadPoolExecutor(20) as pool:
+    for start, quota in ((serving, 2), (served, 3)):  # a process that is killed, and then a thread
+        with start(scored, "--quota", quota) as url, ThreadPoolExecutor(20) as pool:
             list(pool.map(rate_at, [url] * 20, range(20)))
-            assert "being served" in scored.error("study", "--port", 0)
+            if start is serving:
+                assert "being served" in scored.error("study", "--port", 0)
         assert Counter(row["rater"] for row in answers(scored)) == {
             f"rater {rater}": quota for rater in range(20)
         }
         with (scored.run / "studies/choice/answers.jsonl").open("a") as file:
             file.write('{"ticket": "torn')
+    assert "has the task choice" in scored.error(
+        "study", "--status", "--name", "choice", "--task", "truth"
+    )
     assert "other questions" in scored.error("study", "--port", 0, "--limit", 3)
-    assert scored.json("score", scored.run / "studies/choice/answers.jsonl")["n"] == 80
+    assert scored.json("score", scored.run / "studies/choice/answers.jsonl")["n"] == 60
 
 
 def test_an_answer_that_cannot_be_saved_is_not_acknowledged(tmp_path, monkeypatch):
@@ -235,17 +240,15 @@ def test_excluded_raters_write_no_references(scored, tmp_path):
         (("--status", "--out", "a.csv"), "--status would be ignored"),
         (("--status", "--quota", 3), "--quota would be ignored"),
         (("--status", "--port", 8000), "--port would be ignored"),
-        (("--status", "is.jsonl"), "files would be ignored"),
+        (("--status", "is.jsonl"), "FILES would be ignored"),
         (("--out", "a.csv", "--difference", 5), "--difference would be ignored"),
         (("--force",), "--force is for an export"),
         (("--pseudonyms",), "--pseudonyms is for an export"),
         (("--task", "justify", "--difference", 5), "leave out --difference"),
-        (("--status", "--name", "choice", "--task", "truth"), "has the task choice"),
     ],
 )
-def test_an_option_that_would_be_ignored_is_refused(scored, options, said):
-    app_of(scored)
-    assert said in scored.error("study", *options)
+def test_an_option_that_would_be_ignored_is_refused(pragcap, options, said):
+    assert said in pragcap.error("study", *options)
 
 
 def test_media_types_do_not_come_from_the_system(tmp_path, monkeypatch):

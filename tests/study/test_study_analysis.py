@@ -4,6 +4,7 @@ from benchmarks.coverage import coverage
 from pragcli.core.files import read_json, write_jsonl
 from pragcli.run.directory import Run
 from pragcli.run.results import trial_scores
+from tests.report.without_plots import report_without_plots
 from tests.studies import answers, client_of, rate
 
 
@@ -80,5 +81,5 @@ def test_true_and_picked_joins_two_studies_and_judges_are_compared_with_people(s
     assert judge["judge"] == "ngram"
     assert judge["agree"] == pytest.approx(100 * sum(same) / len(same), abs=1e-3)
     assert "ngram" in scored("score", file).stdout
-    scored("report", "--no-explain")
+    report_without_plots(scored, "--no-explain", "--limit", 1)
     assert "true and picked" in (scored.run / "tables/results.md").read_text("utf-8")

@@ -94,7 +94,7 @@ def test_truth_by_keyboard(scored, phone):
 
 def test_an_issue_is_answered_by_keyboard_with_no_photo(scored, phone):
     scored("build-issues", "--size", 6, "--side", 2)
-    scored("decode", "--trials", "issues", "--method", "literal", "--beam", 1)
+    scored("decode", "--trials", "issues", "--method", "literal", "--beam", 1, "--limit", 6)
     with served(scored, "--task", "issue") as url:
         phone.goto(f"{url}?rater=a")
         reach(phone, 0)

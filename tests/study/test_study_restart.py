@@ -61,7 +61,7 @@ def test_what_a_study_remembers_is_shown_and_reads_back(scored, tmp_path):
 
 def test_until_it_begins_a_study_of_the_whole_run_takes_in_new_captions(scored):
     app_of(scored)
-    scored("decode", "--method", "rs-random", "--samples", 2)
+    scored("decode", "--method", "rs-random", "--samples", 2, "--max-length", 4)
     assert "rs-random on justify" in app_of(scored)[1].stdout
 
 
