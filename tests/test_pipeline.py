@@ -1,4 +1,5 @@
 import json
+import shlex
 import subprocess
 import sys
 
@@ -8,8 +9,8 @@ from pycocotools.coco import COCO
 
 from pragcli.captioning import captioner
 from pragcli.captioning import run_captioner as captioning
-from pragcli.captioning.choice import best_point
 from pragcli.cli import app
+from pragcli.core.errors import UserError
 from pragcli.core.files import read_json, read_jsonl, write_json
 from pragcli.run.directory import Recipe, Run
 from tests.conftest import TINY_ENCODER
@@ -32,17 +33,17 @@ def test_the_demo_shows_that_introspection_helps(pragcap):
     assert introspective["cider_d"]["value"] > 1.5 * literal["cider_d"]["value"]
 
 
-@pytest.mark.parametrize("method", ["is", "semi-blind-is", "blind-is", "rs", "rs-listener"])
-def test_each_pragmatic_method_beats_chance_ranking(trained, method):
-    chance = scored(trained, "--method", "rs-random")
-    scores = scored(trained, "--method", method, "--lambda", 0.3)
-    assert scores["n"] == 48
-    assert scores["metrics"]["accuracy"]["value"] > chance["metrics"]["accuracy"]["value"] + 10
-    assert "references:proxy|listener:ngram" in scores["signature"]
+def test_each_pragmatic_method_beats_chance_ranking(trained):
+    chance = scored(trained, "--method", "rs-random")["metrics"]["accuracy"]["value"]
+    for method in ("is", "semi-blind-is", "blind-is", "rs", "rs-listener"):
+        scores = scored(trained, "--method", method, "--lambda", 0.3)
+        assert scores["n"] == 48
+        assert scores["metrics"]["accuracy"]["value"] > chance + 10, method
+        assert "references:proxy|listener:ngram" in scores["signature"]
 
 
 def test_decode_takes_the_lambda_that_val_chose(trained):
-    swept = trained.json("sweep-lambda", "--method", "is")
+    swept = trained.json("sweep-lambda", "--method", "is", "--beam", 2)
     [sweep] = swept["sweeps"]
     assert [point["settings"]["lam"] for point in sweep["points"]] == [n / 10 for n in range(11)]
     best = max(point["metrics"]["cider_d"]["value"] for point in sweep["points"])
@@ -59,17 +60,6 @@ def test_a_sweep_over_samples_has_its_own_plot(trained):
     swept = trained.json("sweep-lambda", "--method=is,rs", "--lambda=0.3,0.7", "--samples=2,8")
     assert [len(sweep["points"]) for sweep in swept["sweeps"]] == [2, 4]
     assert any(plot.endswith("samples.png") for plot in swept["plots"])
-
-
-def test_floors_rule_out_points():
-    def point(cider, accuracy):
-        figures = {"cider_d": cider, "accuracy": accuracy, "log_prob": -1, "truncated": 0}
-        return {"metrics": {name: {"value": value} for name, value in figures.items()}}
-
-    points = [point(80, 90), point(70, 97), point(30, 99)]
-    rules = [{"choose_by": "cider_d", "at_least": {"accuracy": floor}} for floor in (0, 96, 100)]
-    chosen = [best_point(points, rule) for rule in rules]
-    assert chosen == points
 
 
 def test_a_guide_may_not_judge(trained, tmp_path):
@@ -142,7 +132,21 @@ def test_new_features_outdate_what_was_made_from_them(trained, birds):
     assert "reusing 1 finished" in trained("prep-cub", birds, *TINY_ENCODER).stderr
     assert "--force" in trained.error("prep-cub", birds, *TINY_ENCODER, "--crop")
     trained("prep-cub", birds, *TINY_ENCODER, "--crop", "--force")
-    assert "pragcap build-justify --name justify" in trained.error("decode")
+    assert "pragcap build-justify --config" in trained.error("decode")
+
+
+def test_the_advised_commands_mend_a_moved_run(trained):
+    trained("train", "--name", "small", "--epochs", 1, "--limit", 2, "--seed", 5)
+    trained("mine-pairs", "--size", 2, "--speaker", "small")
+    run = Run(trained.run)
+    kinds = ("trials/justify.val", "models/small", run.all("captions")[0].name, "features")
+    for artifact in map(run.find, kinds):
+        (artifact.path / min(artifact.manifest.sizes)).write_bytes(b"")
+        with pytest.raises(UserError, match="damaged") as error:
+            run.trusted(artifact)
+        trained(*shlex.split(str(error.value).split("`")[1])[1:])
+        remade = run.find(artifact.name)
+        assert (remade.key, remade.damage()) == (artifact.key, None)
 
 
 @pytest.mark.parametrize("file", ["features/000000.h5", "models/attend/best.safetensors"])
@@ -155,10 +159,12 @@ def test_a_newer_format_is_refused(trained):
     manifest = trained.run / "data/manifest.json"
     write_json(manifest, read_json(manifest) | {"format": 99})
     assert "Upgrade" in trained.error("status")
+    write_json(trained.run / "studies/choice/plan.json", {"format": 99})
+    assert "Upgrade pragcap" in trained.error("study", "--port", 0)
 
 
 def test_two_commands_never_build_the_same_thing_at_once(trained):
-    with Run(trained.run).draft(Recipe("models/new", "", {})):
+    with Run(trained.run).draft(Recipe("models/new", {})):
         assert "Another command" in trained.error("train", "--name", "new")
 
 

@@ -1,4 +1,4 @@
-"""One method with the models that it needs. `decode`, `describe` and `generate` all use this."""
+"""Joins a method to the models that it needs, for every command that decodes."""
 
 import copy
 from collections.abc import Collection, Sequence
@@ -56,7 +56,7 @@ def default_settings(method: Method, task: DecodingTask, kind: ItemKind) -> list
 
 
 def as_options(layers: Sequence[Layer], method: Method, given: Collection[str]) -> list[Layer]:
-    """Return layers of settings as layers of options, with what the method reads and lacks."""
+    """Return layers of settings as layers of options, keeping what the method reads and lacks."""
     wanted = method.settings.keys() - given
     return [
         Layer(
@@ -86,7 +86,7 @@ class Captioner:
         trained = self.handles["speaker"].artifact
         task = DecodingTask(
             classes=self._of_classes,
-            characters=bool(trained and trained.options.get("char")),
+            characters=bool(trained and trained.options["char"]),
             served=self.is_served,
             describing=self.models.source is not self.models.workspace,
         )
@@ -116,8 +116,8 @@ class Captioner:
     def identity(self) -> Facts:
         """The method and its models, exactly enough to tell whether a result is theirs."""
         identities = {role: model.identity for role, model in self.handles.items()}
-        facts = {"method": self.method.name, "guides": self.guides, "identities": identities}
-        return facts | ({"code": self.method.plugin.fingerprint} if self.method.plugin else {})
+        name, code = self.method.name, self.method.plugin and self.method.plugin.fingerprint
+        return {"method": name, "guides": self.guides, "identities": identities, "code": code}
 
     @property
     def behaviour(self) -> str:

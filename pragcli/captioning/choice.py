@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from pragcli.core.files import read_json
-from pragcli.metrics.signature import join_signature, signature_parts
 from pragcli.run.directory import Artifact, Facts, Run
 
 POINTS = "points.json"
@@ -18,17 +17,11 @@ NEAR = {"log_prob": 0.5, "chair_s": 1.0, "clip_score": 1.0, "support": 2.0}
 _MOST_TRUNCATED = 5  # percent, when choosing by a metric that babbling also raises
 
 
-def current_sweeps(run: Run, split: str) -> list[Artifact]:
-    return [s for s in run.current("sweeps") if s.options["split"] == split]
-
-
 def summarize(sweep: Artifact) -> Facts:
     points = read_json(sweep.path / POINTS)
     closest = best_point(points, sweep.options)
     return sweep.options | {
-        "signature": join_signature(
-            signature_parts(sweep.options["signature"]) | sweep.facts.get("signature", {})
-        ),
+        "signature": sweep.facts["signature"],
         "rule": describe_rule(sweep.options, points),
         "best": None if shortfall(closest, sweep.options) else closest,
         "closest": closest,
@@ -38,10 +31,10 @@ def summarize(sweep: Artifact) -> Facts:
 
 def comparable_sweeps(run: Run, newest: Artifact) -> list[Facts]:
     """Return each method's and speaker's latest sweep that was measured as `newest` was."""
-    alike = ("trials", "count", "signature")
+    alike = ("trials", "split", "count", "signature")
     latest = {
         (sweep.options["method"], sweep.options["guides"]["speaker"]): sweep
-        for sweep in current_sweeps(run, newest.options["split"])
+        for sweep in run.current("sweeps")
         if all(sweep.options[name] == newest.options[name] for name in alike)
     }
     speakers = Counter(method for method, _ in latest)
@@ -64,7 +57,7 @@ def best_point(points: Sequence[Point], rule: Facts) -> Point:
 def shortfall(point: Point, rule: Facts) -> float:
     """Return the sum of the amounts by which a point misses the floors and ceilings."""
     gaps = [floor - _value(point, name) for name, floor in rule["at_least"].items()]
-    gaps += [_value(point, name) - ceiling for name, ceiling in rule.get("at_most", {}).items()]
+    gaps += [_value(point, name) - ceiling for name, ceiling in rule["at_most"].items()]
     return sum(max(0, gap) for gap in gaps)
 
 
@@ -72,7 +65,7 @@ def describe_rule(rule: Facts, points: Sequence[Point]) -> str:
     """Return the rule in words, with only the metrics that the points have."""
     by = rule["choose_by"]
     conditions = [f"{name} at least {value:g}" for name, value in rule["at_least"].items()]
-    conditions += [f"{name} at most {value:g}" for name, value in rule.get("at_most", {}).items()]
+    conditions += [f"{name} at most {value:g}" for name, value in rule["at_most"].items()]
     if margins := _margins(points, rule):
         near = ", ".join(f"{name} within {margin:g}" for name, margin in margins.items())
         conditions.append(f"{near} of the best setting's (or within its standard error)")
@@ -94,7 +87,7 @@ def _fluency(point: Point) -> float:
 
 
 def _margins(points: Sequence[Point], rule: Facts) -> dict[str, float]:
-    near = rule.get("near", {})
+    near = rule["near"]
     return {name: near[name] for name in near if all(name in p["metrics"] for p in points)}
 
 

@@ -1,6 +1,7 @@
 """Captions a set of trials, and writes the captions to a file that the user names."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 
 from pragcli.captioning.captioner import as_options, refuse_unused_models
@@ -8,14 +9,14 @@ from pragcli.captioning.guides import record_guides
 from pragcli.captioning.options import DecodeOptions
 from pragcli.captioning.run_captioner import Decoded, RunCaptioner
 from pragcli.captioning.tuned_settings import tuned_settings
-from pragcli.core.files import export, json_lines
+from pragcli.core.files import export, json_lines, read_jsonl
 from pragcli.core.progress import log
-from pragcli.decoding.settings import Settings, find_method, read_settings
+from pragcli.decoding.settings import Settings, describe_settings, find_method, read_settings
 from pragcli.items.workspace import EACH_ALONE, TrialSet, Workspace
 from pragcli.models.loading import Models
 from pragcli.options.record import Layer
 from pragcli.options.resolving import command
-from pragcli.run.directory import Facts
+from pragcli.run.directory import CAPTIONS, Facts
 from pragcli.tables.reading import table_text
 
 
@@ -31,16 +32,24 @@ def decode(options: DecodeOptions) -> Decoded:
         >>> print(decoded.captions[0]["caption"])
     """
     captioner, given = _captioner(options)
-    decoded = captioner.decode_set(
-        Settings(captioner.method, **given), options.limit, options.force
-    )
-    if options.out is not None:
-        trial_set = captioner.trial_set
-        export_decoded(options.out, options.out_format, decoded.captions, trial_set, options.force)
+    settings, trial_set = Settings(captioner.method, **given), captioner.trial_set
+    shown = describe_settings(settings.used())
+    log.info("%s on %s %s: %s.", captioner.method.name, trial_set.name, trial_set.split, shown)
+    [artifact] = captioner.caption([settings], options.limit, options.force)
+    with suppress(OSError):  # a run that can only be read still gives its captions
+        captioner.models.workspace.run.touch(artifact, decoded=True)
+    captions = read_jsonl(path := artifact.path / CAPTIONS)
+    if (out := options.out) is not None:
+        if options.out_format == "jsonl":
+            export(out, json_lines(captions), options.force)
+        elif options.out_format == "coco" or out.suffix.lower() == ".json":
+            _export_coco(out, captions, trial_set, options.force)
+        else:
+            export(out, table_text(out, captions), options.force)
         targets = {trial.id: trial.target.item for trial in trial_set.trials}
-        pairs = [(i, x["caption"]) for x in decoded.captions for i in (x["id"], targets[x["id"]])]
-        record_guides(options.out, captioner.marks, pairs)
-    return decoded
+        pairs = [(i, x["caption"]) for x in captions for i in (x["id"], targets[x["id"]])]
+        record_guides(out, captioner.marks, pairs)
+    return Decoded(path, settings.used(), captions)
 
 
 def decoding_defaults(options: DecodeOptions) -> list[Layer]:
@@ -64,18 +73,6 @@ def _captioner(options: DecodeOptions) -> tuple[RunCaptioner, Facts]:
     if not method.needs_distractors and not workspace.run.all("trials"):
         trials = trials or EACH_ALONE
     return RunCaptioner(models, workspace.trial_set(trials, options.split), method, options), given
-
-
-def export_decoded(
-    path: Path, out_format: str | None, captions: list[Facts], trial_set: TrialSet, force: bool
-) -> None:
-    """Write the captions in the named format, or else in the one that the suffix names."""
-    if out_format == "jsonl":
-        export(path, json_lines(captions), force)
-    elif out_format == "coco" or path.suffix.lower() == ".json":
-        _export_coco(path, captions, trial_set, force)
-    else:
-        export(path, table_text(path, captions), force)
 
 
 def _export_coco(path: Path, captions: list[Facts], trial_set: TrialSet, force: bool) -> None:

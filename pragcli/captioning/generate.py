@@ -1,4 +1,4 @@
-"""`generate`: decoding with no run directory, for a notebook."""
+"""Decodes with no run directory, for a notebook."""
 
 import tempfile
 from pathlib import Path

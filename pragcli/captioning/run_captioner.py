@@ -1,28 +1,24 @@
-"""Captioning a set of trials into the run, for `decode` and `sweep-lambda` alike.
+"""Captions a set of trials into the run, for `pragcap decode` and `pragcap sweep-lambda` alike.
 
 Each setting's captions are an artifact of their own, so a sweep and a decode reuse each other's.
 """
 
-import shlex
 import time
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from pragcli.captioning.captioner import Captioner
-from pragcli.core.devices import chosen_dtype
 from pragcli.core.errors import UserError
-from pragcli.core.files import read_jsonl, write_jsonl, write_text
-from pragcli.core.progress import log
+from pragcli.core.files import write_jsonl, write_text
 from pragcli.core.records import Trial
 from pragcli.core.sequences import batched
 from pragcli.core.workers import WorkerGroup
 from pragcli.decoding.decoder import Caption
 from pragcli.decoding.method import Method
-from pragcli.decoding.settings import Settings, describe_settings
+from pragcli.decoding.settings import Settings
 from pragcli.items.workspace import TrialSet
-from pragcli.models.dtypes import dtype_options
+from pragcli.models.dtypes import computing_dtype
 from pragcli.models.loading import Models
 from pragcli.models.options import ModelOptions
 from pragcli.run.chunks import ChunkedWork, merging
@@ -64,17 +60,6 @@ class RunCaptioner(Captioner):
             if trials.artifact.name not in known:
                 raise UserError(f"{speaker.name} was not trained on '{trials.name}'.")
 
-    def decode_set(self, settings: Settings, limit: int | None, force: bool) -> Decoded:
-        """Caption the set, and note that these captions were asked for."""
-        name = self.method.name
-        shown = describe_settings(settings.used())
-        log.info("%s on %s %s: %s.", name, self.trial_set.name, self.trial_set.split, shown)
-        [artifact] = self.caption([settings], limit, force)
-        with suppress(OSError):  # a run that can only be read still gives its captions
-            self._run.touch(artifact, decoded=True)
-        path = artifact.path / CAPTIONS
-        return Decoded(path, settings.used(), read_jsonl(path))
-
     def caption(self, grid: Sequence[Settings], limit: int | None, force: bool) -> list[Artifact]:
         """Return the finished captions under each of the settings."""
         work = self.share(grid, limit, force)
@@ -99,7 +84,7 @@ class RunCaptioner(Captioner):
         """Decode this process's share of the trials under every setting."""
         trials = self.trial_set.sample(limit)
         chunks = batched(trials, _CHUNK_TRIALS)
-        recipes = [self._recipe(settings, len(trials), force) for settings in grid]
+        recipes = self._run.named_by_key([self._recipe(each, len(trials)) for each in grid])
 
         def write(number: int, paths: dict[int, Path]) -> None:
             with self.precision():
@@ -117,29 +102,18 @@ class RunCaptioner(Captioner):
         work.fill(f"Decoding {self.method.name}", write, force)
         return work
 
-    @property
-    def method_option(self) -> str:
-        """The option that names this method in a command."""
-        return f"--method {shlex.quote(self.method.reference or self.method.name)}"
-
-    def _recipe(self, settings: Settings, count: int, force: bool) -> Recipe:
-        trials = self.trial_set
-        options = {
+    def _recipe(self, settings: Settings, count: int) -> Recipe:
+        trials, handles = self.trial_set, self.handles.values()
+        key = {
             "settings": settings.used(),
             "trials": trials.name,
             "split": trials.split,
             "count": count,
-        } | self.identity
-        options |= {"mixed_precision": True} if self.options.mixed_precision else {}
-        needs = [trials.artifact, *(a for model in self.handles.values() for a in model.artifacts)]
-        name = f"captions/{self.method.name}-{trials.split}"
-        plain = Recipe(name, f"decode {self.method_option}", options, needs)
-        typed = replace(plain, options=options | dtype_options(self.models, self.handles.values()))
-        own, in_float32 = typed.named_by_key(), plain.named_by_key()
-        if force or chosen_dtype(self.options.dtype) is not None or self._run.find(own.name):
-            return own
-        # `auto` asks for speed, and captions that are finished in float32 take no time at all.
-        return in_float32 if self._run.find(in_float32.name) else own
+            "mixed_precision": self.options.mixed_precision,
+            "dtype": computing_dtype(self.models, handles),
+        }
+        needs = [trials.artifact, *(artifact for model in handles for artifact in model.artifacts)]
+        return Recipe(f"captions/{self.method.name}-{trials.split}", key | self.identity, needs)
 
 
 def _line(trial: Trial, caption: Caption, source: str) -> Facts:

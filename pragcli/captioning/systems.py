@@ -1,4 +1,4 @@
-"""The captions that a run holds, under the names by which people compare them."""
+"""Lists the captions that a run holds, under the names by which people compare them."""
 
 from collections import Counter
 from collections.abc import Mapping

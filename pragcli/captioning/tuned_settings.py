@@ -1,8 +1,9 @@
 """Finds the settings that a sweep on val chose for the trials that are being decoded."""
 
 from pragcli.captioning.captioner import Captioner
-from pragcli.captioning.choice import best_point, summarize
+from pragcli.captioning.choice import POINTS, best_point, summarize
 from pragcli.core.errors import UserError
+from pragcli.core.files import read_json
 from pragcli.core.progress import log
 from pragcli.items.workspace import TrialSet
 from pragcli.options.record import Layer
@@ -14,7 +15,7 @@ def tuned_settings(
 ) -> Layer:
     """Return the best val setting that keeps the values which the user gave, or no settings.
 
-    It comes from the newest sweep that chose a setting for this very task. If the user has `named`
+    It comes from the newest sweep that chose a setting for this very task. If the user has named
     a set of trials, it comes from the newest sweep on that set, whatever its shortcomings.
     """
     run = captioner.models.workspace.run
@@ -27,7 +28,7 @@ def tuned_settings(
         "Settings that you left out come from the sweep on %d val trials of '%s', %s.",
         *(sweep.options["count"], sweep.options["trials"], sweep.path),
     )
-    points = summarize(sweep)["points"]
+    points = read_json(sweep.path / POINTS)
     for name, value in given.items():
         points = [point for point in points if point["settings"].get(name) == value] or points
     return Layer(f"the sweep {sweep.path}", best_point(points, sweep.options)["settings"])

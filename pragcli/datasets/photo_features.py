@@ -49,7 +49,7 @@ def store_photos(source: PhotoDataset, items: list[Item], options: PrepPhotosOpt
     def summarize(folder: Path, _: list[Path]) -> Facts:
         if not (shapes := FeatureCache(folder).shapes):
             raise UserError(f"None of the photos in {source.photos} can be read.")
-        return {"encoder": work.recipes[0].options["encoder"], "shapes": shapes}
+        return {"encoder": options.encoder, "shapes": shapes}
 
     with merging(run, workers):
         [features] = work.finish(summarize)
@@ -58,7 +58,7 @@ def store_photos(source: PhotoDataset, items: list[Item], options: PrepPhotosOpt
         facts = {"kind": source.kind.name, "split": source.split, "skipped": skipped}
         key = {"preset": options.preset, "seed": options.seed}
         kept = [item for item in items if item.id in cached]
-        data = store_items(run, source.command, kept, features, key, facts, options.force)
+        data = store_items(run, kept, features, key, facts, options.force)
         _remember_photos(run, source.photos)
     return data.facts | features.facts
 
@@ -81,8 +81,9 @@ def _extract(
         "seed": seed if options.random_weights else None,
         "grid": "grid" in kinds,
         "photos": fingerprint(photos),
-    } | ({"mixed_precision": True} if options.mixed_precision else {})
-    recipe, chunks = Recipe("features", source.command, key), batched(items, CHUNK_PHOTOS)
+        "mixed_precision": options.mixed_precision,
+    }
+    recipe, chunks = Recipe("features", key), batched(items, CHUNK_PHOTOS)
     work = ChunkedWork(run, [recipe], len(chunks), SUFFIX, workers)
 
     @cache
@@ -101,7 +102,7 @@ def _extract(
 
     # New captions or splits need `force`, which should not cost the features too.
     old = run.find("features")
-    intact = old is not None and old.manifest.recipe == recipe.key and not run.fault(old)
+    intact = old is not None and old.key == recipe.key and not run.fault(old)
     work.fill("Encoding photos", write, options.force and not intact)
     return work
 

@@ -6,7 +6,12 @@ from pathlib import Path
 from pragcli.core.records import Item, Trial
 from pragcli.core.sequences import batched
 from pragcli.datasets.colors import read_colors
-from pragcli.datasets.options import PrepColorsOptions, PrepTextOptions, PrepTunaOptions
+from pragcli.datasets.options import (
+    PrepColorsOptions,
+    PrepOptions,
+    PrepTextOptions,
+    PrepTunaOptions,
+)
 from pragcli.datasets.texts import read_text_files
 from pragcli.datasets.tuna import read_tuna
 from pragcli.items.kinds import COLORS, ENTITIES, FOLDS, TEXTS, ItemKind
@@ -30,18 +35,8 @@ def prep_colors(options: PrepColorsOptions) -> Facts:
     Example:
         >>> pragcli.prep_colors("filteredCorpus.csv", run="runs/colors")["trials"]
     """
-    key = {"preset": options.preset, "seed": options.seed}
     items, trials, how = read_colors(options.file, options.tune, options.seed)
-    return store_game(
-        Workspace(options.run),
-        "prep-colors",
-        COLORS,
-        items,
-        {"colors": trials},
-        how,
-        key,
-        options.force,
-    )
+    return store_game(options, COLORS, items, {"colors": trials}, how, options.preset)
 
 
 @command(PrepTunaOptions)
@@ -49,20 +44,14 @@ def prep_tuna(options: PrepTunaOptions) -> Facts:
     """Read TUNA's singular trials into a set for each domain, and draw the folds.
 
     Returns:
-        A summary with the number of `items` in each split, how the `split` was made, and the
-        number of `trials` in each split of each set.
+        What `prep_colors` returns.
 
     Example:
         >>> pragcli.prep_tuna("data/tuna", run="runs/tuna")["trials"]
     """
     items, sets = read_tuna(options.folder, options.seed)
-    how, key = (
-        f"{FOLDS} random folds with seed {options.seed}",
-        {"preset": "small", "seed": options.seed},
-    )
-    return store_game(
-        Workspace(options.run), "prep-tuna", ENTITIES, items, sets, how, key, options.force
-    )
+    how = f"{FOLDS} random folds with seed {options.seed}"
+    return store_game(options, ENTITIES, items, sets, how)
 
 
 @command(PrepTextOptions)
@@ -70,33 +59,24 @@ def prep_text(options: PrepTextOptions) -> Facts:
     """Read source texts. A file that has distractors gives a set of trials named after it.
 
     Returns:
-        A summary with the number of `items` in each split, how the `split` was made, and the
-        number of `trials` in each split of each set.
+        What `prep_colors` returns.
 
     Example:
         >>> pragcli.prep_text("sentences.csv", both_ways=True, run="runs/translate")
     """
     items, sets = read_text_files(options.files, options.split, options.both_ways, options.seed)
-    how = (
-        f"all {options.split}"
-        if options.split
-        else f"a split column, or else half val and half test, seed {options.seed}"
-    )
-    key = {"preset": "small", "seed": options.seed}
-    return store_game(
-        Workspace(options.run), "prep-text", TEXTS, items, sets, how, key, options.force
-    )
+    drawn = f"a split column, or else half val and half test, seed {options.seed}"
+    how = f"all {options.split}" if options.split else drawn
+    return store_game(options, TEXTS, items, sets, how)
 
 
 def store_game(
-    workspace: Workspace,
-    command: str,
+    options: PrepOptions,
     kind: ItemKind,
     items: Sequence[Item],
     sets: Mapping[str, Sequence[Trial]],
     how: str,
-    options: Facts,
-    force: bool,
+    preset: str = "small",
 ) -> Facts:
     """Store the items, their features and their sets of trials, and return their counts.
 
@@ -112,7 +92,9 @@ def store_game(
             write_chunk(folder / f"{number:06d}{SUFFIX}", [i.id for i in chunk], {name: dense})
         return {"encoder": kind.encoder_name, "shapes": FeatureCache(folder).shapes}
 
-    recipe = Recipe("features", command, {"items": records_fingerprint(items)})
-    features, facts = workspace.run.make(recipe, write, force), {"kind": kind.name, "split": how}
-    data = store_items(workspace.run, command, items, features, options, facts, force)
-    return data.facts | workspace.store_trials(command, sets, kind.references, force)
+    workspace, name, force = Workspace(options.run), options.command, options.force
+    recipe = Recipe("features", {"items": records_fingerprint(items)})
+    features = workspace.run.make(recipe, write, force)
+    key, facts = {"preset": preset, "seed": options.seed}, {"kind": kind.name, "split": how}
+    data = store_items(workspace.run, items, features, key, facts, force)
+    return data.facts | workspace.store_trials(name, sets, kind.references, force)

@@ -24,6 +24,7 @@ from pragcli.run.records import read_records, records_fingerprint, write_records
 
 ANSWERS = "answers.json"
 EACH_ALONE = "alone"  # the set that every run has: each item alone, with its captions
+OWN = "own"  # the set that a user's table of pairs gives
 
 
 @dataclass(frozen=True)
@@ -135,9 +136,11 @@ class Workspace:
         splits = [s for s in SPLITS if (self.split(s) if name == EACH_ALONE else (name, s) in sets)]
         split = split_named(split, "`split`") if split else splits[-1]
         if split not in splits:
-            mined = name != EACH_ALONE and "--split" in sets[name, splits[0]].manifest.command
-            hint = f" `pragcap mine-pairs --split {split}` makes pairs." * mined
-            raise UserError(f"'{name}' has no {split} split, only {', '.join(splits)}.{hint}")
+            message = f"'{name}' has no {split} split, only {', '.join(splits)}."
+            is_built = name not in (EACH_ALONE, OWN)
+            if is_built and sets[name, splits[0]].manifest.command == "mine-pairs":
+                message += f" `pragcap mine-pairs --split {split}` makes pairs."
+            raise UserError(message)
         if name == EACH_ALONE:
             alone = [
                 Trial(id=item.id, target=item.context, references=item.captions)
@@ -147,12 +150,12 @@ class Workspace:
         artifact = self.run.trusted(sets[name, split])
         return TrialSet(name, split, artifact, read_records(artifact.path / "trials.jsonl", Trial))
 
-    def trials_recipe(
-        self, command: str, name: str, split: str, options: Facts, needs: Sequence[Artifact] = ()
-    ) -> Recipe:
-        """Return the recipe of one split of a set of trials, which depends on the items."""
-        options = {"name": name, "split": split} | options
-        return Recipe(f"trials/{plain_name(name)}.{split}", command, options, [self.data, *needs])
+    def make_trials(
+        self, key: Facts, build: Callable[[Path], Facts], force: bool, *needs: Artifact
+    ) -> Artifact:
+        """Reuse or build one split of a set of trials. The key has its `name` and `split`."""
+        name = f"trials/{plain_name(key['name'])}.{key['split']}"
+        return self.run.make(Recipe(name, key, [self.data, *needs]), build, force)
 
     def store_trials(
         self, command: str, sets: Mapping[str, Sequence[Trial]], references: str, force: bool
@@ -161,11 +164,13 @@ class Workspace:
         counts, made = {}, []
         for name, trials in sets.items():
             for split, part in grouped(trials, lambda t: self.items[t.target.item].split).items():
-                recipe = self.trials_recipe(command, name, split, {"of": records_fingerprint(part)})
+                key = {"name": name, "split": split, "of": records_fingerprint(part)}
                 write = partial(write_trials, trials=part, references=references)
-                made.append(self.run.make(recipe, write, force))
+                made.append(self.make_trials(key, write, force))
                 counts[f"{name} {split}"] = len(part)
-        self.retire_trials(lambda old: old.manifest.command == command, made, force)
+        self.retire_trials(
+            lambda old: old.manifest.command == command and "of" in old.options, made, force
+        )
         return {"trials": counts}
 
     def retire_trials(
@@ -192,13 +197,7 @@ class Workspace:
 
 
 def store_items(
-    run: Run,
-    command: str,
-    items: Sequence[Item],
-    features: Artifact,
-    options: Facts,
-    facts: Facts,
-    force: bool,
+    run: Run, items: Sequence[Item], features: Artifact, key: Facts, facts: Facts, force: bool
 ) -> Artifact:
     """Store the items as the run's data, with their counts added to `facts`."""
 
@@ -211,8 +210,8 @@ def store_items(
             "classes": len({item.label for item in items if item.label}),
         }
 
-    options = {"captions or splits": records_fingerprint(items)} | options
-    return run.make(Recipe("data", command, options, [features]), write, force)
+    key = {"captions or splits": records_fingerprint(items)} | key
+    return run.make(Recipe("data", key, [features]), write, force)
 
 
 def write_trials(folder: Path, trials: Sequence[Trial], **facts: object) -> Facts:

@@ -1,4 +1,4 @@
-"""Says in which floating-point type pretrained models compute, and how a run records it."""
+"""Says in which floating-point type pretrained models compute."""
 
 from collections.abc import Iterable
 from copy import copy
@@ -8,7 +8,7 @@ import torch
 from pragcli.core.devices import dtype_name
 from pragcli.models.loading import ModelHandle, Models
 from pragcli.models.speakers.served.address import is_url
-from pragcli.run.directory import Artifact, Facts
+from pragcli.run.directory import Facts
 
 
 def in_dtype(models: Models, dtype: torch.dtype) -> Models:
@@ -18,18 +18,12 @@ def in_dtype(models: Models, dtype: torch.dtype) -> Models:
     return other
 
 
-def dtype_options(models: Models, handles: Iterable[ModelHandle] | None = None) -> Facts:
-    """Return what a recipe says of the type: nothing in float32, as in runs that had no choice.
-
-    With `handles`, it also says nothing unless one of them is a pretrained model that runs here.
-    """
-    matters = handles is None or any(
-        not (handle.plugin or is_url(handle.name)) and models.is_pretrained(handle.name)
-        for handle in handles
-    )
-    return {"dtype": dtype_name(models.dtype)} if matters and models.dtype != torch.float32 else {}
+def computing_dtype(models: Models, handles: Iterable[ModelHandle]) -> str:
+    """Return the type of the pretrained models that run here, or float32 if there are none."""
+    local = (each.name for each in handles if not (each.plugin or is_url(each.name)))
+    return dtype_name(models.dtype) if any(map(models.is_pretrained, local)) else "float32"
 
 
-def recorded_dtype(artifact: Artifact) -> torch.dtype:
-    """Return the type in which an artifact was computed."""
-    return getattr(torch, artifact.options.get("dtype", "float32"))
+def dtype_options(models: Models, handles: Iterable[ModelHandle]) -> Facts:
+    """Return what a description's fingerprint says of the type: nothing in float32."""
+    return {} if (dtype := computing_dtype(models, handles)) == "float32" else {"dtype": dtype}

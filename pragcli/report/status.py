@@ -1,5 +1,7 @@
 """Summarises a run from its manifests, and suggests the next command. It imports no torch."""
 
+import shlex
+
 from pragcli.captioning.choice import summarize
 from pragcli.decoding.methods import DEFAULT
 from pragcli.decoding.settings import describe_settings
@@ -25,21 +27,21 @@ def status(options: StatusOptions) -> Facts:
     Example:
         >>> pragcli.status(run="runs/birds")["next"]
     """
-    run_dir = Run(options.run)
-    artifacts = main_artifacts(run_dir)
-    faults = {artifact.name: run_dir.fault(artifact) for artifact in artifacts}
-    current, outdated = saved_results(run_dir)
+    run = Run(options.run)
+    artifacts = main_artifacts(run)
+    faults = {artifact.name: run.fault(artifact) for artifact in artifacts}
+    current, outdated = saved_results(run)
     for row in current.values():
-        trial_scores(run_dir, row)  # which names a damaged file
+        trial_scores(run, row)  # which names a damaged file
     return {
-        "run": str(run_dir.path),
+        "run": str(run.path),
         "artifacts": [
             {"name": a.name, "summary": summary(a), "fault": faults[a.name]} for a in artifacts
         ],
-        "unfinished": run_dir.unfinished(),
+        "unfinished": run.unfinished(),
         "results": current,
         "outdated_results": outdated,
-        "next": next_command(artifacts, faults, bool(current)),
+        "next": next_command(run, artifacts, faults, bool(current)),
     }
 
 
@@ -76,7 +78,9 @@ def summary(artifact: Artifact) -> str:
                 return f"{options['trials']} {options['split']}: no setting meets its limits"
             figures = best["metrics"]
             truth = [f"{name} {figures[name]['value']:.1f}" for name in _TRUTHS if name in figures]
-            chosen = describe_settings(best["settings"]) + f" ({', '.join(truth)})" * bool(truth)
+            chosen = describe_settings(best["settings"]) + (
+                f" ({', '.join(truth)})" if truth else ""
+            )
             return f"{options['trials']} {options['split']}: {chosen}"
         case "captions":
             return f"{options['trials']}: {describe_settings(options['settings'])}"
@@ -84,7 +88,7 @@ def summary(artifact: Artifact) -> str:
 
 
 def next_command(
-    artifacts: list[Artifact], faults: dict[str, str | None], has_results: bool
+    run: Run, artifacts: list[Artifact], faults: dict[str, str | None], has_results: bool
 ) -> str:
     """Return the command that remakes a faulty artifact, or else the pipeline's next step."""
 
@@ -93,7 +97,7 @@ def next_command(
 
     for artifact in artifacts:
         if faults[artifact.name] and not artifact.name.startswith(("sweeps/", "captions/")):
-            return f"pragcap {artifact.manifest.command} --force"
+            return run.remaking(artifact)
     if not usable("data"):
         return "pragcap prep-cub DIR (or another prep command)"
     facts = usable("data")[0].facts
@@ -119,7 +123,7 @@ def next_command(
         return f"pragcap decode{which}" + _flag("--method", kind.first_method)
     if not usable("sweeps"):
         return f"pragcap sweep-lambda --method {DEFAULT.name}{which}"
-    return f"pragcap decode {usable('sweeps')[-1].manifest.command.partition(' ')[2]}{which}"
+    return f"pragcap decode --method {shlex.quote(usable('sweeps')[-1].facts['method'])}{which}"
 
 
 def _flag(name: str, value: str | None) -> str:

@@ -1,7 +1,7 @@
 """Splits long work into numbered chunks, so that it can be resumed and sharded."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -55,11 +55,7 @@ class ChunkedWork:
             with self.run.draft(recipe):
                 return self.run.finish(recipe, merge(folder, chunks))
         finished = self.run.find(recipe.name)
-        if (
-            finished
-            and finished.manifest.recipe == recipe.key
-            and not (done and self.workers.size > 1)
-        ):
+        if finished and finished.key == recipe.key and not (done and self.workers.size > 1):
             return finished
         if self.workers.size == 1:
             raise UserError(f"Another command is making {recipe.name}. Wait for it to end.")
@@ -77,7 +73,5 @@ def merging(run: Run, workers: WorkerGroup) -> Iterator[None]:
     workers.wait()
     if not workers.is_main:
         raise ShardFinished
-    with ExitStack() as stack:
-        if workers.size > 1:
-            stack.enter_context(run.lock("merging"))
+    with run.lock("merging") if workers.size > 1 else nullcontext():
         yield

@@ -9,23 +9,25 @@ import shlex
 import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from filelock import BaseFileLock, FileLock, Timeout
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from pragcli.core.errors import UserError
 from pragcli.core.files import PARTIAL, file_fingerprint, fingerprint, read_json, write_json
 from pragcli.core.progress import log
 from pragcli.core.workers import ALONE, WorkerGroup
 from pragcli.options.config import CONFIG, keep_config
+from pragcli.options.resolving import running_with
+from pragcli.run.migration import upgraded
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 CAPTIONS = "captions.jsonl"
 _PACKAGES = ("pragcli", "torch", "timm", "transformers", "numpy", "scikit-learn")
@@ -42,21 +44,15 @@ def refuse_newer(path: Path, stored: Any) -> None:
         )
 
 
-def command_line(command: str, flags: Facts) -> str:
-    """Return the command with its flags, for messages that say how to remake an artifact."""
-    given = {k.replace("_", "-"): v for k, v in flags.items() if v is not None and v is not False}
-    parts = (f"--{k}" if v is True else f"--{k} {shlex.quote(str(v))}" for k, v in given.items())
-    return " ".join([command, *parts])
-
-
 class Manifest(BaseModel):
     """Records how an artifact was made and what it holds."""
 
     format: int
     command: str
+    arguments: list[str] | None = None  # the command's, if the artifact keeps no config
     options: dict[str, Any]
     needs: dict[str, str]  # the stamps of the artifacts that it was made from
-    recipe: str  # fingerprint of the options and needs
+    recipe: str  # the key that it was first made under
     stamp: str  # fingerprint of the recipe and of what came out
     facts: Facts
     sizes: dict[str, int]
@@ -80,6 +76,11 @@ class Artifact:
     def options(self) -> dict[str, Any]:
         return self.manifest.options
 
+    @property
+    def key(self) -> str:
+        """The fingerprint of the options and inputs, as in `Recipe`."""
+        return fingerprint([self.options, self.manifest.needs])
+
     def damage(self) -> str | None:
         """Return which file is not as it was written. Weights and features are checked by size."""
         for name, size in (sizes := self.manifest.sizes).items():
@@ -97,9 +98,8 @@ class Recipe:
     """Lists everything that decides an artifact's content. Outside files enter as fingerprints."""
 
     name: str
-    command: str
     options: dict[str, Any]
-    needs: Sequence[Artifact] = field(default=())
+    needs: Sequence[Artifact] = ()
 
     @property
     def stamps(self) -> dict[str, str]:
@@ -110,10 +110,6 @@ class Recipe:
     def key(self) -> str:
         """Return the fingerprint of the options and inputs."""
         return fingerprint([self.options, self.stamps])
-
-    def named_by_key(self) -> "Recipe":
-        """Return this recipe with its key in its name, so that variants can exist together."""
-        return Recipe(f"{self.name}-{self.key[:8]}", self.command, self.options, self.needs)
 
 
 class Run:
@@ -131,8 +127,9 @@ class Run:
             return None
         refuse_newer(path, stored := read_json(path))
         try:
-            return Artifact(name, path.parent, Manifest.model_validate(stored))
-        except ValidationError:
+            manifest = upgraded(name, Manifest.model_validate(stored).model_dump())
+            return Artifact(name, path.parent, Manifest(**manifest))
+        except (ValueError, LookupError):
             raise UserError(f"{path} is damaged. Delete its folder and make it again.") from None
 
     def all(self, kind: str) -> list[Artifact]:
@@ -145,6 +142,14 @@ class Run:
                     f"{folder / MANIFEST} is missing. Delete its folder and make it again."
                 )
         return sorted(filter(None, found), key=lambda artifact: artifact.manifest.finished_at)
+
+    def named_by_key(self, recipes: Sequence[Recipe]) -> list[Recipe]:
+        """Name each recipe after the artifact that has its key, or else after the key itself."""
+        stems = {recipe.name for recipe in recipes}
+        folders = (path.relative_to(self.path).as_posix() for path in self.path.glob("*/*-*/"))
+        variants = (self._readable(name) for name in folders if name.rpartition("-")[0] in stems)
+        names = {found.key: found.name for found in variants if found}
+        return [replace(r, name=names.get(r.key, f"{r.name}-{r.key[:8]}")) for r in recipes]
 
     def current(self, kind: str) -> list[Artifact]:
         """Return the up-to-date artifacts under one folder. A damaged one raises `UserError`."""
@@ -172,12 +177,19 @@ class Run:
     def trusted(self, artifact: Artifact) -> Artifact:
         """Return the artifact, or raise `UserError` if it is damaged or out of date."""
         if fault := self.fault(artifact):
+            others = "" if artifact.manifest.arguments is None else " and its other options"
             raise UserError(
-                f"{artifact.path} {fault}. "
-                f"Make it again with `pragcap {artifact.manifest.command} --force`, "
-                "and any other options that it had, or delete that folder."
+                f"{artifact.path} {fault}. Make it again with `{self.remaking(artifact)}`"
+                f"{others}, or delete that folder."
             )
         return artifact
+
+    def remaking(self, artifact: Artifact) -> str:
+        """Return the command line that makes an artifact again."""
+        command, arguments = artifact.manifest.command, artifact.manifest.arguments
+        if arguments is None:
+            arguments = ["--config", str(artifact.path / CONFIG)]
+        return shlex.join(["pragcap", command, *arguments, "--run", str(self.path), "--force"])
 
     def reusable(self, recipe: Recipe, force: bool) -> Artifact | None:
         """Return this recipe's finished artifact, or None if it must be built.
@@ -187,7 +199,7 @@ class Run:
         existing = None if force else self.find(recipe.name)
         if existing is None:
             return None
-        if existing.manifest.recipe != recipe.key:
+        if existing.key != recipe.key:
             old, new = existing.options | existing.manifest.needs, recipe.options | recipe.stamps
             changed = [k for k in old | new if fingerprint(old.get(k)) != fingerprint(new.get(k))]
             raise UserError(
@@ -224,13 +236,16 @@ class Run:
         for leftover in [*folder.glob(f"{PARTIAL}*"), folder / MANIFEST, folder / CONFIG]:
             leftover.unlink(missing_ok=True)
         files = sorted(folder.iterdir())
+        # The same files under the same key keep their stamp, so that they outdate nothing.
+        old = self._readable(recipe.name)
+        first_key = old.manifest.recipe if old and old.key == recipe.key else recipe.key
         manifest = Manifest(
             format=FORMAT,
-            command=recipe.command,
+            command=running.command if (running := running_with.get()) else "",
             options=recipe.options,
             needs=recipe.stamps,
-            recipe=recipe.key,
-            stamp=_stamp(recipe.key, files),
+            recipe=first_key,
+            stamp=_stamp(first_key, files),
             facts=facts,
             sizes={file.name: file.stat().st_size for file in files},
             versions=_versions(),
@@ -258,8 +273,8 @@ class Run:
 
     def touch(self, artifact: Artifact, **facts: Any) -> None:
         """Make an artifact the newest of its kind, and add facts about its use to its manifest."""
-        changes = {"finished_at": time.time(), "facts": artifact.facts | facts}
-        write_json(artifact.path / MANIFEST, artifact.manifest.model_dump() | changes)
+        stored = read_json(path := artifact.path / MANIFEST)
+        write_json(path, stored | {"finished_at": time.time(), "facts": stored["facts"] | facts})
 
     def remove(self, artifact: Artifact) -> None:
         """Delete an artifact. It is moved away first, so that a kill leaves nothing half there."""
@@ -269,6 +284,12 @@ class Run:
 
     def draft_path(self, recipe: Recipe) -> Path:
         return self.path / "unfinished" / f"{recipe.name.replace('/', '+')}@{recipe.key}"
+
+    def _readable(self, name: str) -> Artifact | None:
+        """Return an artifact unless its manifest is damaged, since `force` may be mending that."""
+        with suppress(UserError):
+            return self.find(name)
+        return None
 
 
 def _stamp(recipe_key: str, files: Sequence[Path]) -> str:

@@ -27,7 +27,8 @@ def append_to_journal(path: Path, row: dict[str, Any]) -> None:
             file.seek(-1, os.SEEK_END)
             if file.read(1) != b"\n":
                 file.truncate(len(whole := _complete_lines(path)))
-                file.write(b"\n" * whole.endswith(b"}"))
+                if whole.endswith(b"}"):
+                    file.write(b"\n")
         file.write(json_lines([row]).encode())
         file.flush()
         os.fsync(file.fileno())

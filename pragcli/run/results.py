@@ -63,15 +63,16 @@ def save_comparison(run: Run, comparison: Facts, rows: Iterable[str]) -> None:
     """Save a comparison of rows, in place of any with the same baseline."""
     with run.lock(RESULTS):
         saved = _read(run)
-        key = comparison["baseline"] + ", over seeds" * ("runs" in comparison)
+        key = comparison["baseline"] + (", over seeds" if "runs" in comparison else "")
         marked = comparison | {"scores": {row: fingerprint(saved[row]) for row in rows}}
         write_json(run.path / COMPARISONS, _read_comparisons(run) | {key: marked})
 
 
 def saved_comparisons(run: Run, rows: Mapping[str, Facts]) -> list[Facts]:
     """Return the saved comparisons whose rows are still as they were."""
-    marks = {row: fingerprint(scores) for row, scores in rows.items()}
-    return [c for c in _read_comparisons(run).values() if c["scores"].items() <= marks.items()]
+    fingerprints = {row: fingerprint(scores) for row, scores in rows.items()}
+    saved = _read_comparisons(run).values()
+    return [each for each in saved if each["scores"].items() <= fingerprints.items()]
 
 
 def saved_results(run: Run) -> tuple[dict[str, Facts], list[str]]:
@@ -99,7 +100,7 @@ def _read_comparisons(run: Run) -> dict[str, Facts]:
     if not isinstance(found, dict) or not all(
         isinstance(each, dict) and "scores" in each for each in found.values()
     ):
-        raise UserError(f"{path} is not the file that `compare` keeps. Rename it.")
+        raise UserError(f"{path} is not the file that `pragcap compare` keeps. Rename it.")
     return found
 
 

@@ -44,7 +44,7 @@ def sweep_lambda(options: SweepOptions) -> Swept:
     scorer = ReferenceScorer(workspace.kind.tokenizer)
     corpus = default_corpus(trials, workspace, trial_set, Corpus())
     judge = Judge(scorer, listener, trial_set.references, trial_set.issues, truth, corpus)
-    rule = choice_rule(trial_set, judge, options.choose_by, options.at_least, options.at_most)
+    rule = choice_rule(trial_set, judge, options)
     if trial_set.split != "val":
         log.info("This sweep is not on val, so `pragcap decode` will not take its settings.")
     elif len(trials) < len(trial_set.trials):
@@ -58,7 +58,7 @@ def sweep_lambda(options: SweepOptions) -> Swept:
     ]
     with merging(workspace.run, captioners[0].workers):
         sweeps = [
-            score_sweep(each, trial_set, work.finish(each.merge), judge, rule, options.force)
+            score_sweep(each, work.finish(each.merge), judge, rule, options.force)
             for each, work in zip(captioners, works, strict=True)
         ]
         return Swept(list(map(summarize, sweeps)), save_sweep_plots(workspace.run, sweeps[-1]))

@@ -1,4 +1,4 @@
-"""Decoding and scoring every combination of some settings' values."""
+"""Lists the settings that a sweep tries, and scores their captions."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -17,7 +17,9 @@ from pragcli.core.progress import log
 from pragcli.decoding.settings import Settings
 from pragcli.evaluation.judging import Judge
 from pragcli.items.workspace import TrialSet
+from pragcli.metrics.signature import join_signature, judging_parts, signature_parts
 from pragcli.run.directory import CAPTIONS, Artifact, Facts, Recipe
+from pragcli.sweeps.options import SweepOptions
 
 _NEEDED = {
     "chair_s": "`objects`",
@@ -43,12 +45,12 @@ class Swept:
 
 
 def settings_grid(defaults: Settings, given: Mapping[str, Sequence[Any]]) -> list[Settings]:
-    """Return every combination of the given values and of the method's usual sweeps."""
+    """Return every combination of the given values and of the method's default ones."""
     own = defaults.method.settings
-    usual = {name: parameter.sweep for name, parameter in own.items() if parameter.sweep}
+    default = {name: parameter.sweep for name, parameter in own.items() if parameter.sweep}
     axes = {
         name: sorted({own[name].checked(name, value) for value in values}, key=_numbers_first)
-        for name, values in {**usual, **given}.items()
+        for name, values in {**default, **given}.items()
         if name in own
     }
     grid = []
@@ -63,38 +65,37 @@ def _numbers_first(value: Any) -> tuple[bool, Any]:
     return isinstance(value, str), value
 
 
-def choice_rule(
-    trial_set: TrialSet,
-    judge: Judge,
-    by: str | None,
-    at_least: Mapping[str, float],
-    at_most: Mapping[str, float],
-) -> Facts:
+def choice_rule(trial_set: TrialSet, judge: Judge, options: SweepOptions) -> Facts:
     """Return the metric by which a sweep chooses, and the conditions that a point must meet."""
     referenced, truth = all(trial.references for trial in trial_set.trials), judge.truth
-    measured = ["issue_f1"] * bool(judge.issues) + ["accuracy"] * bool(judge.listener)
     overlaps = ["dice"] if trial_set.references == "attributes" else ["cider_d", "bleu4", "rouge_l"]
-    overlaps = [
-        name for name in overlaps if name != "cider_d" or judge.gives_cider(trial_set.trials)
-    ]
-    measured += overlaps * referenced + ["log_prob", "words", "truncated"]
-    measured += ["chair_s", "chair_i"] * bool(truth.objects) + ["support"] * bool(truth.verifier)
+    if "cider_d" in overlaps and not judge.gives_cider(trial_set.trials):
+        overlaps.remove("cider_d")
+    named = [options.choose_by or "", *options.at_least, *options.at_most]
     # Finding out loads the model, which a finished sweep does not otherwise need.
-    if any("clip" in name.lower() for name in (by or "", *at_least, *at_most)) and truth.has_clip:
-        measured += ["clip_score"] + ["ref_clip_score"] * referenced
+    has_clip = any("clip" in name.lower() for name in named) and truth.has_clip
+    is_measured = {
+        ("issue_f1",): judge.issues,
+        ("accuracy",): judge.listener,
+        tuple(overlaps): referenced,
+        ("log_prob", "words", "truncated"): True,
+        ("chair_s", "chair_i"): truth.objects,
+        ("support",): truth.verifier,
+        ("clip_score",): has_clip,
+        ("ref_clip_score",): has_clip and referenced,
+    }
+    measured = [name for names in is_measured if is_measured[names] for name in names]
     # Ordinary captions reward the literal speaker, so only justifications choose by CIDEr-D.
-    usual = overlaps[0] if trial_set.references in ("proxy", "given") else measured[0]
-    floors, ceilings = (
-        _limits("`at_least`", at_least, measured),
-        _limits("`at_most`", at_most, measured),
-    )
+    default = overlaps[0] if trial_set.references in ("proxy", "given") else measured[0]
+    floors = _limits("`at_least`", options.at_least, measured)
+    ceilings = _limits("`at_most`", options.at_most, measured)
     if crossed := [name for name in floors if floors[name] > ceilings.get(name, math.inf)]:
         raise UserError(f"`at_least` is above `at_most` for {crossed[0]}.")
-    rule: Facts = {"choose_by": one_of("`choose_by`", by or usual, measured), "at_least": floors}
-    rule |= {"at_most": ceilings} if ceilings else {}
-    if not by and usual == "accuracy" and (not referenced or truth.identity):
-        rule["near"] = {name: m for name, m in NEAR.items() if name not in {*floors, *ceilings}}
-    return rule
+    near = {}
+    if not options.choose_by and default == "accuracy" and (not referenced or truth.identity):
+        near = {name: margin for name, margin in NEAR.items() if name not in floors | ceilings}
+    by = one_of("`choose_by`", options.choose_by or default, measured)
+    return {"choose_by": by, "at_least": floors, "at_most": ceilings, "near": near}
 
 
 def _limits(option: str, given: Mapping[str, float], measured: Sequence[str]) -> dict[str, float]:
@@ -107,18 +108,13 @@ def _limits(option: str, given: Mapping[str, float], measured: Sequence[str]) ->
 
 
 def score_sweep(
-    captioner: RunCaptioner,
-    trial_set: TrialSet,
-    captions: Sequence[Artifact],
-    judge: Judge,
-    rule: Facts,
-    force: bool,
+    captioner: RunCaptioner, captions: Sequence[Artifact], judge: Judge, rule: Facts, force: bool
 ) -> Artifact:
     """Score the captions of every setting, and keep the scores in the run."""
-    run = captioner.models.workspace.run
+    run, trial_set, method = captioner.models.workspace.run, captioner.trial_set, captioner.method
     trials = trial_set.sample(captions[0].options["count"])
     clusters = captioner.models.workspace.clusters(trials)
-    named = {rule["choose_by"], *rule["at_least"], *rule.get("at_most", ())}
+    named = {rule["choose_by"], *rule["at_least"], *rule["at_most"]}
 
     def point(artifact: Artifact) -> Point:
         results = read_results(artifact.path / CAPTIONS)
@@ -140,25 +136,27 @@ def score_sweep(
         if clusters.warning:
             log.warning("%s", clusters.warning)
         notes = {"cider-weights": judge.corpus.name} if judge.corpus.name else {}
-        # These stay out of the options, so that the sweeps of earlier versions keep their names.
-        return {"signature": notes | {"unit": clusters.unit}}
+        signature = signature_parts(judge.signature) | notes | {"unit": clusters.unit}
+        return {"signature": join_signature(signature), "method": method.reference or method.name}
 
-    options = {name: value for name, value in captions[0].options.items() if name != "settings"}
-    options |= {"signature": judge.signature, "judge": judge.listener and judge.listener.identity}
-    options |= rule | ({"truth": truth} if (truth := judge.truth.identity) else {})
-    method = options["method"]
+    key = {name: value for name, value in captions[0].options.items() if name != "settings"}
+    key |= rule | {
+        "signature": join_signature(judging_parts(judge.signature)),
+        "judge": judge.listener and judge.listener.identity,
+        "truth": judge.truth.identity,
+    }
     needs = [*captions, *(judge.listener.artifacts if judge.listener else ())]
-    recipe = Recipe(f"sweeps/{method}", f"sweep-lambda {captioner.method_option}", options, needs)
-    sweep = run.make(recipe.named_by_key(), build, force)
+    [recipe] = run.named_by_key([Recipe(f"sweeps/{method.name}", key, needs)])
+    sweep = run.make(recipe, build, force)
     run.touch(sweep, behaviour=captioner.behaviour)
     summary = summarize(sweep)
-    if "near" in rule and not NEAR.keys() & summary["closest"]["metrics"].keys():
+    if rule["near"] and not NEAR.keys() & summary["closest"]["metrics"].keys():
         log.warning("Neither fluency nor truth is measured; add `clip_model` or `verifier`.")
     if summary["best"] is None:
-        missed = " and ".join(f"`at_{end}`" for end in ("least", "most") if rule.get(f"at_{end}"))
+        missed = " and ".join(f"`at_{end}`" for end in ("least", "most") if rule[f"at_{end}"])
         log.warning(
             "No setting of %s reaches %s, so none is chosen. "
             "`pragcap decode --sweep %s` takes the closest.",
-            *(method, missed, trial_set.name),
+            *(method.name, missed, trial_set.name),
         )
     return sweep

@@ -115,7 +115,7 @@ def plan_training(models: Models, options: TrainOptions) -> TrainingPlan:
     items, half = _train_items(workspace, trials if spec.cross_validated else None), options.half
     if start and start.artifact:
         config = load_checkpoint(start.artifact.path / BEST)[0]
-        half = half or start.artifact.options.get("half")
+        half = half or start.artifact.options["half"]
     else:
         config = _new_config(workspace, spec, preset, items, options)
     if options.finetune_encoder:
@@ -181,7 +181,8 @@ def _starting_speaker(
             found
             for found, artifact in models.seeing_speakers().items()
             if options.model in (None, artifact.options["model"])
-            and not {"objective", "start_from"} & artifact.options.keys()
+            and not OBJECTIVES[artifact.options["objective"]].pragmatic
+            and artifact.options["start_from"] is None
         ]
         if len(plain) > 1:
             raise UserError(f"Choose the speaker to fine-tune: `start_from` {'|'.join(plain)}.")

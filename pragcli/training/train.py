@@ -12,7 +12,7 @@ from pragcli.core.workers import ShardFinished, WorkerGroup
 from pragcli.items.workspace import Workspace
 from pragcli.models.loading import Models
 from pragcli.options.resolving import command
-from pragcli.run.directory import Facts, Recipe, command_line
+from pragcli.run.directory import Facts, Recipe
 from pragcli.training.loop import fit
 from pragcli.training.options import TrainOptions
 from pragcli.training.plan import TrainingPlan, plan_training
@@ -38,18 +38,10 @@ def train(options: TrainOptions) -> Facts:
     """
     workers = WorkerGroup.join()
     plan = plan_training(Models(Workspace(options.run), options.device), options)
-    return train_or_reuse(plan, workers, options.force)
-
-
-def train_or_reuse(plan: TrainingPlan, workers: WorkerGroup, force: bool) -> Facts:
-    """Return the planned model's name and facts, training it unless the run already has it.
-
-    Only the main worker returns. The others raise `ShardFinished` when their part is done.
-    """
     run, recipe, build = plan.workspace.run, _recipe(plan), partial(_train, plan, workers)
     if workers.is_main:
-        return {"name": plan.name} | run.make(recipe, build, force).facts
-    if not run.reusable(recipe, force):
+        return {"name": plan.name} | run.make(recipe, build, options.force).facts
+    if not run.reusable(recipe, options.force):
         build(run.draft_path(recipe))
     raise ShardFinished
 
@@ -78,48 +70,17 @@ def _train(plan: TrainingPlan, workers: WorkerGroup, folder: Path) -> Facts:
 
 
 def _recipe(plan: TrainingPlan) -> Recipe:
-    sources = (part.artifact for part in (plan.start, plan.reward, plan.trials) if part)
-    return Recipe(
-        f"models/{plan.name}",
-        _command(plan),
-        _stored_options(plan) | asdict(plan.schedule),
-        [plan.workspace.data, *filter(None, sources)],
-    )
-
-
-def _stored_options(plan: TrainingPlan) -> Facts:
-    """Return the options that decide the model, by which a run knows whether to reuse it."""
-    options, config, objective = plan.options, plan.config, plan.objective
-    temperature = float(options.temperature)
-    # These are left out at their defaults, so that adding an option outdates no stored model.
-    optional = {
-        "finetune_encoder": options.finetune_encoder,
+    as_given = {"preset", "limit", "max_length", "lam", "temperature"}
+    as_given |= {"finetune_encoder", "mixed_precision"}
+    key = plan.options.model_dump(include=as_given) | {
+        "model": plan.config.model,
+        "class": bool(plan.config.classes),
+        "char": plan.config.unit == "char",
+        "sizes": plan.spec.sizes_for(plan.preset, plan.config.unit),
         "half": plan.half,
-        "max_length": options.max_length,
-        "mixed_precision": options.mixed_precision,
-        "char": config.unit == "char",
-        "objective": objective.pragmatic and [objective.name, float(plan.lam)],
-        "temperature": objective.contrastive and temperature != 1 and temperature,
+        "objective": plan.objective.name,
         "start_from": plan.start and plan.start.name,
     }
-    return {
-        "model": config.model,
-        "class": bool(config.classes),
-        "preset": plan.preset,
-        "limit": options.limit,
-        "sizes": plan.spec.sizes_for(plan.preset, config.unit),
-    } | {option: value for option, value in optional.items() if value}
-
-
-def _command(plan: TrainingPlan) -> str:
-    """Return the command line that trains the same model again."""
-    given = {
-        k: v
-        for k, v in plan.options
-        if plan.options.is_given(k) and k not in ("run", "device", "force")
-    }
-    given["lambda"], given["no_class"] = given.pop("lam", None), not given.pop("use_class", True)
-    start = plan.start and plan.start.name
-    return command_line(
-        "train", {"model": plan.config.model} | given | {"name": plan.name, "start_from": start}
-    )
+    sources = (part.artifact for part in (plan.start, plan.reward, plan.trials) if part)
+    needs = [plan.workspace.data, *filter(None, sources)]
+    return Recipe(f"models/{plan.name}", key | asdict(plan.schedule), needs)

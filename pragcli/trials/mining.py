@@ -1,21 +1,18 @@
 """Finds distractors for photos or texts, and stores the trials that they make."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from pragcli.captioning.run_captioner import RunCaptioner
 from pragcli.core import limits
-from pragcli.core.devices import chosen_dtype
 from pragcli.core.errors import UserError
 from pragcli.core.files import read_jsonl
 from pragcli.core.progress import log, progress
 from pragcli.core.records import Context, Item, Trial
 from pragcli.core.sequences import shuffled
 from pragcli.decoding.methods import literal
-from pragcli.items.workspace import EACH_ALONE, TrialSet, Workspace, write_trials
-from pragcli.models.dtypes import in_dtype, recorded_dtype
+from pragcli.items.workspace import EACH_ALONE, OWN, Workspace, write_trials
 from pragcli.models.loading import Models
 from pragcli.models.options import ModelOptions
 from pragcli.options.resolving import command
@@ -54,7 +51,7 @@ def mine_pairs(options: MinePairsOptions) -> list[Facts]:
     workspace, cluster, neighbour = Workspace(options.run), options.cluster, options.neighbour
     if options.table:
         return store_own_trials(workspace, options.table, options.force)
-    miner = PairMiner.for_split(workspace, options)
+    miner = PairMiner(workspace, options)
     if cluster and options.same_object:
         return [miner.write(f"same-object-{cluster}", lambda: miner.object_clusters(cluster))]
     if cluster:
@@ -63,7 +60,7 @@ def mine_pairs(options: MinePairsOptions) -> list[Facts]:
         return [miner.write("random", miner.random_pairs)]
     if neighbour:
         return [miner.write(f"neighbour-{neighbour}", lambda: miner.near_pairs(neighbour))]
-    return miner.write_easy_and_hard(options.part(ModelOptions))
+    return miner.write_easy_and_hard()
 
 
 def store_own_trials(workspace: Workspace, table: Path, force: bool) -> list[Facts]:
@@ -72,51 +69,35 @@ def store_own_trials(workspace: Workspace, table: Path, force: bool) -> list[Fac
         pairs.photo_trial(target, others, "+".join(other.id for other in others))
         for target, *others in read_pairings(table, list(workspace.items.values()))
     ]
-    counts = workspace.store_trials("mine-pairs --table FILE", {"own": trials}, "captions", force)
-    return [
-        {"name": "own", "split": n.split()[-1], "trials": c} for n, c in counts["trials"].items()
-    ]
+    counts = workspace.store_trials(MinePairsOptions.command, {OWN: trials}, "captions", force)
+    return [{"name": OWN, "split": n.split()[-1], "trials": c} for n, c in counts["trials"].items()]
 
 
-@dataclass(frozen=True)
 class PairMiner:
     """Finds pairs and clusters among the items of one split."""
 
-    workspace: Workspace
-    models: Models
-    photos: TrialSet  # each item of the split alone
-    stored: Sequence[str]  # the items, in the order that reads fastest
-    ids: Sequence[str]  # the same in random order
-    size: int
-    seed: int
-    force: bool
-
-    @classmethod
-    def for_split(cls, workspace: Workspace, options: MinePairsOptions) -> "PairMiner":
-        """Return a miner over the items of one split."""
-        models = Models.of(options, workspace, force=options.force)
-        photos = workspace.trial_set(EACH_ALONE, options.split)
+    def __init__(self, workspace: Workspace, options: MinePairsOptions) -> None:
+        self.workspace, self.options = workspace, options
+        self.models = Models.of(options, workspace, force=options.force)
+        self.photos = workspace.trial_set(EACH_ALONE, options.split)
         if workspace.kind.content is None:
             raise UserError(
                 f"The {workspace.kind.name} come with their distractors; there is nothing to mine."
             )
-        items = workspace.split(photos.split)
+        items = workspace.split(self.photos.split)
         # Where only some items came with distractors, the others are the ones that need them.
-        stored = [item.id for item in items if not item.among] or [item.id for item in items]
-        ids = shuffled(stored, options.seed)
-        return cls(
-            workspace, models, photos, stored, ids, options.size, options.seed, options.force
-        )
+        self.stored = [item.id for item in items if not item.among] or [item.id for item in items]
+        self.ids = shuffled(self.stored, options.seed)  # the stored order reads faster
+        self.size = options.size
 
-    def write_easy_and_hard(self, model_options: ModelOptions) -> list[Facts]:
+    def write_easy_and_hard(self) -> list[Facts]:
         """Write the easy pairs, and the hard pairs too if there is a speaker to caption them."""
-        models, photos = self.models, self.photos
-        captioner = None
+        models, options, captioner = self.models, self.options, None
         # Under `auto`, pairs that are already mined stay as they are on any device.
-        if chosen_dtype(model_options.dtype) is None and (earlier := self._captions_of_hard()):
-            models = in_dtype(models, recorded_dtype(earlier))
-        if model_options.speaker or models.seeing_speakers():
-            captioner = RunCaptioner(models, photos, literal, model_options)
+        if options.dtype == "auto" and not options.force and (old := self._captions_of_hard()):
+            models = Models.of(options.replace(dtype=old.options["dtype"]), self.workspace)
+        if options.speaker or models.seeing_speakers():
+            captioner = RunCaptioner(models, self.photos, literal, options.part(ModelOptions))
         written = [self.write("easy", lambda: self.near_pairs(1))]
         if captioner is None:
             log.warning(
@@ -124,12 +105,14 @@ class PairMiner:
                 "`speaker` with a Hugging Face id, and then this command again."
             )
             return written
-        [captions] = captioner.caption(
-            [captioner.defaults], None, self.force and captioner.is_served
+        # Forcing the pairs should not cost sound captions that would come out the same.
+        anew = options.force and (
+            captioner.is_served or any(each.damage() for each in self.workspace.run.all("captions"))
         )
-        return [*written, self.write("hard", lambda: self.hard_pairs(captions), [captions])]
+        [captions] = captioner.caption([captioner.defaults], None, anew)
+        return [*written, self.write("hard", lambda: self.hard_pairs(captions), captions)]
 
-    def write(self, name: str, mine: Callable[[], Mined], needs: Sequence[Artifact] = ()) -> Facts:
+    def write(self, name: str, mine: Callable[[], Mined], *needs: Artifact) -> Facts:
         """Store the trials that `mine` returns as a set, unless it is there already."""
 
         def build(folder: Path) -> Facts:
@@ -142,11 +125,9 @@ class PairMiner:
                 log.info("%s: the split gives only %d of the %d asked for.", name, found, self.size)
             return write_trials(folder, trials, **facts)
 
-        options = {"size": self.size, "seed": self.seed}
-        command = f"mine-pairs --split {self.photos.split}"
-        recipe = self.workspace.trials_recipe(command, name, self.photos.split, options, needs)
-        made = self.workspace.run.make(recipe, build, self.force)
-        return {"name": name, "split": self.photos.split} | made.facts
+        where = {"name": name, "split": self.photos.split}
+        key = where | self.options.model_dump(include={"size", "seed"})
+        return where | self.workspace.make_trials(key, build, self.options.force, *needs).facts
 
     def near_pairs(self, rank: int) -> Mined:
         """Pair items with their `rank`-th nearest neighbour."""
@@ -188,14 +169,14 @@ class PairMiner:
         items = [self.workspace.items[id_] for id_ in different]
         if not any(item.captions for item in items):
             raise UserError("`same_object` needs photos with captions, in English.")
-        trials = shared_object_trials(items, count, self.size, self.seed)
+        trials = shared_object_trials(items, count, self.size, self.options.seed)
         return trials, {"clusters": len(trials) // count}
 
     def _captions_of_hard(self) -> Artifact | None:
         """Return the captions from which the stored hard pairs were mined, if those are kept."""
         run = self.workspace.run
-        name = self.workspace.trials_recipe("mine-pairs", "hard", self.photos.split, {}).name
-        needs = hard.manifest.needs if not self.force and (hard := run.find(name)) else {}
+        hard = run.find(f"trials/hard.{self.photos.split}")
+        needs = hard.manifest.needs if hard else {}
         return next((run.find(need) for need in needs if need.startswith("captions/")), None)
 
     @cached_property

@@ -193,7 +193,7 @@ def test_a_fault_names_the_users_function_and_line(trained, body, message):
         ("--method absent.module:f", "there is no module absent.module"),
         ("--method mine.py:mine --set weight", "--set takes NAME=VALUE"),
         ("--method mine.py:mine --set height=1", "no setting called 'height'"),
-        ("--method mine.py:mine --set weight=1,2", "Only `sweep-lambda` takes a list"),
+        ("--method mine.py:mine --set weight=1,2", "Only `pragcap sweep-lambda` takes a list"),
         ("--method mine.py:mine --set lambda=2", "--lambda must be between 0 and 1"),
         ("--method mine.py:mine --set lam=0 --lambda 1", "given twice"),
         ("--speaker mine.py:mine", "is a method, not"),

@@ -123,21 +123,19 @@ def test_distances_are_float32_under_autocast():
     assert found == neighbours()
 
 
-def test_auto_reuses_float32_captions_and_a_named_type_does_not(photo_run, tiny, processor_has):
+def test_captions_are_reused_only_in_their_own_type(photo_run, tiny, processor_has):
     decode = ("decode", "--method", "literal", "--limit", 2, "--max-length", 3)
     decode += ("--speaker", tiny / "llava")
     processor_has("avx512_bf16")
     photo_run(*decode, "--dtype", "float32")
-    assert "reusing 1" in photo_run(*decode).stderr
-    assert stored_types(photo_run, "captions") == [None]
-    assert "reusing" not in photo_run(*decode, "--dtype", "bfloat16").stderr
-    photo_run(*decode)
-    assert stored_types(photo_run, "captions") == [None, "bfloat16"]
+    assert "reusing" not in photo_run(*decode).stderr
+    assert "reusing 1" in photo_run(*decode, "--dtype", "bfloat16").stderr
+    assert stored_types(photo_run, "captions") == ["float32", "bfloat16"]
 
 
-def test_a_trained_speakers_captions_have_no_type(photo_run):
+def test_a_trained_speakers_captions_are_float32(photo_run):
     photo_run("decode", "--method", "literal", "--limit", 2, "--dtype", "bfloat16")
-    assert stored_types(photo_run, "captions") == [None]
+    assert stored_types(photo_run, "captions") == ["float32"]
 
 
 @pytest.mark.parametrize("first", [[], ["avx512_bf16"]], ids=["float32", "bfloat16"])
@@ -151,7 +149,7 @@ def test_trials_made_by_a_speaker_survive_another_processor(photo_run, tiny, pro
             photo_run(*command, *speaker)
         made.append([a.manifest for k in ("captions", "trials") for a in Run(photo_run.run).all(k)])
     assert made[0] == made[1]
-    expected = "bfloat16" if first else None
+    expected = "bfloat16" if first else "float32"
     assert stored_types(photo_run, "captions") == [expected]
     assert stored_types(photo_run, "trials")[-1] == expected
 

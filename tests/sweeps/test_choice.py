@@ -26,11 +26,14 @@ def chosen(sem=0, **rule):
         }
         for name, values in POINTS.items()
     ]
-    return best_point(points, {"choose_by": "accuracy", "at_least": {}} | rule)["name"]
+    return best_point(
+        points, {"choose_by": "accuracy", "at_least": {}, "at_most": {}, "near": {}} | rule
+    )["name"]
 
 
 def test_rules_on_a_table_worked_by_hand():
     assert chosen() == "garbled"
+    assert chosen(choose_by="log_prob", at_least={"accuracy": 100}) == "babbling"
     assert chosen(near=NEAR) == "careful"
     assert chosen(near=NEAR, sem=7) == "inventive"
     assert chosen(near={"log_prob": 0.5}) == "inventive"

@@ -117,12 +117,10 @@ def test_describe_sets_photos_against_other_answers(pragcap, tiny, bird_photos, 
 
 
 @pytest.mark.parametrize("method", ["bounded-is", "rsa", "rs"])
-def test_describe_takes_each_method(photo_run, tiny, bird_photos, method):
-    for speaker in ("show-tell", tiny / "llava"):
-        [line] = photo_run.lines(
-            "describe", *bird_photos[:3], "--method", method, "--speaker", speaker
-        )
-        assert line["caption"]
+def test_describe_takes_each_method_with_a_trained_speaker(photo_run, bird_photos, method):
+    options = ("--method", method, "--speaker", "show-tell")
+    [line] = photo_run.lines("describe", *bird_photos[:3], *options)
+    assert line["caption"]
 
 
 def test_character_speakers_on_halves_judge_each_other(photo_run, monkeypatch, tmp_path):
