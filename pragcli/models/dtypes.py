@@ -1,21 +1,11 @@
 """Says in which floating-point type pretrained models compute."""
 
 from collections.abc import Iterable
-from copy import copy
-
-import torch
 
 from pragcli.core.devices import dtype_name
 from pragcli.models.loading import ModelHandle, Models
 from pragcli.models.speakers.served.address import is_url
 from pragcli.run.directory import Facts
-
-
-def in_dtype(models: Models, dtype: torch.dtype) -> Models:
-    """Return a loader like `models` whose pretrained models compute in another type."""
-    other = copy(models)
-    other.dtype = dtype
-    return other
 
 
 def computing_dtype(models: Models, handles: Iterable[ModelHandle]) -> str:
