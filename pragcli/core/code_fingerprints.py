@@ -1,4 +1,4 @@
-"""Fingerprints of a user's code, by which an edit is never served stale results."""
+"""Fingerprints a user's code, so that an edit is never served stale results."""
 
 import ast
 import hashlib

@@ -82,9 +82,8 @@ def _cpu_has(*flags: str) -> bool:
 @cache
 def _warn_of_emulation(dtype: torch.dtype, device: torch.device) -> None:
     log.warning(
-        "The device %s only emulates %s, which saves memory but can be several times slower "
-        "than `dtype` auto.",
-        *(device, dtype_name(dtype)),
+        f"The device {device} only emulates {dtype_name(dtype)}, which saves memory but can be "
+        "several times slower than `dtype` auto."
     )
 
 
@@ -109,14 +108,14 @@ def reading_threads(device: torch.device) -> int:
     return max(1, (cores or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
 
 
-def retry_on_oom(work: Callable[[int], T], chosen: int | None, usual: int) -> T:
-    """Call `work` with the batch size `chosen`, or else halve `usual` until it fits the GPU."""
-    while chosen is None and usual > 1:
+def retry_on_oom(work: Callable[[int], T], chosen: int | None, default: int) -> T:
+    """Call `work` with the batch size `chosen`, or else halve `default` until it fits the GPU."""
+    while chosen is None and default > 1:
         try:
-            return work(usual)
+            return work(default)
         except RuntimeError as error:
             if not is_out_of_memory(error):
                 raise
-            usual //= 2
-            log.info("The GPU's memory is full; trying batches of %d.", usual)
+            default //= 2
+            log.info("The GPU's memory is full; trying batches of %d.", default)
     return work(chosen or 1)

@@ -165,17 +165,15 @@ def export(path: Path, text: str, force: bool) -> None:
 
     Even then a copy is kept, unless the file is just as pragcap exported it.
     """
-    content, mark = text.encode(), notes_folder(path) / "exported"
+    content, last_export = text.encode(), notes_folder(path) / "exported"
     present = path.read_bytes() if path.is_file() else None
     refuse_to_replace(path, force or present in (b"", content))
-    is_ours = (
-        present and mark.is_file() and mark.read_text("latin-1") == content_fingerprint(present)
-    )
-    if present and present != content and not is_ours:
+    exported = last_export.read_text("latin-1") if last_export.is_file() else None
+    if present and present != content and content_fingerprint(present) != exported:
         keep_copy(path, present)
     write_bytes(path, content)
-    with suppress(OSError):  # without the mark, a needless copy is kept
-        write_text(mark, content_fingerprint(content))
+    with suppress(OSError):  # without its fingerprint, a needless copy is kept
+        write_text(last_export, content_fingerprint(content))
 
 
 def content_fingerprint(content: bytes) -> str:

@@ -1,4 +1,4 @@
-"""Loading a user's own code by its reference, and naming the line at which it goes wrong.
+"""Loads a user's own code by its reference, and names the line at which it goes wrong.
 
 A reference is `FILE.py:NAME` or `package.module:NAME`. Only options that the user typed may be
 passed to `load_plugin`: a name that a run directory holds must never be.

@@ -1,6 +1,6 @@
-"""A context with its content, as a user's own speaker or listener is given it."""
+"""Defines a context with its content, as a user's own speaker or listener is given it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from pragcli.core.records import Box
 from pragcli.photos.opening import open_photo
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Content:
     """One photo, region, text, colour or entity. The fields that don't apply to it are empty.
 
@@ -33,21 +33,15 @@ class Content:
 
     id: str
     label: str | None = None
-    path: Path | None = None
-    box: Box | None = None
-    text: str | None = None
-    color: tuple[float, float, float] | None = None
-    attributes: tuple[str, ...] = ()
-    value: Any = None
+    path: Path | None = field(default=None, compare=False)
+    box: Box | None = field(default=None, compare=False)
+    text: str | None = field(default=None, compare=False)
+    color: tuple[float, float, float] | None = field(default=None, compare=False)
+    attributes: tuple[str, ...] = field(default=(), compare=False)
+    value: Any = field(default=None, compare=False)
 
     def image(self) -> Image.Image:
         """Return the photo upright and in RGB, cut to its box if it has one."""
         if self.path is None:
             raise UserError(f"The item {self.id} is not a photo.")
         return open_photo(self.path, self.box)
-
-    def __hash__(self) -> int:
-        return hash((self.id, self.label))
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Content) and (self.id, self.label) == (other.id, other.label)

@@ -1,4 +1,4 @@
-"""Compute the features of items that are not photos: colours, sets of attributes, and texts."""
+"""Computes the features of items that are not photos: colours, sets of attributes, and texts."""
 
 from collections.abc import Sequence
 

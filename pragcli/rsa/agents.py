@@ -32,32 +32,25 @@ def exact_rsa(options: RsaOptions) -> dict[str, Any]:
             f"The agents' tables would have more than {limits.RSA_CELLS:,} cells. Lower `depth`, "
             "or use a smaller lexicon."
         )
-    game, truth, weights = lexicon_game(
-        read, options.prior, options.costs, options.alpha, options.lexicon_prior
-    )
-    agents = exact.recurse(game, truth, weights, options.depth, options.start == "speaker")
-    if options.issue:
+    game, truth, weights = lexicon_game(read, options)
+    depth, speaker_first = options.depth, options.start == "speaker"
+    agents = exact.recurse(game, truth, weights, depth, speaker_first)
+    if options.issue:  # the issue-sensitive counterpart of the deepest speaker
+        listener = agents[f"L{depth if speaker_first else depth - 1}"]
+        base = game.speaker(truth[0]) if options.base_term else None
+        name = f"S{depth}^C+H" if options.beta else f"S{depth}^C"
         cells = issue_cells(first, options.issue)
-        agents |= exact.issue_agent(
-            game,
-            agents,
-            truth[0],
-            cells,
-            depth=options.depth,
-            speaker_first=options.start == "speaker",
-            beta=options.beta,
-            base_term=options.base_term,
-        )
+        agents[name] = game.issue_speaker(listener, cells, options.beta, base)
     if not all(np.isfinite(np.exp(table)).all() for table in agents.values()):
         raise UserError("The numbers overflow. Lower `alpha` or `depth`.")
     names = lexicon_names(read)
     return {
-        name: labelled(name, np.exp(table), first.messages, first.states, names)
+        name: _labelled(name, np.exp(table), first.messages, first.states, names)
         for name, table in agents.items()
     }
 
 
-def labelled(
+def _labelled(
     agent: str, table: np.ndarray, messages: list[str], states: list[str], names: list[str]
 ) -> Any:
     """Return a listener's table by message and then state, or a speaker's the other way round.

@@ -94,20 +94,3 @@ def recurse(
         if (above := level + speaker_first) <= depth:
             agents[f"L{above}"] = listener = game.listener(speaker)
     return agents
-
-
-def issue_agent(
-    game: Game,
-    agents: dict[str, Table],
-    lexicon: Table,
-    cells: np.ndarray,
-    *,
-    depth: int,
-    speaker_first: bool,
-    beta: float,
-    base_term: bool,
-) -> dict[str, Table]:
-    """Return, under its name, the issue-sensitive counterpart of the deepest speaker."""
-    listener = agents[f"L{depth if speaker_first else depth - 1}"]
-    base = game.speaker(lexicon) if base_term else None
-    return {f"S{depth}^C" + ("+H" if beta else ""): game.issue_speaker(listener, cells, beta, base)}

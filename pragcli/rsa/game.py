@@ -10,14 +10,11 @@ from pragcli.core import limits
 from pragcli.core.errors import UserError, format_list, one_of, within
 from pragcli.rsa import exact
 from pragcli.rsa.lexicon import Lexicon
+from pragcli.rsa.options import RsaOptions
 
 
 def lexicon_game(
-    lexicons: Sequence[Lexicon],
-    prior: Mapping[str, float],
-    costs: Mapping[str, float],
-    alpha: float,
-    lexicon_prior: Sequence[float],
+    lexicons: Sequence[Lexicon], options: RsaOptions
 ) -> tuple[exact.Game, exact.Table, exact.Table]:
     """Return the game, the lexicons' log truth values, and the lexicons' log weights."""
     first = lexicons[0]
@@ -29,21 +26,18 @@ def lexicon_game(
         raise UserError(
             f"Priors and costs are shared: put them in the first lexicon, {first.path}."
         )
-    if lexicon_prior and len(lexicon_prior) != len(lexicons):
-        raise UserError(f"`lexicon_prior` needs {len(lexicons)} numbers, one for each lexicon.")
-    game = exact.Game(_prior(first, prior), _costs(first, costs), alpha)
+    game = exact.Game(_prior(first, options.prior), _costs(first, options.costs), options.alpha)
     with np.errstate(divide="ignore"):
         truth = np.log([lexicon.ordered_as(first) for lexicon in lexicons])
-    weights = _log_weights("`lexicon_prior`", lexicon_prior or [1] * len(lexicons))
+    weights = _log_weights("`lexicon_prior`", options.lexicon_prior or [1] * len(lexicons))
     return game, truth, weights
 
 
 def lexicon_names(lexicons: Sequence[Lexicon]) -> list[str]:
     """Return the lexicons' file names without suffixes, numbered if any two are the same."""
     stems = [lexicon.path.stem for lexicon in lexicons]
-    return (
-        stems if len(set(stems)) == len(stems) else [f"{s} ({n})" for n, s in enumerate(stems, 1)]
-    )
+    numbered = [f"{stem} ({number})" for number, stem in enumerate(stems, 1)]
+    return stems if len(set(stems)) == len(stems) else numbered
 
 
 def _spelled(option: str, typed: Iterable[str], names: Sequence[str]) -> list[str]:

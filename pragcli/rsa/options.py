@@ -53,13 +53,15 @@ class RsaOptions(Options):
     @field_validator("issue", mode="before")
     @classmethod
     def _as_cells(cls, given: Any) -> Any:
-        return (
-            list(map(listed, given.split("|"))) if given and isinstance(given, str) else given or ()
-        )
+        if given and isinstance(given, str):
+            return list(map(listed, given.split("|")))
+        return given or ()
 
     def check(self) -> None:
         if self.issue and len(self.lexicons) > 1:
             raise UserError("`issue` takes one lexicon.")
+        if len(self.lexicon_prior) not in (0, count := len(self.lexicons)):
+            raise UserError(f"`lexicon_prior` needs {count} numbers, one for each lexicon.")
 
     def defaults(self) -> list[Layer]:
         return [Layer("default", {"start": "speaker" if self.issue else "listener"})]

@@ -67,7 +67,7 @@ def has_columns(header: Sequence[str], required: Columns) -> bool:
     keys = list(dict.fromkeys(map(plain, set(header))))
     return all(
         _chosen(name, keys, required)
-        or any(_places(alias, keys, required[name]) for alias in _usual(name, required))
+        or any(_places(alias, keys, required[name]) for alias in _default_headers(name, required))
         for name in required
     )
 
@@ -97,9 +97,9 @@ def our_names(place: str, header: Sequence[str], columns: Columns) -> list[str]:
     chosen = {name: _chosen(name, keys, columns) for name in columns}
     taken = {number for numbers in chosen.values() for number in numbers}
     for name, aliases in columns.items():
-        usual = _usual(name, columns)
+        known = _default_headers(name, columns)
         # The first alias wins, so COCO's `image_id` is the id, not the annotation's own `id`.
-        fits = ([n for n in _places(alias, keys, aliases) if n not in taken] for alias in usual)
+        fits = ([n for n in _places(alias, keys, aliases) if n not in taken] for alias in known)
         first, *others = [numbers for numbers in (chosen[name], *fits) if numbers] or [[]]
         if len(first) > 1 and not isinstance(aliases, Texts):
             raise UserError(f"{place}: two columns are called '{header[first[0]]}'.")
@@ -128,9 +128,8 @@ def _require_plain_choice(place: str, name: str, read: str, rivals: Sequence[str
 
 def missing_column(place: str, header: Sequence[str], required: Columns) -> MissingColumn:
     """Return the error that says what was found, what is accepted, and how to settle it."""
-    name = next(
-        (n for n in required if not has_columns(header, {n: required[n]})), next(iter(required))
-    )
+    absent = (name for name in required if not has_columns(header, {name: required[name]}))
+    name = next(absent, next(iter(required)))
     found = format_list((f"'{cell[:40]}'" for cell in header if cell), 12) or "no header"
     if typed := _typed(name, required)[1]:
         return MissingColumn(f"{place}: `column` names '{typed[0]}', but it has {found}.")
@@ -143,12 +142,12 @@ def missing_column(place: str, header: Sequence[str], required: Columns) -> Miss
 
 
 def _places(alias: str, keys: Sequence[str], aliases: Sequence[str]) -> list[int]:
-    digits, wanted = "0123456789" * isinstance(aliases, Texts), plain(alias)
+    digits, wanted = "0123456789" if isinstance(aliases, Texts) else "", plain(alias)
     return [number for number, key in enumerate(keys) if wanted in (key, key.rstrip(digits))]
 
 
-def _usual(name: str, columns: Columns) -> Sequence[str]:
-    """Return a column's usual headers, unless the user chose. Tables may differ in their ids."""
+def _default_headers(name: str, columns: Columns) -> Sequence[str]:
+    """Return a column's own headers, unless the user chose. Tables may differ in their ids."""
     return () if _typed(name, columns)[1] and name not in _SYNONYMS else columns[name]
 
 

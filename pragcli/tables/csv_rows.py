@@ -37,7 +37,7 @@ def header_layout(lines: Sequence[str], required: Columns) -> Layout | None:
     return find_layout(lines, lambda row, _: has_columns(row, required))
 
 
-def no_header(path: Path, lines: Sequence[str], required: Columns) -> UserError:
+def _no_header(path: Path, lines: Sequence[str], required: Columns) -> UserError:
     """Return the error for a table with no usable header, which quotes its likeliest one."""
     rows = [cells_of(lines[n], mark) for n, mark in product(top_lines(lines), SEPARATORS)]
 
@@ -55,10 +55,8 @@ def csv_rows(path: Path, text: str, required: Columns) -> Found:
         (_, header), *rows = filled_rows(split_rows(path, lines, layout))
         header = [cell.strip() for cell in header]
         last = max(place for place, cell in enumerate(header) if cell)
-        if any(
-            isinstance(a, Texts) and has_columns([header[last]], {n: a})
-            for n, a in required.items()
-        ):
+        sentences = (name for name in required if isinstance(required[name], Texts))
+        if any(has_columns([header[last]], {name: required[name]}) for name in sentences):
             rows = _with_whole_sentences(rows, last, lines, layout.separator)
         require_fit(path, [(0, header), *rows])
     elif layout := _first_data_row(lines, required, bool(numbers)):
@@ -67,13 +65,12 @@ def csv_rows(path: Path, text: str, required: Columns) -> Found:
         if not numbers or min(len(cells) for _, cells in rows) == len(numbers):
             rows = _with_whole_sentences(rows, last, lines, layout.separator)
         width = max(len(cells) for _, cells in rows)
-        header = (
-            [str(n + 1) for n in range(width)]
-            if numbers
-            else _implied_header(path, rows, width, required)
-        )
+        if numbers:
+            header = [str(n + 1) for n in range(width)]
+        else:
+            header = _implied_header(path, rows, width, required)
     else:
-        raise no_header(path, lines, required)
+        raise _no_header(path, lines, required)
     for line, cells in rows:
         if (cells := [cell.strip() for cell in cells]) != header:
             yield f"{path}, line {line}", tuple(header), list(map(unguarded, cells))

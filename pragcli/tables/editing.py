@@ -32,6 +32,8 @@ class EditableTable(ABC):
     """Holds a table's rows by their number, and its columns by our names for them."""
 
     is_flat = False  # whether every cell is text
+    _rows: list[Any]
+    _places: dict[str, Any]  # each column's index or key in a row
 
     def __init__(self, path: Path, required: Columns) -> None:
         self.path, self._required = path, required
@@ -43,12 +45,12 @@ class EditableTable(ABC):
         kind = _Delimited if path.suffix.lower() in _DELIMITED else _Records
         return kind(path, content, required)
 
-    @abstractmethod
-    def __len__(self) -> int: ...
+    def __len__(self) -> int:
+        return len(self._rows)
 
-    @abstractmethod
     def has(self, column: str) -> bool:
         """Return whether the table has a column."""
+        return column in self._places
 
     @abstractmethod
     def exact_value(self, row: int, column: str) -> Any:
@@ -65,9 +67,10 @@ class EditableTable(ABC):
     @abstractmethod
     def _store(self, row: int, column: str, value: Any) -> None: ...
 
-    @abstractmethod
     def append(self) -> int:
         """Add an empty row, and return its number."""
+        self._rows.append([] if self.is_flat else {})
+        return len(self._rows) - 1
 
     @abstractmethod
     def content(self) -> bytes:
@@ -111,7 +114,7 @@ class _Delimited(EditableTable):
         lines = with_plain_newlines(text).removesuffix("\n").split("\n")
         self._layout = Layout(0, _DELIMITED[path.suffix.lower()])
         self._header: list[str] = []
-        self._rows: list[list[str]] = []
+        self._rows = []
         grid = self._read(lines) if text.strip() else []
         self._above = lines[: self._layout.lines_above]
         names = our_names(str(path), self._header, required)
@@ -139,12 +142,6 @@ class _Delimited(EditableTable):
                     "Put quotes around text that holds the separator."
                 )
 
-    def __len__(self) -> int:
-        return len(self._rows)
-
-    def has(self, column: str) -> bool:
-        return column in self._places
-
     def exact_value(self, row: int, column: str) -> str | None:
         cells, place = self._rows[row], self._places.get(column)
         return None if place is None or place >= len(cells) else cells[place]
@@ -171,13 +168,9 @@ class _Delimited(EditableTable):
         cells += [""] * (len(self._header) - len(cells))
         cells[place] = text
 
-    def append(self) -> int:
-        self._rows.append([])
-        return len(self._rows) - 1
-
     def content(self) -> bytes:
-        text = io.StringIO("".join(line + self._newline for line in self._above), newline="")
-        text.seek(0, io.SEEK_END)
+        text = io.StringIO(newline="")
+        text.writelines(line + self._newline for line in self._above)
         writer = csv.writer(text, delimiter=self._layout.separator, lineterminator=self._newline)
         padded = (row and row + [""] * (len(self._header) - len(row)) for row in self._rows)
         writer.writerows([self._header, *padded])
@@ -203,25 +196,15 @@ class _Records(EditableTable):
         text = with_plain_newlines(decoded(path, content)[0]) if content else ""
         self._rows = [record for _, record in json_records(path, text)]
         keys = list(dict.fromkeys(key for row in self._rows for key in row))
-        self._keys = dict(zip(our_names(str(path), keys, required), keys, strict=True))
-        if self._rows and (missing := [name for name in required if name not in self._keys]):
+        self._places = dict(zip(our_names(str(path), keys, required), keys, strict=True))
+        if self._rows and (missing := [name for name in required if name not in self._places]):
             raise UserError(f"{path} has no field '{missing[0]}'.")
 
-    def __len__(self) -> int:
-        return len(self._rows)
-
-    def has(self, column: str) -> bool:
-        return column in self._keys
-
     def exact_value(self, row: int, column: str) -> Any:
-        return self._rows[row].get(self._keys.get(column, column))
+        return self._rows[row].get(self._places.get(column, column))
 
     def _store(self, row: int, column: str, value: Any) -> None:
-        self._rows[row][self._keys.setdefault(column, column)] = value
-
-    def append(self) -> int:
-        self._rows.append({})
-        return len(self._rows) - 1
+        self._rows[row][self._places.setdefault(column, column)] = value
 
     def content(self) -> bytes:
         return table_text(self.path, self._rows).encode()

@@ -53,9 +53,8 @@ def _listed(path: Path, whole: dict[str, Any], key: str | None, required: Column
         whole = whole["imgToEval"]
     (first, (id_header, *_)), *rest = required.items()
     if has_columns(list(whole), required):
-        ids = list(whole.values())[
-            our_names(str(path), list(whole), {first: required[first]}).index(first)
-        ]
+        names = our_names(str(path), list(whole), {first: required[first]})
+        ids = list(whole.values())[names.index(first)]
         return _by_rows(path, whole) if isinstance(ids, list | dict) else whole
     for name in _LISTS:
         if isinstance(whole.get(name), list):

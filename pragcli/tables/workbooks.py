@@ -4,9 +4,8 @@ import csv
 import io
 import re
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
-from zipfile import ZipFile
 
 from python_calamine import CalamineSheet, CellError, SheetTypeEnum, SheetVisibleEnum, load_workbook
 
@@ -62,8 +61,12 @@ def _sheets(path: Path) -> dict[str, str]:
 def _require_small(archive: zipfile.ZipFile) -> None:
     if sum(part.file_size for part in archive.infolist()) > limits.WORKBOOK:
         raise ValueError(f"it unpacks to more than {limits.WORKBOOK:,} bytes")
-    for rows, columns in sheet_sizes(archive):
-        _require_few_cells(rows, columns)
+    for name in archive.namelist():
+        if name == "content.xml":
+            for sheet in re.split(rb"<table:table[\s>]", archive.read(name)):
+                _require_few_cells(*_ods_size(sheet))
+        elif re.fullmatch(r"xl/worksheets/[^/]+\.xml", name, re.I):
+            _require_few_cells(*_xlsx_size(archive.read(name)))
 
 
 def _require_few_cells(rows: int, columns: int) -> None:
@@ -96,16 +99,8 @@ def _cell(value: object) -> str:
     return "" if value == "" else tidy(str(value))
 
 
-def sheet_sizes(archive: ZipFile) -> Iterator[tuple[int, int]]:
-    """Yield each sheet's last filled row and column, counting from 1."""
-    for name in archive.namelist():
-        if name == "content.xml":
-            yield from map(_ods_size, re.split(rb"<table:table[\s>]", archive.read(name)))
-        elif re.fullmatch(r"xl/worksheets/[^/]+\.xml", name, re.I):
-            yield _xlsx_size(archive.read(name))
-
-
 def _xlsx_size(xml: bytes) -> tuple[int, int]:
+    """Return a sheet's last filled row and column, counting from 1."""
     rows, columns = 0, set()
     for cell in _XLSX_CELL.finditer(xml):
         rows = max(rows, int(cell[2]))
