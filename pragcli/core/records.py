@@ -1,6 +1,7 @@
 """Defines the records that every data set and every set of trials is turned into."""
 
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
@@ -41,6 +42,12 @@ class Item(Record):
     def context(self) -> "Context":
         """Return the context that shows this item under its own class."""
         return Context(self.id, self.label)
+
+    def against(self, distractors: Iterable["Item"], **fields: Any) -> "Trial":
+        """Return a trial for this item. It has the item's id, unless `fields` gives another."""
+        fields.setdefault("id", self.id)
+        contexts = tuple(item.context for item in distractors)
+        return Trial(target=self.context, distractors=contexts, references=self.captions, **fields)
 
 
 class Context(NamedTuple):

@@ -1,10 +1,10 @@
 """Assigns splits to data sets that have none, and recognises other names for splits."""
 
 import re
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
-from pragcli.core.errors import UserError, one_of
-from pragcli.core.records import SPLITS, Item
+from pragcli.core.errors import UserError
+from pragcli.core.records import Item
 from pragcli.core.sequences import shuffled
 
 _MOST_HELD_OUT = 5000  # a split, as in Karpathy's
@@ -27,41 +27,27 @@ def split_named(name: str, place: str) -> str:
     return split
 
 
-def assign_splits(items: Sequence[Item], whole: str | None, seed: int) -> tuple[list[Item], str]:
-    """Put all items in the split `whole`, or else draw splits; also return how, in words."""
+def assign_splits(
+    items: Sequence[Item],
+    whole: str | None,
+    seed: int,
+    unit_of: Mapping[str, str] | None = None,
+    noun: str = "photos",
+) -> tuple[list[Item], str]:
+    """Put all items in the split `whole`, or else draw splits; also return how, in words.
+
+    `unit_of` gives each item's photo or group, which stays whole so that a target and its
+    distractors share a split. The draw depends on its order. `noun` says what these units are.
+    """
     if whole is not None:
-        whole = one_of("`split`", whole, SPLITS)
         return [item.model_copy(update={"split": whole}) for item in items], f"all {whole}"
+    unit_of = unit_of or {item.id: item.id for item in items}
+    units = shuffled(dict.fromkeys(unit_of.values()), seed)
     if any(item.captions for item in items):
-        each, rest = min(max(len(items) // 10, 2), len(items) // 3, _MOST_HELD_OUT), "train"
-        how = f"random with seed {seed}, {each} photos each for val and test"
+        each, rest = min(max(len(units) // 10, 2), len(units) // 3, _MOST_HELD_OUT), "train"
+        how = f"random with seed {seed}, {each} {noun} each for val and test"
     else:
-        each, rest = len(items) // 2, "val"
+        each, rest = len(units) // 2, "val"
         how = f"random with seed {seed}, half val and half test, as there is nothing to train on"
-    order = shuffled((item.id for item in items), seed)
-    held = dict.fromkeys(order[:each], "val") | dict.fromkeys(order[each : 2 * each], "test")
-    return [item.model_copy(update={"split": held.get(item.id, rest)}) for item in items], how
-
-
-def assign_splits_by_photo(
-    items: Sequence[Item], targets: Container[str], whole: str | None, seed: int
-) -> tuple[list[Item], str]:
-    """Assign splits to whole photos, so that a region and its distractors share a split."""
-    photos = {i.image: i.model_copy(update={"id": i.image}) for i in items if i.id in targets}
-    photos = {i.image: i.model_copy(update={"id": i.image}) for i in items} | photos
-    drawn, how = assign_splits(list(photos.values()), whole, seed)
-    splits = {photo.id: photo.split for photo in drawn}
-    items = [item.model_copy(update={"split": splits[item.image]}) for item in items]
-    return items, how
-
-
-def assign_splits_by_group(
-    items: Sequence[Item], groups: Mapping[str, str], whole: str | None, seed: int
-) -> tuple[list[Item], str]:
-    """Assign splits to whole groups, so that a photo and its distractors share a split."""
-    ordered = sorted(items, key=lambda item: bool(item.captions))  # a captioned one stands for all
-    each = {groups[i.id]: i.model_copy(update={"id": groups[i.id]}) for i in ordered}
-    drawn, how = assign_splits([each[name] for name in sorted(each)], whole, seed)
-    splits = {group.id: group.split for group in drawn}
-    items = [item.model_copy(update={"split": splits[groups[item.id]]}) for item in items]
-    return items, how if whole else f"by group, {how.replace('photos', 'groups')}"
+    held = dict.fromkeys(units[:each], "val") | dict.fromkeys(units[each : 2 * each], "test")
+    return [i.model_copy(update={"split": held.get(unit_of[i.id], rest)}) for i in items], how

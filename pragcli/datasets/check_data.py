@@ -18,14 +18,6 @@ from pragcli.datasets.tuna import read_tuna
 from pragcli.options.resolving import command
 
 
-def _cub(data: Path) -> None:
-    read_cub(CubFolder.find(data / "cub"), captions=None, crop=False, seed=0)
-
-
-def _flickr8k(data: Path) -> None:
-    read_coco(data / "flickr8k/dataset_flickr8k.json", data / "flickr8k/images")
-
-
 def _coco(data: Path) -> None:
     folder = data / "coco"
     if not (splits := folder / "dataset_coco.json").exists():
@@ -36,10 +28,6 @@ def _coco(data: Path) -> None:
     for part in ("train2014", "val2014"):
         if not any(part in item.image for item in items):
             raise UserError(f"{splits} also needs the photos {folder / part}, from COCO's site.")
-
-
-def _regions(data: Path) -> None:
-    read_regions(data / "coco/annotations/instances_val2017.json", None, data / "coco", min_side=0)
 
 
 def _lookalikes(data: Path) -> None:
@@ -53,23 +41,23 @@ def _colors(data: Path) -> None:
     read_colors(table if table.exists() else data / "colors/filteredCorpus.csv", tune=False, seed=0)
 
 
-def _tuna(data: Path) -> None:
-    read_tuna(data / "tuna", seed=0)
-
-
 def _text(data: Path) -> None:
     files = [data / "text/paraphrases.jsonl", data / "text/news.jsonl"]
     read_text_files(files, split=None, both_ways=True, seed=0)
 
 
-READ_AS_IN_EXPERIMENTS: dict[str, Callable[[Path], None]] = {
-    "cub": _cub,
-    "flickr8k": _flickr8k,
+READ_AS_IN_EXPERIMENTS: dict[str, Callable[[Path], object]] = {
+    "cub": lambda data: read_cub(CubFolder.find(data / "cub"), captions=None, crop=False, seed=0),
+    "flickr8k": lambda data: read_coco(
+        data / "flickr8k/dataset_flickr8k.json", data / "flickr8k/images"
+    ),
     "coco": _coco,
-    "regions": _regions,
+    "regions": lambda data: read_regions(
+        data / "coco/annotations/instances_val2017.json", None, data / "coco", min_side=0
+    ),
     "lookalikes": _lookalikes,
     "colors": _colors,
-    "tuna": _tuna,
+    "tuna": lambda data: read_tuna(data / "tuna", seed=0),
     "text": _text,
 }
 
@@ -78,18 +66,15 @@ READ_AS_IN_EXPERIMENTS: dict[str, Callable[[Path], None]] = {
 def check_data(options: CheckDataOptions) -> None:
     """Raise `UserError` with what to download or mend, unless a data set can be read."""
     name, data = one_of("The data set", options.name, DATA_SETS), options.data
-    for part in missing_parts(name, data) if options.download else ():
-        if part.md5:
-            file = part.source.rpartition("/")[2]
-            fetch(
-                part,
-                data,
-                f"{options.mirror.rstrip('/')}/{file}" if options.mirror else part.source,
-            )
+    if options.download:
+        for part in missing_parts(name, data):
+            if part.md5:
+                fetch(part, data, options.mirror)
     if missing := missing_parts(name, data):
+        offer = f" `pragcap check-data {name} --data '{data}' --download` does that."
         lines = [
             f"- {part.title}: {data / part.places[0]}. Get it from {part.source}."
-            + f" `pragcap check-data {name} --data '{data}' --download` does that." * bool(part.md5)
+            + (offer if part.md5 else "")
             for part in missing
         ]
         raise UserError("\n".join([f"The data set {name} is not complete. It lacks:", *lines]))

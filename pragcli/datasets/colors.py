@@ -1,11 +1,11 @@
 """Reads Colors in Context (Monroe et al. 2017) and its Chinese version, a row per message."""
 
-from collections.abc import Sequence
+from contextlib import suppress
 from itertools import product
 from pathlib import Path
 
-from pragcli.core.errors import UserError, format_list
-from pragcli.core.progress import log
+from pragcli.core.errors import UserError
+from pragcli.core.progress import warn_left_out
 from pragcli.core.records import SPLITS, Item, Trial
 from pragcli.core.sequences import grouped, shuffled
 from pragcli.core.splits import split_named
@@ -13,16 +13,8 @@ from pragcli.tables.reading import Row, canonical_id, read_table
 
 _SLOTS = ("click", "alt1", "alt2")  # the clicked colour comes first, and need not be the target
 _PARTS = ("Status", "ColH", "ColS", "ColL", "LocS")
-_COLUMNS = {
-    name: (name,)
-    for name in (
-        "gameid",
-        "roundNum",
-        "condition",
-        "contents",
-        *map("".join, product(_SLOTS, _PARTS)),
-    )
-} | {"role": ("role", "sender")}
+_HEADERS = ("gameid", "roundNum", "condition", "contents", *map("".join, product(_SLOTS, _PARTS)))
+_COLUMNS = {name: (name,) for name in _HEADERS} | {"role": ("role", "sender")}
 _IS_SPEAKER = {"speaker": True, "listener": False, "演说者": True, "倾听者": False}
 _FIRST_GAMES = {"2641-2": "val", "5913-4": "test"}  # of the authors' split
 _TUNING_SHARE = 5  # one training game in so many
@@ -31,14 +23,9 @@ _TUNING_SHARE = 5  # one training game in so many
 def read_colors(path: Path, tune: bool, seed: int) -> tuple[list[Item], list[Trial], str]:
     """Return three items and one trial for each round, and how the splits were made."""
     rows = read_table(path, _COLUMNS, {"split": ("split",)})
-    if broken := [row for row in rows if row.text("role").lower() not in _IS_SPEAKER]:
-        lines = (row.place.removeprefix(f"{path}, ") for row in broken)
-        log.warning(
-            "Left out %d broken rows of %s, whose sender is neither speaker nor listener: %s.",
-            len(broken),
-            path,
-            format_list(lines, 20),
-        )
+    broken = (row for row in rows if row.text("role").lower() not in _IS_SPEAKER)
+    lines = [row.place.removeprefix(f"{path}, ") for row in broken]
+    warn_left_out(lines, f"broken rows of {path}, whose sender is neither speaker nor listener", 20)
     rows = [row for row in rows if row.text("role").lower() in _IS_SPEAKER]
     rounds = grouped(rows, lambda row: (row.required("gameid"), canonical_id(row.text("roundNum"))))
     splits, how = _splits({row.text("gameid"): row for row in rows}, seed)
@@ -55,12 +42,7 @@ def read_colors(path: Path, tune: bool, seed: int) -> tuple[list[Item], list[Tri
             colours, trial = _round(f"{game}/{number}", splits[game], messages[0], utterance)
             items += colours
             trials.append(trial)
-    if silent:
-        log.warning(
-            "Left out %d rounds with no word from the speaker: %s.",
-            len(silent),
-            format_list(silent),
-        )
+    warn_left_out(silent, "rounds with no word from the speaker")
     if not trials:
         raise UserError(f"{path} has no round in which the speaker said something.")
     return items, trials, how
@@ -98,25 +80,13 @@ def _round(id_: str, split: str, row: Row, utterance: str) -> tuple[list[Item], 
         )
         for slot in slots
     ]
-    target, *others = _target_first(items)
-    return items, Trial(
-        id=id_,
-        target=target.context,
-        distractors=tuple(item.context for item in others),
-        references=(utterance,),
-        group=row.required("condition").lower(),
-        people_right=targets == ["click"],
-    )
-
-
-def _target_first(items: Sequence[Item]) -> list[Item]:
-    return sorted(items, key=lambda item: not item.captions)
+    target, *others = sorted(items, key=lambda item: not item.captions)
+    condition = row.required("condition").lower()
+    return items, target.against(others, id=id_, group=condition, people_right=targets == ["click"])
 
 
 def _number(row: Row, column: str, most: float) -> float:
-    try:
+    with suppress(ValueError):
         if 0 <= (number := float(row.required(column).replace(",", "."))) <= most:
             return number
-    except ValueError:
-        pass
     raise UserError(f"{row.place}: {column} must be from 0 to {most}, not '{row.text(column)}'.")

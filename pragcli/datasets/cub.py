@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pragcli.core.errors import UserError, format_list
 from pragcli.core.files import read_text
-from pragcli.core.progress import log
+from pragcli.core.progress import warn_left_out
 from pragcli.core.records import Box, Item
 from pragcli.core.sequences import grouped, shuffled
 from pragcli.core.text import tidy
@@ -80,10 +80,8 @@ def read_cub(cub: CubFolder, captions: Path | None, crop: bool, seed: int) -> li
             f"{captions} has no captions of the photos in {cub.photos}. It should hold a folder "
             "for each species, with a .txt file for each photo."
         )
-    if absent := sorted((set(stems.values()) | set(texts)) - {stems[id_] for id_ in ids}):
-        log.warning(
-            "%d listed or captioned photos are absent: %s.", len(absent), format_list(absent)
-        )
+    absent = (set(stems.values()) | set(texts)) - {stems[id_] for id_ in ids}
+    warn_left_out(sorted(absent), "listed or captioned photos that are absent")
 
     classes = cub.lookup("image_class_labels.txt", ids)
     names = cub.lookup("classes.txt", list(classes.values()))

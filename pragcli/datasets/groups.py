@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from pragcli.core.errors import UserError, format_list
-from pragcli.core.progress import log
-from pragcli.core.records import Context, Item, Trial
+from pragcli.core.progress import log, warn_left_out
+from pragcli.core.records import Item, Trial
 from pragcli.core.sequences import grouped, shuffled
 from pragcli.core.splits import split_named
 from pragcli.photos.matching import UNNAMED_ROOT, PhotoIndex
@@ -36,8 +36,7 @@ def read_groups(path: Path, photos: Sequence[Item]) -> tuple[list[Item], dict[st
                 raise UserError(f"{row.place}: {image} is in both {known[image]} and {value}.")
     if not groups:
         raise UserError(f"None of the photos of {path} is in the folder: {format_list(absent)}.")
-    if absent:
-        log.warning("%d photos of %s are not there: %s.", len(absent), path, format_list(absent))
+    warn_left_out(absent, f"photos of {path} that are not there")
     if len(set(groups.values())) == len(groups):
         raise UserError(f"No group of {path} has two photos, so there is nothing to tell apart.")
     items = [
@@ -45,7 +44,8 @@ def read_groups(path: Path, photos: Sequence[Item]) -> tuple[list[Item], dict[st
         for photo in photos
         if photo.id in groups
     ]
-    return items, groups
+    # Splits are drawn in this order, which must not depend on that of the rows.
+    return items, dict(sorted(groups.items(), key=lambda pair: pair[1]))
 
 
 def group_trials(
@@ -59,16 +59,13 @@ def group_trials(
     trials = []
     for id_, item in items.items():
         if others := sorted(set(members[groups[id_], item.split]) - {id_}):
-            drawn = tuple(map(Context, shuffled(others, seed, id_)[:distractors]))
-            trials.append(
-                Trial(id=id_, target=Context(id_), distractors=drawn, references=item.captions)
-            )
+            drawn = shuffled(others, seed, id_)[:distractors]
+            trials.append(item.against(items[other] for other in drawn))
     if not trials:
         raise UserError("No group has two photos that can be read and lie in one split.")
     if small := [f"{g} in {s}" for (g, s), ids in members.items() if len(ids) <= distractors]:
         log.warning(
-            "These groups are too small to give %d distractors, and a photo that is alone gets "
-            "no trial: %s.",
-            *(distractors, format_list(small)),
+            f"These groups are too small to give {distractors} distractors, and a photo that is "
+            f"alone gets no trial: {format_list(small)}."
         )
     return trials

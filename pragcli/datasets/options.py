@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from pragcli.core import limits
+from pragcli.core.errors import UserError
 from pragcli.core.records import SPLITS
 from pragcli.models.presets import ENCODERS, PRESETS
 from pragcli.options import shared
@@ -137,6 +138,12 @@ class PrepImagesOptions(PrepPhotosOptions, TableOptions):
     )
     split: str | None = _WHOLE_SPLIT
     column: dict[str, str] = column_option("image", "caption", "group", "split")
+
+    def check(self) -> None:
+        if self.distractors is not None and self.groups is None:
+            raise UserError(
+                "`distractors` needs `groups`. Without groups, `pragcap mine-pairs` makes trials."
+            )
 
     def defaults(self) -> list[Layer]:
         grouped = {"distractors": _GROUP_DISTRACTORS} if self.groups else {}

@@ -1,11 +1,6 @@
 """Defines the `prep-*` commands that read photos into a run and cache their features."""
 
-from pragcli.core.errors import UserError
-from pragcli.core.splits import (
-    assign_splits,
-    assign_splits_by_group,
-    assign_splits_by_photo,
-)
+from pragcli.core.splits import assign_splits
 from pragcli.datasets.coco import read_coco
 from pragcli.datasets.cub import CubFolder, read_cub
 from pragcli.datasets.folder import read_folder
@@ -37,10 +32,8 @@ def prep_cub(options: PrepCubOptions) -> Facts:
     """
     cub = CubFolder.find(options.folder)
     items = read_cub(cub, options.captions, options.crop, options.seed)
-    source = PhotoDataset(
-        "prep-cub", "CUB, about 15 official test photos a species held out", cub.photos
-    )
-    return store_photos(source, items, options)
+    how = "CUB, about 15 official test photos a species held out"
+    return store_photos(PhotoDataset(options.command, how, cub.photos), items, options)
 
 
 @command(PrepCocoOptions, positional=("file", "images"))
@@ -48,8 +41,7 @@ def prep_coco(options: PrepCocoOptions) -> Facts:
     """Read COCO caption annotations or a Karpathy split file, and cache the features.
 
     Returns:
-        A summary with the number of `items` in each split, the numbers of `captions` and
-        `classes`, the `skipped` photos, the `encoder`, and the features' `shapes`.
+        What `prep_cub` returns.
 
     Example:
         >>> pragcli.prep_coco("dataset_flickr8k.json", "data/flickr8k", run="runs/flickr")
@@ -57,8 +49,7 @@ def prep_coco(options: PrepCocoOptions) -> Facts:
     items, how = read_coco(options.file, options.images), f"Karpathy's, from {options.file.name}"
     if options.split or not items[0].split:
         items, how = assign_splits(items, options.split, options.seed)
-    source = PhotoDataset("prep-coco", how, options.images)
-    return store_photos(source, items, options)
+    return store_photos(PhotoDataset(options.command, how, options.images), items, options)
 
 
 @command(PrepImagesOptions)
@@ -66,34 +57,24 @@ def prep_images(options: PrepImagesOptions) -> Facts:
     """Read a folder of photos, with or without a table of captions, and cache the features.
 
     Returns:
-        A summary with the number of `items` in each split, the numbers of `captions` and
-        `classes`, the `skipped` photos, the `encoder`, and the features' `shapes`. With `groups`,
-        it also has the number of `trials` in each split.
+        What `prep_cub` returns and, with `groups`, the number of `trials` in each split.
 
     Example:
         >>> pragcli.prep_images("photos", captions="captions.csv", run="runs/mine")
     """
-    if options.distractors is not None and options.groups is None:
-        raise UserError(
-            "`distractors` needs `groups`. Without groups, `pragcap mine-pairs` makes trials."
-        )
     items, how = read_folder(options.folder, options.captions), "the table's"
     items, group_of = read_groups(options.groups, items) if options.groups else (items, {})
     if options.split or not items[0].split:
-        items, how = (
-            assign_splits_by_group(items, group_of, options.split, options.seed)
-            if group_of
-            else assign_splits(items, options.split, options.seed)
-        )
-    source = PhotoDataset("prep-images", how, options.folder)
-    facts = store_photos(source, items, options)
+        noun = "groups" if group_of else "photos"
+        items, how = assign_splits(items, options.split, options.seed, group_of, noun)
+        if group_of and not options.split:
+            how = f"by group, {how}"
+    facts = store_photos(PhotoDataset(options.command, how, options.folder), items, options)
     if options.distractors is None:
         return facts
     workspace = Workspace(options.run)
-    trials = group_trials(workspace.items, group_of, options.distractors, options.seed)
-    return facts | workspace.store_trials(
-        source.command, {"groups": trials}, PHOTOS.references, options.force
-    )
+    sets = {"groups": group_trials(workspace.items, group_of, options.distractors, options.seed)}
+    return facts | workspace.store_trials(options.command, sets, PHOTOS.references, options.force)
 
 
 @command(PrepRegionsOptions, positional=("file", "images"))
@@ -101,7 +82,7 @@ def prep_regions(options: PrepRegionsOptions) -> Facts:
     """Read objects and their referring expressions, cache the features, and write the trials.
 
     Returns:
-        What `prep_coco` returns, and the number of `trials` in each split.
+        What `prep_cub` returns, and the number of `trials` in each split.
 
     Example:
         >>> pragcli.prep_regions("refcoco/refs(unc).p", "coco/train2014", run="runs/refcoco")
@@ -109,11 +90,10 @@ def prep_regions(options: PrepRegionsOptions) -> Facts:
     items, targets = read_regions(options.file, options.instances, options.images, options.min_side)
     how = "the file's own"
     if options.split or not items[0].split:
-        items, how = assign_splits_by_photo(items, targets, options.split, options.seed)
-    source = PhotoDataset("prep-regions", how, options.images, REGIONS)
+        photo_of = {item.id: item.image for item in items}
+        items, how = assign_splits(items, options.split, options.seed, photo_of)
+    source = PhotoDataset(options.command, how, options.images, REGIONS)
     facts = store_photos(source, items, options)
     workspace = Workspace(options.run)
-    trials = region_trials(workspace.items, targets)
-    return facts | workspace.store_trials(
-        source.command, {"regions": trials}, REGIONS.references, options.force
-    )
+    sets = {"regions": region_trials(workspace.items, targets)}
+    return facts | workspace.store_trials(options.command, sets, REGIONS.references, options.force)

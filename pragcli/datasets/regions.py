@@ -11,8 +11,8 @@ from pycocotools.coco import COCO
 
 from pragcli.core.errors import UserError, first_line, format_list
 from pragcli.core.files import read_json
-from pragcli.core.progress import log
-from pragcli.core.records import Context, Item, Trial
+from pragcli.core.progress import warn_left_out
+from pragcli.core.records import Item, Trial
 from pragcli.core.sequences import grouped
 from pragcli.core.splits import split_named
 from pragcli.datasets.coco import coco_index
@@ -101,10 +101,7 @@ def _regions(
             )
         if reference.sentences and reference.annotation in faults:
             raise UserError(f"{instances}: {faults[reference.annotation]}.")
-    if faults:
-        log.warning(
-            "Left out %d objects of %s: %s.", len(faults), instances, format_list(faults.values())
-        )
+    warn_left_out(faults.values(), f"objects of {instances}")
     about = grouped(references, lambda reference: reference.annotation)
 
     def counts(annotation: Any) -> bool:
@@ -164,13 +161,7 @@ def region_trials(items: Mapping[str, Item], targets: Mapping[str, str | None]) 
     `targets` gives each target's part of the test split, such as testA.
     """
     return [
-        Trial(
-            id=id_,
-            target=Context(id_),
-            distractors=tuple(Context(other) for other in items[id_].among if other in items),
-            references=items[id_].captions,
-            group=part,
-        )
+        items[id_].against(others, group=part)
         for id_, part in targets.items()
-        if id_ in items and any(other in items for other in items[id_].among)
+        if id_ in items and (others := [items[each] for each in items[id_].among if each in items])
     ]

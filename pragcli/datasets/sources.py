@@ -88,8 +88,9 @@ def missing_parts(name: str, data: Path) -> list[Part]:
     return [p for p in DATA_SETS[name] if not any(any(data.glob(place)) for place in p.places)]
 
 
-def fetch(part: Part, data: Path, url: str) -> None:
+def fetch(part: Part, data: Path, mirror: str | None) -> None:
     """Download a part, check it and unpack it. Nothing that is there already is replaced."""
+    url = f"{mirror.rstrip('/')}/{part.source.rpartition('/')[2]}" if mirror else part.source
     folder = data / part.places[0].partition("/")[0]
     scratch = folder / f"{PARTIAL}download"
     shutil.rmtree(scratch, ignore_errors=True)

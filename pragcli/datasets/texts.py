@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pragcli.core import limits
-from pragcli.core.errors import UserError, format_list
-from pragcli.core.progress import log
-from pragcli.core.records import Context, Item, Trial
+from pragcli.core.errors import UserError
+from pragcli.core.progress import warn_left_out
+from pragcli.core.records import Item, Trial
 from pragcli.core.sequences import seed_from
 from pragcli.core.splits import split_named
 from pragcli.items.workspace import EACH_ALONE
@@ -59,25 +59,11 @@ def read_texts(
                 continue
         group = [source, *rivals]
         for item in group:
-            among = tuple(other.id for other in group if other is not item)
-            items[item.id] = item.model_copy(update={"among": among})
-            if among and (both_ways or item is source):
-                distractors = tuple(map(Context, among))
-                trials.append(
-                    Trial(
-                        id=item.id,
-                        target=item.context,
-                        distractors=distractors,
-                        references=item.captions,
-                    )
-                )
-    if same:
-        log.warning(
-            "%s: left out %d distractors equal to their source: %s.",
-            path,
-            len(same),
-            format_list(same),
-        )
+            others = [other for other in group if other is not item]
+            items[item.id] = item.model_copy(update={"among": tuple(each.id for each in others)})
+            if others and (both_ways or item is source):
+                trials.append(item.against(others))
+    warn_left_out(same, f"distractors of {path} that are equal to their source")
     return list(items.values()), trials
 
 

@@ -7,8 +7,8 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import DefusedXmlException, ElementTree
 
 from pragcli.core import limits
-from pragcli.core.errors import UserError, format_list
-from pragcli.core.progress import log
+from pragcli.core.errors import UserError
+from pragcli.core.progress import warn_left_out
 from pragcli.core.records import Item, Trial
 from pragcli.core.sequences import grouped, shuffled
 from pragcli.items.kinds import FOLDS
@@ -22,10 +22,8 @@ def read_tuna(folder: Path, seed: int) -> tuple[list[Item], dict[str, list[Trial
         raise UserError(f"There is no folder {folder}.")
     roots = {path: _parsed(path) for path in sorted(folder.rglob("[!.]*.[xX][mM][lL]"))}
     scenes = {path: _scene(path, root) for path, root in roots.items() if root.tag == "TRIAL"}
-    if plural := [path.name for path, scene in scenes.items() if not scene]:
-        log.warning(
-            "Left out %d trials without exactly one target: %s.", len(plural), format_list(plural)
-        )
+    plural = [path.name for path, scene in scenes.items() if not scene]
+    warn_left_out(plural, "trials without exactly one target")
     domains = grouped((p for p in scenes if scenes[p]), lambda p: _domain(roots[p]))
     if not domains:
         raise UserError(f"{folder} holds no singular TUNA trials.")
@@ -41,15 +39,7 @@ def read_tuna(folder: Path, seed: int) -> tuple[list[Item], dict[str, list[Trial
             rivals = shuffled((id_ for id_ in folds if folds[id_] != fold), seed, target.id)
             shared = {"fold": fold, "among": tuple(rivals[:RIVALS])}
             items += [entity.model_copy(update=shared) for entity in (target, *others)]
-        trials[domain] = [
-            Trial(
-                id=path.stem,
-                target=scenes[path][0].context,
-                distractors=tuple(entity.context for entity in scenes[path][1:]),
-                references=scenes[path][0].captions,
-            )
-            for path in paths
-        ]
+        trials[domain] = [scenes[p][0].against(scenes[p][1:], id=p.stem) for p in paths]
     return items, trials
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pragcli.core.errors import UserError, first_line, format_list
-from pragcli.core.progress import log
+from pragcli.core.errors import UserError, first_line
+from pragcli.core.progress import warn_left_out
 from pragcli.core.records import Answers, Item
 from pragcli.core.text import tidy, words
 from pragcli.datasets.cub import CubFolder, species_name
@@ -83,10 +83,7 @@ def read_answer_table(path: Path, items: Sequence[Item]) -> Answers:
             if (answer := plain_answer(row.text(column))) not in _NOT_GIVEN:
                 answered = answers.setdefault(issue.lower(), {})
                 answered[item.id] = answered.get(item.id, frozenset()) | {answer}
-    if absent:
-        log.warning(
-            "%d rows of %s are for no photo of the run: %s.", len(absent), path, format_list(absent)
-        )
+    warn_left_out(absent, f"rows of {path} that are for no photo of the run")
     return {issue: _as_yes_or_no(answers[issue]) for issue in sorted(answers)}
 
 

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from pragcli.core.records import Answers, Item, Trial
 from pragcli.core.sequences import grouped, seed_from, shuffled
 
+_YES_AND_NO = {frozenset({"yes"}), frozenset({"no"})}
+
 
 def issue_trials(
     answers: Answers,
@@ -29,9 +31,7 @@ def issue_trials(
         for issue, partition in cells.items()
         for values, cell in partition.items()
         if any(values.isdisjoint(other) for other in partition)
-        and not (
-            skip_no and set(partition) == {frozenset({"yes"}), frozenset({"no"})} and "no" in values
-        )
+        and not (skip_no and set(partition) == _YES_AND_NO and "no" in values)
         for id_ in cell
     ]
     trials = []
@@ -40,16 +40,10 @@ def issue_trials(
         rng, partition = random.Random(seed_from(seed, issue, id_)), cells[issue]
         mates = [other for other in partition[values] if other != id_]
         outside = [other for v, cell in partition.items() if values.isdisjoint(v) for other in cell]
-        trials.append(
-            Trial(
-                id=f"{id_}-on-{issue}",
-                target=items[id_].context,
-                distractors=tuple(items[other].context for other in _sample(outside, side, rng)),
-                mates=tuple(items[other].context for other in _sample(mates, side, rng)),
-                issue=issue,
-                references=items[id_].captions,
-            )
-        )
+        distractors = [items[other] for other in _sample(outside, side, rng)]
+        drawn = tuple(items[other].context for other in _sample(mates, side, rng))
+        name = f"{id_}-on-{issue}"
+        trials.append(items[id_].against(distractors, id=name, mates=drawn, issue=issue))
     return trials
 
 

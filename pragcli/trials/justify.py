@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pragcli.core.errors import UserError, format_list
-from pragcli.core.progress import log
+from pragcli.core.errors import UserError
+from pragcli.core.progress import log, warn_left_out
 from pragcli.core.records import Context, Item, Trial
 from pragcli.core.sequences import grouped, shuffled
 from pragcli.tables.columns import Texts, plain
@@ -14,6 +14,12 @@ from pragcli.tables.headers import CAPTION_HEADERS, IMAGE_HEADERS
 from pragcli.tables.reading import Row, canonical_id, read_table
 
 PROXIES_A_TRIAL = 3
+_REQUIRED = {
+    "image": ("image", "image_id", *IMAGE_HEADERS),
+    "distractor": ("distractor", "distractor_class", "distractor_species"),
+    "justification": Texts(("justification", "justifications", "references", *CAPTION_HEADERS)),
+}
+_OPTIONAL = {"target": ("target", "target_class", "target_species"), "excluded": ("excluded",)}
 
 Listen = Callable[[Sequence[str], Sequence[Sequence[Context]]], list[list[float]]]
 
@@ -49,9 +55,7 @@ def of_some_photos(trials: Sequence[Trial], count: int | None, seed: int) -> lis
 def one_by_one(trials: Sequence[Trial], items: dict[str, Item]) -> list[Trial]:
     """Return a trial for each distractor of each trial, as in the paper's figure 5."""
     return [
-        _trial(items[trial.target.item], [str(other.label)]).model_copy(
-            update={"references": trial.references}
-        )
+        _trial(items[trial.target.item], [str(other.label)], trial.references)
         for trial in trials
         for other in trial.distractors
     ]
@@ -82,20 +86,7 @@ def read_justifications(
 
     Rows that are marked as excluded are left out, and so are those of the `excluded` raters.
     """
-    rows = read_table(
-        path,
-        required={
-            "image": ("image", "image_id", *IMAGE_HEADERS),
-            "distractor": ("distractor", "distractor_class", "distractor_species"),
-            "justification": Texts(
-                ("justification", "justifications", "references", *CAPTION_HEADERS)
-            ),
-        },
-        optional={
-            "target": ("target", "target_class", "target_species"),
-            "excluded": ("excluded",),
-        },
-    )
+    rows = read_table(path, _REQUIRED, _OPTIONAL)
     kept = [
         row
         for row in rows
@@ -109,10 +100,8 @@ def read_justifications(
     for row in kept:
         photo, distractor = _resolve(row, photos, names)
         sentences.setdefault((photo.id, distractor), []).extend(row.numbered("justification"))
-    if seen := sorted({photos[id_].image for id_, _ in sentences if photos[id_].split == "train"}):
-        log.warning(
-            "Left out %d photos that the speaker trains on: %s.", len(seen), format_list(seen)
-        )
+    seen = {photos[id_].image for id_, _ in sentences if photos[id_].split == "train"}
+    warn_left_out(sorted(seen), "photos that the speaker trains on")
     return [
         _trial(photos[id_], [distractor], texts)
         for (id_, distractor), texts in sorted(sentences.items())

@@ -36,10 +36,8 @@ def nearest(
     for block in batched(queries, _QUERIES_AT_ONCE):
         query_vectors = vectors(block).float()
         lengths = query_vectors.square().sum(dim=1, keepdim=True)
-        best, places = (
-            query_vectors.new_empty(len(block), 0),
-            query_vectors.new_empty(len(block), 0).long(),
-        )
+        best = query_vectors.new_empty(len(block), 0)
+        places = best.long()
         for number, others in enumerate(batched(candidates, _CANDIDATES_AT_ONCE)):
             other_vectors = vectors(others).float()
             with precision(other_vectors.device, mixed=False):  # bfloat16 can't tell a copy

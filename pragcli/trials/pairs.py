@@ -33,12 +33,7 @@ def hardest_first(distances: Mapping[Pair, float], captions: Mapping[str, str]) 
 
 def photo_trial(target: Item, distractors: Sequence[Item], against: str) -> Trial:
     """Return a trial with the target's captions as references. `against` ends its id."""
-    return Trial(
-        id=f"{target.id}-vs-{against}",
-        target=target.context,
-        distractors=tuple(item.context for item in distractors),
-        references=target.captions,
-    )
+    return target.against(distractors, id=f"{target.id}-vs-{against}")
 
 
 def both_ways(pairs: Iterable[Pair], items: Mapping[str, Item]) -> list[Trial]:

@@ -1,4 +1,4 @@
-"""Putting a question to a pretrained model, to partition photos by its answers."""
+"""Puts a question to a pretrained model, to partition photos by its answers."""
 
 from collections.abc import Sequence
 

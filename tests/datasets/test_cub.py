@@ -43,7 +43,7 @@ def test_the_quirks_of_the_download_are_read_as_they_are(own_birds, caplog):
     items = read_cub(CubFolder.find(own_birds), None, crop=False, seed=0)
     assert [item.id for item in items[:3]] == ["1", "2", "4"]
     assert [item.captions for item in items[:2]] == [("a red bird",), ()]
-    assert "1 listed or captioned photos are absent" in caplog.text
+    assert "1 listed or captioned photos that are absent" in caplog.text
     assert photos[2].stem.lower() in caplog.text
 
 
@@ -52,7 +52,9 @@ def test_a_box_may_pass_the_edge(tmp_path):
     assert open_photo(tmp_path / "a.png", (30, -5, 25, 20)).size == (10, 15)
 
 
-def test_vgg_gives_the_papers_layers():
+def test_vgg_gives_the_papers_layers(monkeypatch):
+    # The layers' own random weights will do, and timm takes seconds to draw them again.
+    monkeypatch.setattr(torch.nn.init, "normal_", lambda weights, *_, **__: weights)
     encoder = TimmEncoder("vgg16", pretrained=False)
     pixels = encoder.pixels(Image.effect_noise((300, 200), 60).convert("RGB"))[None]
     seen = {}
