@@ -63,6 +63,15 @@ def test_the_target_is_not_the_click_and_only_the_speaker_counts(tmp_path):
     assert trials[1].references[0].endswith(" ~ brighter") and "which" not in str(trials)
 
 
+@pytest.mark.parametrize("name", ["english.csv", "filteredCorpus.csv"])
+def test_check_data_reads_the_corpus_under_either_name(pragcap, tmp_path, name):
+    (tmp_path / "colors").mkdir()
+    corpus = write_corpus(tmp_path / "colors" / name, range(3))
+    pragcap(*(check := ("check-data", "colors", "--data", tmp_path)))
+    corpus.write_text(corpus.read_text().replace("target", "other"))
+    assert "the status 'target'" in pragcap.error(*check)
+
+
 def test_the_real_corpora(caplog):
     folder = real_data("colors")
     items, trials, _ = read_colors(folder / "english.csv", False, 0)
@@ -149,7 +158,7 @@ def test_colours_go_through_the_shared_commands(tmp_path):
     pragcap("prep-colors", write_corpus(tmp_path / "colors.csv", range(9), 30))
     assert "pragcap train --model listener" in pragcap.error("score", "--listener", "blend")
     for model in ("listener", "color"):
-        pragcap("train", "--model", model, "--epochs", 12, "--batch-size", 16)
+        pragcap("train", "--model", model, "--epochs", 7, "--batch-size", 16)
     for listener in ("l0", "l1", "l2", "blend"):
         scores = pragcap.json(
             "score", "--listener", listener, "--split", "dev", "--save-as", listener

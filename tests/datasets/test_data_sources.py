@@ -11,7 +11,7 @@ from PIL import Image
 
 from pragcli.core.files import write_json
 from pragcli.datasets.check_data import READ_AS_IN_EXPERIMENTS
-from pragcli.datasets.sources import DATA_SETS
+from pragcli.datasets.sources import DATA_SETS, missing_parts
 from tests.conftest import ROOT, TINY_ENCODER, real_data
 
 
@@ -109,8 +109,12 @@ def test_every_data_set_is_read():
 
 
 def test_the_real_data_is_complete(pragcap):
+    data = real_data("cub").parent
     for name in DATA_SETS:
-        assert name in pragcap("check-data", name, "--data", real_data("cub").parent).stdout
+        if name in ("cub", "colors"):  # these are slow to read, and their own tests read them whole
+            assert not missing_parts(name, data)
+        else:
+            assert name in pragcap("check-data", name, "--data", data).stdout
 
 
 @pytest.mark.skipif(not shutil.which("make"), reason="make is not installed")

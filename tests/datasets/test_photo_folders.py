@@ -130,7 +130,7 @@ def test_only_the_root_of_typed_paths_may_have_another_name():
     ("name", "text", "message"),
     [
         ("metadata.parquet", "PAR1", r"metadata\.parquet"),
-        ("metadata.csv", "file_name,blip\na.jpg,a dog on the sand", "--column caption="),
+        ("metadata.csv", "file_name,blip\na.jpg,a dog on the sand", "`column` caption="),
         ("metadata.csv", "file_name,text\nb.jpg,a dog", r"not there: b\.jpg"),
     ],
 )

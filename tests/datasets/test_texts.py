@@ -98,7 +98,7 @@ def test_texts_go_through_the_shared_commands(pragcap, tiny, tmp_path):
     pragcap("report")
     assert SOURCES[1] in (pragcap.run / "report.html").read_text("utf-8")
 
-    assert "--reranker" in pragcap.error("decode", "--method", "cyclic", *speaker)
+    assert "--guide" in pragcap.error("decode", "--method", "cyclic", *speaker)
     cyclic = ("--method", "cyclic", "--reranker", tiny / "bart", "--reranker-prompt", "photo")
     _, model, tokenizer = load(tiny / "bart", None, tmp_path)
     for line in pragcap.lines("decode", *cyclic, "--alpha", 2, *speaker):

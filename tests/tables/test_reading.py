@@ -44,7 +44,7 @@ def test_files_as_people_save_them_read_alike(tmp_path, text):
         ("id,caption\n1,a café, at night\n", "line 2: more cells"),
         ('id,caption\n1,"Open late\n2,a mug\n3,12"\n', "line 2: a quote"),
         ('id,caption\n1,fine\n2,"never closed\n3,lost\n', "line 3: a quote"),
-        ("id,words\n1,a\n", "no 'caption' column. It has 'id', 'words'.*--column caption="),
+        ("id,words\n1,a\n", "no 'caption' column. It has 'id', 'words'.*`column` caption="),
         ('{"id": ' + "[" * 2000 + "]" * 2000 + "}", "nested too deeply"),
         ('{"id": 1, "caption": "a"}\n{"id": ' + "9" * 5000 + "}", "line 2: a number has more"),
         ("id,caption,Caption\n1,a,b\n", "two columns"),

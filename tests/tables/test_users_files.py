@@ -168,7 +168,7 @@ def test_a_rows_number_is_not_taken_for_its_photo(tmp_path, text):
     ],
 )
 def test_other_columns_never_join_a_caption(tmp_path, text):
-    with pytest.raises(UserError, match=r"--column|more cells"):
+    with pytest.raises(UserError, match=r"`column`|more cells"):
         captions(photos(tmp_path, "1.jpg", "2.jpg"), text)
 
 
@@ -179,7 +179,7 @@ def test_results_and_references_are_not_mixed_up(tmp_path):
     assert read_references(path)[0] == {"1": ["a b", "c's"], "2": ["In 1990, so"]}
     assert read_results(path)["1"].caption == "model"
     path.write_text("id,ground_truth,blip2\n1,human,model")
-    with pytest.raises(UserError, match="--column caption="):
+    with pytest.raises(UserError, match="`column` caption="):
         read_results(path)
 
 
@@ -362,7 +362,7 @@ def test_long_training_captions_are_counted_or_kept(pragcap, tmp_path):
         *TINY_ENCODER,
     )
     train = ("train", "--model", "show-tell", "--epochs", 1, "--force")
-    assert "1 of 2 captions are cut to 50 tokens. `--max-length 121`" in pragcap(*train).stderr
+    assert "1 of 2 captions are cut to 50 tokens. --max-length 121" in pragcap(*train).stderr
     assert "are cut" not in pragcap(*train, "--max-length", 121).stderr
 
 
