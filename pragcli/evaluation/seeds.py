@@ -49,8 +49,9 @@ def summarize_seeds(
             for name, test in corrected(leads).items():
                 gaps = [a.value() - b.value() for a, b in zip(by_run[name], theirs, strict=True)]
                 summary[name][metric] |= test | {"difference_sd": _spread(gaps)["sd"]}
-    found = comparison_of(baseline, saved[0][baseline], summary, runs=[str(r.path) for r in runs])
-    return found | (caveat(stored[0]) if share_trials else {})
+    paths = [str(run.path) for run in runs]
+    comparison = comparison_of(baseline, saved[0][baseline], summary, runs=paths)
+    return comparison | (caveat(stored[0]) if share_trials else {})
 
 
 def _spread(values: Sequence[float]) -> Facts:
