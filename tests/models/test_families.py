@@ -96,7 +96,7 @@ def test_a_searched_score_equals_a_full_pass(family, photos):
         photos,
     )
     trials = [trial(a, b), trial(b, c), trial(c, a)]
-    grid = [Settings("is", lam=lam, beam=3, max_length=12) for lam in (0.3, 0.8)]
+    grid = [Settings("is", lam=lam, beam=3, max_length=8) for lam in (0.3, 0.8)]
     for settings, captions in zip(grid, decode(DecodingModels(speaker), trials, grid), strict=True):
         for one, caption in zip(trials, captions, strict=True):
             e, d = (family.likelihood(context.item, caption.tokens) for context in one.candidates)

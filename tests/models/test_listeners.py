@@ -1,7 +1,7 @@
 """Pretrained listeners get what their models were trained on, and score in float32."""
 
+import runpy
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -11,6 +11,7 @@ import transformers as hf
 from safetensors.torch import load_file, save_file
 from torch.nn.functional import layer_norm, normalize
 
+import pragcli
 from pragcli.core.devices import precision
 from pragcli.core.errors import UserError
 from pragcli.core.files import read_json, write_json
@@ -177,9 +178,11 @@ def test_an_unknown_module_is_refused(tiny, tmp_path):
         text_scores(folder, "a", ["a"])
 
 
-def test_sentence_transformers_is_imported_only_for_a_sentence_encoder():
-    code = "import sys, pragcli.models.listening; print('sentence_transformers' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+def test_the_optional_libraries_are_imported_only_when_needed(monkeypatch):
+    for name in ("openai", "sentence_transformers"):
+        monkeypatch.setitem(sys.modules, name, None)
+    for module in ("hub", "listeners/text_text", "listening", "loading", "speakers/served/address"):
+        assert runpy.run_path(str(Path(pragcli.__file__).parent / f"models/{module}.py"))
 
 
 @pytest.mark.parametrize("family", ["clip", "siglip"])

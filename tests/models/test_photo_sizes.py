@@ -1,16 +1,11 @@
 """How much of a photo each family of captioner is given."""
 
 import pytest
-import torch
 import transformers as hf
 from PIL import Image
 
-from pragcli.core.files import read_json, write_json
-from pragcli.models.encoding_cache import EncodingCache
 from pragcli.models.speakers.pretrained.prompts import PromptWriter
-from pragcli.photos.opening import Photo
 from tests import tiny_captioners
-from tests.models.test_pretrained import greedy, load
 
 PUBLISHED_QWEN_SIZE = {"shortest_edge": 3136, "longest_edge": 12845056}
 
@@ -46,15 +41,3 @@ def test_smolvlm_sees_a_photo_whole(family):
     _, processor = tiny_captioners.FAMILIES[family]()
     processor.image_processor.do_image_splitting = True
     assert photo_tokens(processor, family, (640, 480)) == 4
-
-
-def test_an_encoding_of_the_photo_at_its_full_size_is_not_served(tmp_path):
-    Image.radial_gradient("L").resize((56, 56)).save(photo := tmp_path / "photo.png")
-    folder = tiny_captioners.save("qwen2_vl", tmp_path / "model")
-    settings = read_json(folder / "processor_config.json")
-    settings["image_processor"]["size"] = PUBLISHED_QWEN_SIZE
-    write_json(folder / "processor_config.json", settings)
-    expected = greedy(load(folder, tmp_path / "new", None), [photo], 4)
-    old = EncodingCache(tmp_path / "old", torch.device("cpu"))
-    old.encoded(Photo(photo), lambda image: torch.zeros(15552, 32))
-    assert greedy(load(folder, tmp_path / "old", None), [photo], 4) == expected

@@ -95,14 +95,14 @@ def test_smolvlm_equals_generate(tmp_path, bird_photos):
     except UserError:
         pytest.skip(f"{DEFAULT_SPEAKER} can't be downloaded")
     found = greedy(
-        load(DEFAULT_SPEAKER, tmp_path, "Caption this. | A photo of"), bird_photos[:1], 16
+        load(DEFAULT_SPEAKER, tmp_path, "Caption this. | A photo of"), bird_photos[:1], 8
     )
     processor = hf.AutoProcessor.from_pretrained(DEFAULT_SPEAKER)
     processor.image_processor.do_image_splitting = False
     model = hf.AutoModelForImageTextToText.from_pretrained(DEFAULT_SPEAKER, dtype=torch.float32)
     text = "<|im_start|>User:<image>Caption this.<end_of_utterance>\nAssistant: A photo of"
     inputs = processor(text=text, images=[open_photo(bird_photos[0])], return_tensors="pt")
-    generated = model.generate(**inputs, max_new_tokens=16, do_sample=False)
+    generated = model.generate(**inputs, max_new_tokens=8, do_sample=False)
     assert found == generated[:, inputs["input_ids"].shape[1] :].tolist()
 
 

@@ -367,7 +367,7 @@ def test_only_the_box_is_sent_and_no_metadata(server, tmp_path):
 
 
 def test_texts_are_sent_after_the_instruction(server):
-    with pytest.raises(pragcli.UserError, match="needs a --prompt"):
+    with pytest.raises(pragcli.UserError, match="needs a `prompt`"):
         pragcli.generate(server.url, [["a dog"]], "literal")
     pragcli.generate(server.url, [["a dog"]], "literal", prompt="Translate.")
     assert server.bodies[0]["messages"][0]["content"] == "Translate.\n\na dog"
