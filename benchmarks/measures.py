@@ -9,9 +9,9 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import diskcache
 import numpy as np
 import torch
-from diskcache import Cache
 from scipy import stats
 from tabulate import tabulate
 
@@ -28,6 +28,7 @@ from pragcli.metrics.accuracy import accuracy
 from pragcli.metrics.scorer import ReferenceScorer
 from pragcli.models.loading import Models
 from pragcli.report.tables import with_error
+from pragcli.run.cache import Cache
 from pragcli.tables.reading import read_table
 
 CHUNK = 128
@@ -38,7 +39,7 @@ class Cached:
 
     def __init__(self, handle, folder):
         self.name, self.model = handle.name, handle.model
-        self.store = Cache(folder / fingerprint(handle.identity), eviction_policy="none")
+        self.store = diskcache.Cache(folder / fingerprint(handle.identity), eviction_policy="none")
 
     def photo_vectors(self, contexts):
         return self.model.photo_vectors(contexts)
@@ -66,7 +67,7 @@ def model_scores(folder, captions, trials, options):
     asked = [JudgeOptions(clip_model=name) for name in options.clip_model]
     asked += [JudgeOptions(verifier=name) for name in options.verifier]
     for each in asked:
-        photos = NamedPhotos(folder, [trial.target.item for trial in trials], options.cache)
+        photos = NamedPhotos(folder, [trial.target.item for trial in trials], Cache(options.cache))
         models = Models(Workspace(options.cache), options.device, source=photos)
         judge = choose_truth_judge(models, each, trials, None, (), in_run=False)
         handle = judge.clip or judge.verifier

@@ -17,6 +17,7 @@ from pragcli.models.hub import HubModel
 from pragcli.models.presets import DEFAULT_SPEAKER
 from pragcli.models.speakers.pretrained.speaker import PretrainedSpeaker
 from pragcli.photos.opening import open_photo
+from pragcli.run.cache import Cache
 from tests.models.test_pretrained import locate, trial
 
 ASKED, OPENING, LENGTH, BEAM = "Write a short caption for this photo.", "A photo of", 20, 3
@@ -30,7 +31,7 @@ def smolvlm(bench):
 
 def race(bench, photos, encodings):
     hub, prompt = HubModel(DEFAULT_SPEAKER), f"{ASKED} | {OPENING}"
-    speaker = PretrainedSpeaker(hub, prompt, locate, EncodingCache(encodings, bench.device))
+    speaker = PretrainedSpeaker(hub, prompt, locate, EncodingCache(Cache(encodings), bench.device))
     model = hub.load("AutoModelForImageTextToText", dtype=torch.float32).to(bench.device)
     processor = hf.AutoProcessor.from_pretrained(DEFAULT_SPEAKER)
     processor.image_processor.do_image_splitting = False

@@ -62,7 +62,7 @@ def ambiguous_captions(
     pairs = [pair for pair in pairs if pair[0] not in vague]
 
     def wording(one: Description) -> tuple[str, ...]:
-        return options.facts.group(one.image), *words(one.caption)
+        return describer.facts.group(one.image), *words(one.caption)
 
     saying = grouped(new.values(), wording)
     pairs += [

@@ -1,6 +1,7 @@
 """The `audit` command."""
 
 from dataclasses import asdict
+from tempfile import TemporaryDirectory
 
 from pragcli.captioning.guides import recognised_guides, refuse_guide
 from pragcli.collection.auditing import Finding, audit_captions
@@ -14,7 +15,6 @@ from pragcli.items.workspace import Workspace
 from pragcli.models.listening import find_listener
 from pragcli.models.loading import Models
 from pragcli.options.resolving import command
-from pragcli.run.user_cache import scratch_folder
 from pragcli.tables.reading import table_text
 
 
@@ -37,8 +37,8 @@ def audit(options: AuditOptions) -> list[Finding]:
     items = read_folder(folder, table)
     if not any(item.captions for item in items):
         raise UserError(f"{folder} has no captions beside its photos. Name a table in `captions`.")
-    with scratch_folder() as scratch:
-        source = ImageFiles([folder], (), scratch, options.device)
+    with TemporaryDirectory() as scratch:
+        source = ImageFiles([folder], (), options.device)
         models = Models(Workspace(scratch), options.device, options.trust_remote_code, source)
         ranking = find_listener(models, options.judge)
         if not hasattr(ranking.model, "photo_vectors"):

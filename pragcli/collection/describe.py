@@ -9,7 +9,7 @@ from pragcli.captioning.captioner import (
     default_settings,
     refuse_unused_models,
 )
-from pragcli.collection.describing import Describer, DescribingOptions
+from pragcli.collection.describing import Describer
 from pragcli.collection.description import Description
 from pragcli.collection.facts import KnownFacts
 from pragcli.collection.image_files import ImageFiles
@@ -17,7 +17,6 @@ from pragcli.collection.options import DescribeOptions
 from pragcli.collection.sidecars import write_sidecars
 from pragcli.collection.table import CaptionTable, normal
 from pragcli.collection.updating import update_table
-from pragcli.collection.wording import Wording
 from pragcli.core.devices import precision, resolve_device
 from pragcli.core.errors import UserError
 from pragcli.core.progress import log
@@ -35,7 +34,6 @@ from pragcli.models.speakers.served.messages import DEFAULT_INSTRUCTION
 from pragcli.options.record import Layer
 from pragcli.options.resolving import command
 from pragcli.run.directory import Facts, Run
-from pragcli.run.user_cache import scratch_folder
 
 # Without these opening words, a small model answers in one word or ignores the question.
 _ANSWER_OPENING = "In this photo,"
@@ -59,16 +57,13 @@ def describe(
     table = None if options.out is None else CaptionTable(options.out)
     if (workers := WorkerGroup.join(options.shard)).size > 1 and table is None:
         raise UserError("Processes that share the work need a table to fill. Name it with `out`.")
-    with (
-        scratch_folder() as scratch,
-        precision(resolve_device(options.device), options.mixed_precision),
-    ):
-        source = ImageFiles(options.photos, options.boxes, scratch, options.device)
+    with precision(resolve_device(options.device), options.mixed_precision):
+        source = ImageFiles(options.photos, options.boxes, options.device)
         describer = _describer(options, source)
         if table is None:
             descriptions = describer.describe_all(on_each)
         else:
-            descriptions = update_table(table, describer, options, workers, on_each)
+            descriptions = update_table(table, describer, workers, on_each)
     if long := sum(options.is_too_long(one.caption) for one in descriptions):
         log.warning("%d captions pass the limit, as yours or with no shorter whole sentence.", long)
     if options.export:
@@ -92,11 +87,8 @@ def _describer(options: DescribeOptions, source: ImageFiles) -> Describer:
     facts = KnownFacts(
         options.facts, source.ids, prompt, options.columns, options.group_by, source.folder
     )
-    every, wording = options.every or source.folder is not None, options.part(Wording)
-    wanted = DescribingOptions(
-        every, options.distractors, options.question, options.explain, wording, facts
-    )
-    return Describer(captioner, literal_options, source, given, wanted)
+    options = options.replace(every=options.every or source.folder is not None)
+    return Describer(captioner, literal_options, source, given, options, facts)
 
 
 def describing_defaults(options: DescribeOptions) -> list[Layer]:

@@ -1,7 +1,7 @@
 """Distinct captions for photos that belong to no run."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +12,7 @@ from pragcli.collection.description import Description
 from pragcli.collection.facts import KnownFacts
 from pragcli.collection.image_files import ImageFiles
 from pragcli.collection.look_alikes import against, look_alike_trials, question_trials
-from pragcli.collection.wording import Wording
+from pragcli.collection.options import DescribeOptions
 from pragcli.core.files import fingerprint
 from pragcli.core.progress import log, progress
 from pragcli.core.records import Trial
@@ -21,7 +21,7 @@ from pragcli.decoding import methods
 from pragcli.decoding.decoder import Caption, DecodingModels
 from pragcli.decoding.explain import Word, explain
 from pragcli.decoding.settings import Settings
-from pragcli.models.dtypes import dtype_options
+from pragcli.models.dtypes import computing_dtype
 from pragcli.models.options import ModelOptions
 from pragcli.trials.questions import ask
 
@@ -34,18 +34,6 @@ _RUNNERS_UP, _CANDIDATES = 31, 6  # to choose among, and to offer the user
 _WORTH_A_DETAIL = 0.15
 
 
-@dataclass(frozen=True)
-class DescribingOptions:
-    """Says which photos are described, against which, and in what words."""
-
-    every: bool
-    distractors: int
-    question: str | None
-    explain: bool
-    wording: Wording
-    facts: KnownFacts
-
-
 class Describer:
     """Makes trials of photos, and gives each a distinct caption beside its literal one."""
 
@@ -55,9 +43,11 @@ class Describer:
         literal_options: ModelOptions,
         source: ImageFiles,
         given: Mapping[str, Any],
-        options: DescribingOptions,
+        options: DescribeOptions,
+        facts: KnownFacts,
     ) -> None:
         self._captioner, self.source, self.options = captioner, source, options
+        self.facts = facts
         self._settings, self._seed = captioner.defaults.given(**given), int(given.get("seed", 0))
         # What the user has changed of the method's defaults holds for the literal caption too.
         changed = dict(self._settings.used().items() - captioner.defaults.used().items())
@@ -81,9 +71,10 @@ class Describer:
         method, handles = self._captioner.method, self._captioner.handles.values()
         options, pixels = self.options, self.source.fingerprints
         parts: list[Any] = [self._settings.used(), options.explain, options.question]
-        parts += [options.wording.options, options.facts.options, options.distractors]
+        parts += [options.wording_in_use, self.facts.options, options.distractors]
         parts += [[h.identity, [a.manifest.stamp for a in h.artifacts]] for h in handles]
-        parts += dtype_options(self._captioner.models, handles).values()
+        if (dtype := computing_dtype(self._captioner.models, handles)) != "float32":
+            parts.append(dtype)
         parts += [method.plugin.fingerprint] if method.plugin else []
         return fingerprint(
             parts + ([] if options.every else [pixels[i] for i in self.source.ids[1:]])
@@ -96,12 +87,12 @@ class Describer:
 
     def facts_of(self, id_: str) -> str:
         """Return a hash of the known facts that decide a photo's description."""
-        return fingerprint([self.options.facts.prompt(id_), self.options.facts.group(id_)])
+        return fingerprint([self.facts.prompt(id_), self.facts.group(id_)])
 
     def trials(self, targets: Sequence[str]) -> list[Trial]:
         """Return the trials of these photos."""
         options, source, models = self.options, self.source, self._captioner.models
-        count, group = options.distractors, options.facts.group
+        count, group = options.distractors, self.facts.group
         if not targets:
             return []
         if options.question is not None:
@@ -129,14 +120,14 @@ class Describer:
     ) -> Iterator[list[Description]]:
         """Yield the descriptions, a batch at a time. Duplicates share one, which may be known."""
         said = {self._subject(one.image): one for one in known if one.caption}
-        by_prompt = grouped(trials, lambda trial: self.options.facts.prompt(trial.id))
+        by_prompt = grouped(trials, lambda trial: self.facts.prompt(trial.id))
         size = self._captioner.options.batch_size or _PHOTOS_AT_ONCE
         chunks = batched([trial for alike in by_prompt.values() for trial in alike], size)
         guides = self.guides
         for chunk in progress(chunks, "Describing", len(chunks)):
             subjects = grouped(chunk, lambda trial: self._subject(trial.id))
             new = [alike[0] for subject, alike in subjects.items() if subject not in said]
-            for alike in grouped(new, lambda trial: self.options.facts.prompt(trial.id)).values():
+            for alike in grouped(new, lambda trial: self.facts.prompt(trial.id)).values():
                 said |= {self._subject(one.image): one for one in self.describe_batch(alike)}
             batch = [self.with_duplicates(said[self._subject(t.id)], t.id) for t in chunk]
             remember_guides(guides, [(one.image, one.caption) for one in batch if one.caption])
@@ -144,7 +135,7 @@ class Describer:
 
     def describe_batch(self, trials: Sequence[Trial]) -> list[Description]:
         """Describe targets that share a prompt. With no distractors, a caption is literal."""
-        prompt, wording = self.options.facts.prompt(trials[0].id), self.options.wording
+        prompt, wording = self.facts.prompt(trials[0].id), self.options
         captioner = self._captioner.with_prompt(prompt)
         plain = self._plain.with_prompt(None if self._is_asked else prompt)
         if not self._is_asked:
@@ -211,10 +202,9 @@ class Describer:
         self, captioner: Captioner, trials: Sequence[Trial], settings: Settings
     ) -> dict[str, list[Caption]]:
         """Return each target's allowed captions, the best first."""
-        wording = self.options.wording
-        [decoded] = captioner.decode(trials, [settings], wording.banned, _RUNNERS_UP)
+        [decoded] = captioner.decode(trials, [settings], self.options.banned, _RUNNERS_UP)
         return {
-            trial.id: [best] if best.warning else wording.allowed(best)
+            trial.id: [best] if best.warning else self.options.allowed(best)
             for trial, best in zip(trials, decoded, strict=True)
         }
 

@@ -44,7 +44,7 @@ class ImageFiles(OutsideItems):
     """
 
     def __init__(
-        self, paths: Sequence[Path], boxes: Sequence[Sequence[float]], scratch: Path, device: str
+        self, paths: Sequence[Path], boxes: Sequence[Sequence[float]], device: str
     ) -> None:
         self._device = device
         self._encoder = (ENCODERS["small"], True, 0)  # the arguments of `TimmEncoder`

@@ -13,7 +13,6 @@ from pragcli.metrics.accuracy import require_numbers
 from pragcli.models.listening import find_listener
 from pragcli.models.loading import Models
 from pragcli.options.resolving import command
-from pragcli.run.user_cache import scratch_folder
 
 
 @command(PickOptions)
@@ -30,16 +29,13 @@ def pick(options: PickOptions) -> dict[str, float]:
         raise UserError(
             f"The sentence must have from 1 to {limits.CAPTION_CHARACTERS:,} characters."
         )
-    with scratch_folder() as scratch:
-        source = ImageFiles(options.photos, options.boxes, scratch, options.device)
-        if len(ids := list(source.fingerprints)) < 2:
-            raise UserError(
-                "There is nothing to pick from: give two photos or two `boxes`, or more."
-            )
-        models = Models(Workspace(options.run), options.device, options.trust_remote_code, source)
-        listener = source.kind.listener if options.listener is None else options.listener
-        handle = find_listener(models, listener, "`listener`")
-        source.adapt_to(handle, models.workspace)
-        [scores] = handle.model([sentence], [list(map(Context, ids))])
+    source = ImageFiles(options.photos, options.boxes, options.device)
+    if len(ids := list(source.fingerprints)) < 2:
+        raise UserError("There is nothing to pick from: give two photos or two `boxes`, or more.")
+    models = Models(Workspace(options.run), options.device, options.trust_remote_code, source)
+    listener = source.kind.listener if options.listener is None else options.listener
+    handle = find_listener(models, listener, "`listener`")
+    source.adapt_to(handle, models.workspace)
+    [scores] = handle.model([sentence], [list(map(Context, ids))])
     require_numbers([scores])
     return dict(zip(ids, softmax(scores).tolist(), strict=True))

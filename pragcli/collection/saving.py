@@ -10,7 +10,6 @@ from pragcli.collection.revisions import REVIEWED, Revision, RowChange
 from pragcli.collection.table import OUR_WARNINGS, WARNING, CaptionTable, History, is_reviewed
 from pragcli.core.errors import UserError
 from pragcli.core.progress import log
-from pragcli.run.user_cache import trim_cache
 from pragcli.tables.editing import EditableTable
 
 # Saving takes longer as the table grows. Waiting this many times as long keeps the total linear.
@@ -63,7 +62,6 @@ class Saver:
             if not self._has_warned:
                 log.warning("%s", error)
             self._has_warned = True
-        trim_cache()
         self._due = time.monotonic() + _WORK_BETWEEN_SAVES * (time.monotonic() - began)
 
     def save(self) -> EditableTable | None:

@@ -9,7 +9,7 @@ from pragcli.collection.table import BORROWED, CHANGED, WARNING, CaptionTable
 from pragcli.core.progress import progress
 from pragcli.photos.duplicates import cached_summary
 from pragcli.photos.opening import BadPhoto, Photo
-from pragcli.run.user_cache import scratch_folder, user_cache
+from pragcli.run.user_cache import user_cache
 from pragcli.tables.editing import EditableTable
 
 
@@ -31,9 +31,8 @@ def stale_captions(table: CaptionTable, stored: EditableTable, found: FoundPhoto
 def _fingerprints(photos: Collection[Photo]) -> dict[Photo, str]:
     """Return the hash of each readable photo's pixels, which `describe` has usually cached."""
     pixels = {}
-    with scratch_folder() as scratch:
-        cache = user_cache(fallback=scratch)
-        for photo in progress(photos, "Reading photos", len(photos)):
-            with suppress(BadPhoto):
-                pixels[photo] = cached_summary(photo, cache)["pixels"].tobytes().hex()
+    cache = user_cache()
+    for photo in progress(photos, "Reading photos", len(photos)):
+        with suppress(BadPhoto):
+            pixels[photo] = cached_summary(photo, cache)["pixels"].tobytes().hex()
     return pixels

@@ -9,7 +9,6 @@ from pragcli.captioning.guides import record_guides
 from pragcli.collection.ambiguity import ambiguous_captions
 from pragcli.collection.describing import Describer
 from pragcli.collection.description import Description
-from pragcli.collection.options import DescribeOptions
 from pragcli.collection.rows import FORCE, PhotoRows, Row
 from pragcli.collection.table import AMBIGUOUS, CaptionTable
 from pragcli.collection.unsaved import Unsaved
@@ -21,33 +20,28 @@ from pragcli.core.sequences import distinct
 from pragcli.core.text import tidy
 from pragcli.core.workers import ShardFinished, WorkerGroup
 from pragcli.options.config import keep_config
-from pragcli.run.user_cache import trim_cache
 
 OnEach = Callable[[Description], None]
 
 
 def update_table(
-    table: CaptionTable,
-    describer: Describer,
-    options: DescribeOptions,
-    workers: WorkerGroup,
-    on_each: OnEach,
+    table: CaptionTable, describer: Describer, workers: WorkerGroup, on_each: OnEach
 ) -> list[Description]:
     """Describe the photos that need it, and return every photo's description as it now stands."""
     try:
         table.read()  # even with `force`, so that the copy that is kept has all decisions
     except UserError as error:
-        if table.path.exists() and not options.force:
+        if table.path.exists() and not describer.options.force:
             raise UserError(f"{table.path} exists, and can't be added to. {error}") from None
     if workers.size > 1:
         with table.lock(f"share-{workers.rank}-of-{workers.size}"):
-            _Update(table, describer, options, workers).describe_share()
+            _Update(table, describer, workers).describe_share()
         workers.wait()
         if not workers.is_main:
             raise ShardFinished
     try:
         with table.lock("describe", timeout=0 if workers.size == 1 else -1):
-            return _Update(table, describer, options, workers).run(on_each)
+            return _Update(table, describer, workers).run(on_each)
     except Timeout:
         raise UserError(f"Another `pragcap describe` is writing {table.path}.") from None
 
@@ -55,19 +49,15 @@ def update_table(
 class _Update:
     """Decides which photos one run describes, and puts their captions into the rows."""
 
-    def __init__(
-        self,
-        table: CaptionTable,
-        describer: Describer,
-        options: DescribeOptions,
-        workers: WorkerGroup,
-    ) -> None:
+    def __init__(self, table: CaptionTable, describer: Describer, workers: WorkerGroup) -> None:
         self._table, self._describer, self._workers = table, describer, workers
-        self._rows = PhotoRows(table, describer, options.force)
+        self._rows = PhotoRows(table, describer, describer.options.force)
         self._photos, self._unsaved = self._rows.by_id, Unsaved(table.notes, workers)
-        if options.force and workers.size == 1:  # or it would take away the other shards' work
+        if (
+            describer.options.force and workers.size == 1
+        ):  # or it would take away the other shards' work
             self._unsaved.clear()
-        self._check_recipes(options.redo)
+        self._check_recipes(describer.options.redo)
         self._rows.history.folder = table.relative(describer.source.folder or ".")
         self._due = self._trials_due()
 
@@ -105,7 +95,7 @@ class _Update:
         mine = {i for i, n in zip(self._photos, places, strict=True) if self._workers.owns(n)}
         trials = [t for t in self._due if t.id in mine and self._key(t) not in unsaved]
         for _ in self._new_descriptions(trials):
-            trim_cache()
+            pass
 
     def _shared_work(self) -> list[Description]:
         """Return what all processes have described, or raise `ShardFinished` if some is missing."""

@@ -48,7 +48,7 @@ class Wording(Options):
             raise UserError(f"`never` takes words, not '{blank[0]}'.")
 
     @property
-    def options(self) -> dict[str, Any]:
+    def wording_in_use(self) -> dict[str, Any]:
         """The options of wording that are in use."""
         return self.model_dump(include=set(Wording.model_fields), exclude_defaults=True)
 

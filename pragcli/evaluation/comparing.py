@@ -22,7 +22,7 @@ def comparable_groups(run: Run, rows: Rows) -> list[list[str]]:
     return sorted(groups, key=lambda names: (-rows[names[0]]["n"], -len(names)))
 
 
-def usual_baseline(rows: Rows, names: Sequence[str]) -> str:
+def default_baseline(rows: Rows, names: Sequence[str]) -> str:
     """Return the first row of the literal method, or else the first row."""
     return max(names, key=lambda n: rows[n].get("settings", {}).get("method") == literal.name)
 
@@ -51,7 +51,7 @@ def choose_rows(run: Run, rows: Rows, names: Sequence[str], baseline: str | None
             "There are no two rows of the same trials and judge. "
             "`pragcap score --save-as` adds one."
         )
-    baseline = baseline or usual_baseline(rows, group)
+    baseline = baseline or default_baseline(rows, group)
     if not (others := [name for name in dict.fromkeys(names or group) if name != baseline]):
         raise UserError(f"Name a row other than the baseline, '{baseline}'.")
     return [baseline, *others]

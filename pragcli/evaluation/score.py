@@ -16,7 +16,7 @@ from pragcli.models.loading import Models
 from pragcli.options.resolving import command
 from pragcli.run.directory import Facts, Run
 from pragcli.run.results import save_result
-from pragcli.run.user_cache import scratch_folder, user_cache
+from pragcli.run.user_cache import user_cache
 from pragcli.study.answers import holds_answers
 
 
@@ -55,14 +55,11 @@ def _score_captions(models: Models, file: Path, options: ScoreOptions) -> Scored
     workspace, images = models.workspace, options.images
     files = CaptionFiles(workspace, file, options)
     tokenizer = options.tokenizer or (workspace.kind if files.trial_set else PHOTOS).tokenizer
-    with (
-        ReferenceScorer(tokenizer, options.meteor, options.spice) as scorer,
-        scratch_folder() as scratch,
-    ):
+    with ReferenceScorer(tokenizer, options.meteor, options.spice) as scorer:
         if images is not None and files.trial_set:
             _require_runs_photos(workspace, images)
         elif images is not None:
-            photos = NamedPhotos(images, files.ids, user_cache(scratch))
+            photos = NamedPhotos(images, files.ids, user_cache())
             models = Models(workspace, options.device, options.trust_remote_code, photos)
             options = options.for_bare_photos()
         return score_files(models, files, scorer, options)

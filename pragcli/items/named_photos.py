@@ -14,8 +14,7 @@ from pragcli.run.cache import Cache
 class NamedPhotos(OutsideItems):
     """Finds each id's photo by its path, its name, or its number in COCO."""
 
-    def __init__(self, folder: Path, ids: Sequence[str], cache: Cache | Path) -> None:
-        cache = Cache(cache) if isinstance(cache, Path) else cache
+    def __init__(self, folder: Path, ids: Sequence[str], cache: Cache) -> None:
         index = CocoPhotoIndex(list_photos(folder), ids)
         found = {id_: index.find(id_, f"`images` {folder}") for id_ in ids}
         if absent := [id_ for id_, name in found.items() if name is None]:

@@ -18,12 +18,11 @@ class EncodingCache:
 
     def __init__(
         self,
-        cache: Cache | Path,
+        cache: Cache,
         device: torch.device,
         dtype: torch.dtype = torch.float32,
         identity: str = "",
     ) -> None:
-        cache = Cache(cache) if isinstance(cache, Path) else cache
         self._cache, self.device, self.dtype, self._identity = cache, device, dtype, identity
 
     @property

@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 
 import torch
 
-from pragcli.core.errors import UserError, first_line, format_list, is_out_of_memory
+from pragcli.core.errors import UserError, first_line, format_list, is_out_of_memory, needs_extra
 from pragcli.core.files import read_json
 from pragcli.core.progress import log
 from pragcli.models.nn.packed_linear import pack_for_cpu
@@ -85,7 +85,8 @@ class HubModel:
 
     def sentence_encoder(self, device: torch.device, dtype: torch.dtype) -> Any:
         """Load the model with sentence-transformers, which follows all its stated settings."""
-        from sentence_transformers import SentenceTransformer  # slow, and only texts need it
+        with needs_extra("text"):
+            from sentence_transformers import SentenceTransformer
 
         # That library would fill missing tensors at random, and take half of a translator.
         network = self.network("AutoModel", device, dtype)

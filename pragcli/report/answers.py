@@ -5,7 +5,7 @@ from statistics import fmean
 
 from pragcli.core.errors import format_list
 from pragcli.decoding.methods import BUILT_IN
-from pragcli.evaluation.comparing import comparable_groups, compare_rows, usual_baseline
+from pragcli.evaluation.comparing import comparable_groups, compare_rows, default_baseline
 from pragcli.evaluation.judging import listener_in
 from pragcli.items.workspace import TrialSet, Workspace
 from pragcli.metrics.catalog import HEADLINES, metric_named, verdict
@@ -25,7 +25,7 @@ def answers(workspace: Workspace, results: Rows) -> list[Facts]:
     saved = [set(each["scores"]) for each in comparisons if "runs" not in each]
     for names in comparable_groups(run, results):
         if len(names) > 1 and not any(rows.issuperset(names) for rows in saved):
-            baseline = usual_baseline(results, names)
+            baseline = default_baseline(results, names)
             comparisons.append(compare_rows(run, results, list(dict.fromkeys([baseline, *names]))))
     comparisons.sort(key=lambda each: (each["trials"][1] != "test", "runs" not in each, -each["n"]))
     return [answer for each in comparisons if (answer := _answer(workspace, results, each))]

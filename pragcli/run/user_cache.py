@@ -1,9 +1,7 @@
 """The cache that keeps work on photos outside any run, from one command to the next."""
 
 import os
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -14,7 +12,7 @@ from pragcli.run.cache import Cache
 _DEFAULT_GIGABYTES = 5
 
 
-def user_cache(fallback: Path | None = None) -> Cache:
+def user_cache() -> Cache:
     """Return the user's cache. Every command shares it, so a key must name its inputs' content."""
     return Cache(cache_folder(), _most_bytes())
 
@@ -25,17 +23,6 @@ def cache_folder() -> Path:
     with suppress(OSError):  # `Cache` warns of it
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
-
-
-@contextmanager
-def scratch_folder() -> Iterator[Path]:
-    """Yield a folder for one command's work."""
-    with tempfile.TemporaryDirectory() as scratch:
-        yield Path(scratch)
-
-
-def trim_cache() -> None:
-    """Do nothing, since the cache keeps to its limit as it is written."""
 
 
 def _most_bytes() -> float:

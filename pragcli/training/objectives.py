@@ -113,11 +113,14 @@ class TrainingObjective:
 
     name: str  # as `objective` takes it and a run stores it
     loss: Callable[[PragmaticLosses, Reward], Loss]
-    lam: float  # the default weight of the likelihood
-    # It adds a term to the likelihood, and by default fine-tunes the run's speaker.
-    pragmatic: bool = True
+    lam: float | None = None  # the default weight of the likelihood, if there is another term
     contrastive: bool = False  # it compares the target with distractors, at a `temperature`
     rewarded: bool = False  # a trained listener rewards the samples of a trained speaker
+
+    @property
+    def pragmatic(self) -> bool:
+        """Whether it adds a term to the likelihood, and by default fine-tunes the run's speaker."""
+        return self.lam is not None
 
 
 def _vis_exp_loss(losses: PragmaticLosses, reward: Reward) -> Loss:
@@ -127,10 +130,7 @@ def _vis_exp_loss(losses: PragmaticLosses, reward: Reward) -> Loss:
 
 
 LIKELIHOOD = TrainingObjective(
-    name="likelihood",
-    loss=lambda losses, _: partial(likelihood_loss, losses.speaker, losses.read),
-    lam=1.0,
-    pragmatic=False,
+    name="likelihood", loss=lambda losses, _: partial(likelihood_loss, losses.speaker, losses.read)
 )
 VIS_EXP = TrainingObjective(name="vis-exp", loss=_vis_exp_loss, lam=0.07, rewarded=True)
 MMI = TrainingObjective(name="mmi", loss=lambda losses, _: losses.mmi, lam=0.03, contrastive=True)

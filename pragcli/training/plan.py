@@ -1,4 +1,4 @@
-"""Turn the options of `train` into a plan: which model learns from what, and where it starts."""
+"""Turns resolved options into a plan: which model learns from what, and where it starts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,16 +26,14 @@ _FEW_CAPTIONS = 2000
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingPlan:
-    """Everything that one training depends on, with the defaults filled in."""
+    """Holds everything that one training depends on."""
 
     models: Models
     options: TrainOptions
     spec: ModelSpec
     config: ModelConfig
     objective: TrainingObjective
-    preset: str
     items: Sequence[Item]  # whose captions are the training examples
-    half: int | None
     trials: TrialSet | None  # which give the examples their distractors
     start: ModelHandle | None  # the speaker that is fine-tuned
     reward: ModelHandle | None  # the listener that rewards its samples
@@ -54,85 +52,71 @@ class TrainingPlan:
         return self.objective.name if self.start or self.objective.pragmatic else self.spec.name
 
     @property
-    def lam(self) -> float:
-        """Return the weight of the likelihood in the loss."""
-        return self.objective.lam if self.options.lam is None else self.options.lam
-
-    @property
     def schedule(self) -> Schedule:
         """Return the preset's schedule, with the values that the options have."""
-        defaults = self.spec.schedule_for(self.preset, fine_tuning=self.start is not None)
-        given = {name: value for name, value in self.options if name in defaults and value}
-        return Schedule(**defaults | given, seed=self.options.seed)
+        preset = self.spec.schedule_for(
+            str(self.options.preset), fine_tuning=self.start is not None
+        )
+        chosen = {name: value for name, value in self.options if name in preset}
+        return Schedule(**preset | chosen, seed=self.options.seed)
 
 
 def training_defaults(options: TrainOptions) -> list[Layer]:
     """Return what the run, the objective and the model's preset leave to say."""
-    objective, preset, start, spec = _chosen(
-        Models(Workspace(options.run), options.device), options
-    )
+    models = Models(Workspace(options.run), options.device)
+    objective, start, spec = _chosen(models, options)
+    preset = options.preset or models.workspace.data.options["preset"]
+    of_run = {"model": spec.name, "preset": preset}
+    if start and start.artifact:
+        of_run |= {"start_from": start.name, "half": start.artifact.options["half"]}
     schedule = spec.schedule_for(preset, fine_tuning=start is not None)
     return [
-        Layer(
-            "the run", {"model": spec.name, "preset": preset, "start_from": start and start.name}
-        ),
-        Layer(
-            f"the default of {objective.name}",
-            {"lam": objective.lam} if objective.pragmatic else {},
-        ),
-        Layer(
-            f"the preset {preset}",
-            {k: schedule[k] for k in schedule if k in TrainOptions.model_fields},
-        ),
+        Layer("the run", of_run),
+        Layer(f"the default of {objective.name}", {"lam": objective.lam}),
+        Layer(f"the preset {preset}", {k: schedule[k] for k, _ in options if k in schedule}),
     ]
 
 
 def _chosen(
     models: Models, options: TrainOptions
-) -> tuple[TrainingObjective, str, ModelHandle | None, ModelSpec]:
-    """Return the objective, the preset, the speaker to start from, and the model's spec."""
+) -> tuple[TrainingObjective, ModelHandle | None, ModelSpec]:
+    """Return the objective, the speaker to start from, and the model's spec."""
     objective = OBJECTIVES[one_of("`objective`", options.objective, OBJECTIVES)]
     if options.name is not None and plain_name(options.name) in RESERVED_NAMES:
         raise UserError(f"`name` {options.name} already means a listener.")
-    options = options.replace(
-        model=options.model and one_of("`model`", options.model, model_names())
-    )
-    preset = options.preset or models.workspace.data.options["preset"]
-    start = _starting_speaker(models, options, objective)
-    return objective, preset, start, _choose_model(models.workspace, options.model, start)
+    model = options.model and one_of("`model`", options.model, model_names())
+    start = _starting_speaker(models, options.start_from, model, objective)
+    return objective, start, _choose_model(models.workspace, model, start)
 
 
 def plan_training(models: Models, options: TrainOptions) -> TrainingPlan:
     """Return the plan that the options ask for, or raise a `UserError` if the run can't meet it."""
     workspace = models.workspace
-    objective, preset, start, spec = _chosen(models, options)
+    objective, start, spec = _chosen(models, options)
     if options.finetune_encoder and (start or workspace.kind.name not in spec.finetunes_encoder_on):
         able = (f"{s.name}, on {kind}" for s in MODELS for kind in s.finetunes_encoder_on)
         raise UserError(f"`finetune_encoder` is for a new `model` {', or '.join(able)}.")
     if objective.pragmatic and (spec.is_listener or spec.cross_validated):
         raise UserError(f"`objective` {objective.name} is not for `model` {spec.name}.")
     trials = _trial_set(workspace, options.trials, spec, objective)
-    items, half = _train_items(workspace, trials if spec.cross_validated else None), options.half
+    items = _train_items(workspace, trials if spec.cross_validated else None)
     if start and start.artifact:
         config = load_checkpoint(start.artifact.path / BEST)[0]
-        half = half or start.artifact.options["half"]
     else:
-        config = _new_config(workspace, spec, preset, items, options)
+        config = _new_config(workspace, spec, items, options)
     if options.finetune_encoder:
         config = config.model_copy(update={"encoder": workspace.encoding.options["encoder"]})
     if objective.pragmatic:  # dropout's noise would drown the differences between contexts
         config = config.model_copy(update={"dropout": 0.0})
-    if half:  # the split ignores the seed, so that the two halves never overlap
-        items = shuffled(items, "halves")[half - 1 :: 2]
+    if options.half:  # the split ignores the seed, so that the two halves never overlap
+        items = shuffled(items, "halves")[options.half - 1 :: 2]
     plan = TrainingPlan(
         models=models,
         options=options,
         spec=spec,
         config=config,
         objective=objective,
-        preset=preset,
         items=shuffled(items, options.seed)[: options.limit],
-        half=half,
         trials=trials,
         start=start,
         reward=_reward_listener(models, options, config) if objective.rewarded else None,
@@ -172,15 +156,14 @@ def _reward_listener(models: Models, options: TrainOptions, speaker: ModelConfig
 
 
 def _starting_speaker(
-    models: Models, options: TrainOptions, objective: TrainingObjective
+    models: Models, name: str | None, model: str | None, objective: TrainingObjective
 ) -> ModelHandle | None:
     """Return the speaker to fine-tune. A pragmatic objective takes the run's, if there is one."""
-    name = options.start_from
     if name is None and objective.pragmatic:
         plain = [
             found
             for found, artifact in models.seeing_speakers().items()
-            if options.model in (None, artifact.options["model"])
+            if model in (None, artifact.options["model"])
             and not OBJECTIVES[artifact.options["objective"]].pragmatic
             and artifact.options["start_from"] is None
         ]
@@ -198,7 +181,9 @@ def _choose_model(workspace: Workspace, name: str | None, start: ModelHandle | N
     """Return the spec of the starting speaker, of the named model, or of the run's default."""
     kind = workspace.kind.name
     if not (specs := models_for(workspace.kind)):
-        raise UserError(f"Nothing is trained on {kind}. Give `decode` a pretrained `speaker`.")
+        raise UserError(
+            f"Nothing is trained on {kind}. Give `pragcap decode` a pretrained `speaker`."
+        )
     if start and start.artifact:
         if name not in (None, own := start.artifact.options["model"]):
             raise UserError(f"{start.name} is a `model` {own}, not {name}.")
@@ -207,7 +192,7 @@ def _choose_model(workspace: Workspace, name: str | None, start: ModelHandle | N
     name = name or next(spec.name for spec in specs.values() if spec.reads[kind] in cached)
     spec = specs[one_of(f"On {kind}, `model`", name, specs)]
     if spec.reads[kind] not in (None, *cached):
-        raise UserError(f"`model` {name} needs the grid. Prepare again with `grid` `force`.")
+        raise UserError(f"`model` {name} needs the grid. Prepare again with `grid` and `force`.")
     return spec
 
 
@@ -237,7 +222,7 @@ def _train_items(workspace: Workspace, cross_validated_on: TrialSet | None) -> l
 
 
 def _new_config(
-    workspace: Workspace, spec: ModelSpec, preset: str, items: Sequence[Item], options: TrainOptions
+    workspace: Workspace, spec: ModelSpec, items: Sequence[Item], options: TrainOptions
 ) -> ModelConfig:
     """Return the configuration of a model that is trained from scratch on `items`."""
     use_class = options.use_class and spec.class_input != "never"
@@ -264,5 +249,5 @@ def _new_config(
         reads=reads,
         channels=workspace.encoding.facts["shapes"][reads][-1] if reads else 0,
         folds=spec.folds,
-        **spec.sizes_for(preset, unit),
+        **spec.sizes_for(str(options.preset), unit),
     )

@@ -112,7 +112,8 @@ def _loss(plan: TrainingPlan, net: Any, read: InputReader) -> Loss:
         return partial(losses.cross_validated_loss, net, read, targets, plan.spec.l2_penalty)
     if plan.spec.is_listener:
         return partial(losses.trial_choice_loss if plan.trials else losses.choice_loss, net, read)
-    speaker_losses = PragmaticLosses(net, read, plan.lam, plan.options.temperature)
+    lam = 1.0 if plan.options.lam is None else plan.options.lam  # None is the likelihood alone
+    speaker_losses = PragmaticLosses(net, read, lam, plan.options.temperature)
     return plan.objective.loss(speaker_losses, partial(_class_probabilities, plan))
 
 

@@ -70,14 +70,13 @@ def _train(plan: TrainingPlan, workers: WorkerGroup, folder: Path) -> Facts:
 
 
 def _recipe(plan: TrainingPlan) -> Recipe:
-    as_given = {"preset", "limit", "max_length", "lam", "temperature"}
+    as_given = {"preset", "half", "limit", "max_length", "lam", "temperature"}
     as_given |= {"finetune_encoder", "mixed_precision"}
     key = plan.options.model_dump(include=as_given) | {
         "model": plan.config.model,
         "class": bool(plan.config.classes),
         "char": plan.config.unit == "char",
-        "sizes": plan.spec.sizes_for(plan.preset, plan.config.unit),
-        "half": plan.half,
+        "sizes": plan.spec.sizes_for(str(plan.options.preset), plan.config.unit),
         "objective": plan.objective.name,
         "start_from": plan.start and plan.start.name,
     }

@@ -4,14 +4,9 @@ import hashlib
 from pathlib import Path
 
 import pytest
-import torch
 from PIL import Image
 
 from pragcli.collection.table import CaptionTable
-from pragcli.core.files import file_fingerprint, fingerprint
-from pragcli.models.encoding_cache import EncodingCache
-from pragcli.models.speakers.served.speaker import _content_of
-from pragcli.photos.opening import Photo
 from tests.collection.test_collection import TABLE, captions, describe, described, edit, folder  # noqa: F401
 from tests.photos.test_photo_colours import SWAPPED, drawing
 
@@ -53,12 +48,3 @@ def test_a_released_table_notices_a_changed_photo(released_table, described):  #
     drawing("white", "red").save("photos/bar.png")
     describe()
     assert described[0] == "bar.png"
-
-
-def test_only_a_corrected_photo_loses_its_encodings_and_replies(tmp_path):
-    cache = EncodingCache(tmp_path, torch.device("cpu"))
-    for colour, is_kept in (("black", True), ("white", False)):
-        drawing(colour).save(path := tmp_path / f"{colour}.png")
-        released = fingerprint([file_fingerprint(path), None])
-        assert (cache.key(Photo(path)) == released) == is_kept
-        assert (_content_of(Photo(path)) == released) == is_kept

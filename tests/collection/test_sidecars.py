@@ -136,7 +136,7 @@ def test_the_audit_puts_the_worst_first(tmp_path):
     }
     photos = {str(draw(Path(f"all/{a}-{b}.png"), a, b)): text for (a, b), text in said.items()}
     photos[shutil.copy("all/blue-white.png", "all/copy.png")] = "A blue flag"
-    source = ImageFiles([Path("all")], (), tmp_path, "cpu")
+    source = ImageFiles([Path("all")], (), "cpu")
     judge = ColourJudge(source)
     found = audit_captions(source, [pair for pair in photos.items() if pair[1]], judge, judge)
     assert [(Path(one.image).stem, one.faults) for one in found] == [

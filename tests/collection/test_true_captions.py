@@ -16,6 +16,7 @@ from pragcli.decoding.settings import Settings
 from pragcli.models.encoding_cache import EncodingCache
 from pragcli.models.hub import HubModel
 from pragcli.models.listeners.yes_no import YesNoListener
+from pragcli.run.cache import Cache
 from tests import tiny_captioners
 from tests.models.test_families import ASKED, Family, photos  # noqa: F401
 from tests.models.test_pretrained import CPU, locate, trial
@@ -149,7 +150,7 @@ def test_speakers_that_cannot_chat(pragcap, photo_run, tiny, bird_photos):
 @torch.inference_mode()
 def test_a_chat_model_gives_its_own_odds_of_yes(tmp_path, photos):  # noqa: F811
     folder = tiny_captioners.save("llava", tmp_path / "model")
-    listener = YesNoListener(HubModel(str(folder)), locate, EncodingCache(tmp_path, CPU))
+    listener = YesNoListener(HubModel(str(folder)), locate, EncodingCache(Cache(tmp_path), CPU))
     asked = [("a dog", photos[0]), ("two red birds.", photos[0]), ("a dog", photos[1])]
     found = listener.support([text for text, _ in asked], [Context(str(p)) for _, p in asked])
     model = hf.AutoModelForImageTextToText.from_pretrained(folder)

@@ -16,6 +16,7 @@ from pragcli.models.encoding_cache import EncodingCache
 from pragcli.models.hub import HubModel
 from pragcli.models.listeners.text_text import TextListener
 from pragcli.models.speakers.pretrained.speaker import PretrainedSpeaker
+from pragcli.run.cache import Cache
 
 SOURCES = ["a dog", "the small red bird on the grass", "a photo of the sky"]
 CPU = torch.device("cpu")
@@ -29,7 +30,7 @@ def load(name, prompt, tmp_path):
     hub = HubModel(str(name))
     try:
         speaker = PretrainedSpeaker(
-            hub, prompt, lambda c: c.item, EncodingCache(tmp_path, CPU), True
+            hub, prompt, lambda c: c.item, EncodingCache(Cache(tmp_path), CPU), True
         )
     except UserError as error:
         if "can't be loaded" in str(error) and isinstance(name, str):

@@ -15,6 +15,7 @@ from pragcli.decoding.settings import Settings
 from pragcli.models.encoding_cache import EncodingCache
 from pragcli.models.hub import HubModel
 from pragcli.models.speakers.pretrained.speaker import PretrainedSpeaker
+from pragcli.run.cache import Cache
 from tests import tiny_captioners
 from tests.models.test_pretrained import greedy, load, trial
 
@@ -141,6 +142,6 @@ def test_marian_writes_in_the_target_languages_pieces(tmp_path):
     ids = {"pad_token_id": 2, "decoder_start_token_id": 2, "vocab_size": len(vocabulary)}
     config = hf.MarianConfig(d_model=16, encoder_layers=1, decoder_layers=1, **ids)
     hf.MarianMTModel(config).save_pretrained(tmp_path / "marian")
-    encodings = EncodingCache(tmp_path, torch.device("cpu"))
+    encodings = EncodingCache(Cache(tmp_path), torch.device("cpu"))
     speaker = PretrainedSpeaker(HubModel(str(tmp_path / "marian")), None, str, encodings, True)
     assert speaker.tokens("der hund") == [vocabulary["▁der"], vocabulary["▁hund"], 0]

@@ -21,6 +21,7 @@ from pragcli.models.hub import HubModel
 from pragcli.models.listeners.image_text import ImageTextListener
 from pragcli.models.listeners.text_text import TextListener
 from pragcli.photos.opening import Photo, open_photo
+from pragcli.run.cache import Cache
 from tests import tiny_models
 
 CPU = torch.device("cpu")
@@ -28,7 +29,7 @@ SENTENCES = ["a red bird", "the small dog on the grass"]
 
 
 def image_listener(folder, cache, dtype=torch.float32):
-    encodings = EncodingCache(cache, CPU, dtype)
+    encodings = EncodingCache(Cache(cache), CPU, dtype)
     return ImageTextListener(HubModel(str(folder)), lambda c: Photo(Path(c.item)), encodings)
 
 
@@ -120,6 +121,12 @@ def test_nan_from_an_image_text_model_is_an_error(pragcap, tiny, tmp_path, bird_
     weights = load_file(tiny / "clip/model.safetensors")
     save_file(weights | {key: weights[key] * torch.nan}, file, {"format": "pt"})
     assert "NaN" in pragcap.error("pick", "a bird", *bird_photos[:2], "--listener", file.parent)
+
+
+def test_a_missing_library_gives_the_install_command(tiny, monkeypatch):
+    monkeypatch.setitem(sys.modules, "sentence_transformers", None)
+    with pytest.raises(UserError, match=r'pip install "\.\[text\]"'):
+        text_scores(tiny / "bert", "a bird", SENTENCES)
 
 
 def test_nan_from_a_sentence_encoder_is_an_error(tiny, tmp_path):

@@ -18,6 +18,7 @@ from pragcli.models.presets import DEFAULT_SPEAKER
 from pragcli.models.speakers.pretrained.prompts import DEFAULT_PROMPT
 from pragcli.models.speakers.pretrained.speaker import PretrainedSpeaker
 from pragcli.photos.opening import Photo, open_photo
+from pragcli.run.cache import Cache
 
 FAMILIES = ["blip", "vision_encoder_decoder", "llava"]
 CPU = torch.device("cpu")
@@ -28,7 +29,9 @@ def locate(context):
 
 
 def load(model, folder, prompt=None):
-    return PretrainedSpeaker(HubModel(str(model)), prompt, locate, EncodingCache(folder, CPU))
+    return PretrainedSpeaker(
+        HubModel(str(model)), prompt, locate, EncodingCache(Cache(folder), CPU)
+    )
 
 
 def trial(target, *others):
@@ -133,7 +136,7 @@ def test_each_photo_is_encoded_once(tiny, tmp_path, bird_photos, monkeypatch):
 @pytest.mark.parametrize("family", ["clip", "siglip"])
 def test_the_listener_gives_the_models_own_logits(tiny, tmp_path, bird_photos, family):
     folder, sentences = tiny / family, ["a red bird", "the small dog on the grass"]
-    listener = ImageTextListener(HubModel(str(folder)), locate, EncodingCache(tmp_path, CPU))
+    listener = ImageTextListener(HubModel(str(folder)), locate, EncodingCache(Cache(tmp_path), CPU))
     heard = torch.tensor(listener(sentences, [trial(*bird_photos[::4]).candidates] * 2))
     images = [open_photo(photo) for photo in bird_photos[::4]]
     pixels = hf.AutoImageProcessor.from_pretrained(folder)(images, return_tensors="pt")

@@ -129,7 +129,7 @@ def test_consensus_compares_words(server, photos):
 
 def test_the_first_sample_can_be_the_greedy_reply(server, photos, tmp_path):
 
-    source = ImageFiles(photos[:1], (), tmp_path, "cpu")
+    source = ImageFiles(photos[:1], (), "cpu")
     speaker = Models(Workspace(tmp_path), "cpu", source=source).speaker(server.url).model
     models, trials = decoder.DecodingModels(speaker), [Trial(id="t", target=Context(*source.ids))]
     decoder.decode(models, trials, [Settings("literal")])

@@ -75,7 +75,7 @@ def test_look_alikes_with_equal_features_are_rivals_and_compared_once(tmp_path, 
     for name, total in ("a", 184), ("b", 134), ("c", 777), ("d", 901):
         page(total).save(folder / f"{name}.png")
     page().save(folder / "e.jpg")
-    source = ImageFiles([folder], (), tmp_path, "cpu")
+    source = ImageFiles([folder], (), "cpu")
     a, b, c, d, e = source.ids
     assert [source.duplicates(id_) for id_ in source.ids] == [[e], [], [], [], [a]]
     places = {a: 1.0, b: 1.0, c: 5.0, d: 9.0, e: 1.0}
@@ -84,7 +84,7 @@ def test_look_alikes_with_equal_features_are_rivals_and_compared_once(tmp_path, 
     )
     assert [context.item for context in trial.distractors] == [b]
     monkeypatch.setattr(image_files, "is_copy", lambda *_: pytest.fail("compared again"))
-    assert ImageFiles([folder], (), tmp_path, "cpu").original == source.original
+    assert ImageFiles([folder], (), "cpu").original == source.original
 
 
 def test_mining_pairs_look_alikes_and_never_a_copy(pragcap, tmp_path):

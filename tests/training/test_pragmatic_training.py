@@ -130,8 +130,8 @@ def test_mmi_raises_the_evidence_in_held_out_captions(trained, objective):
         return sum(e - d for e, d in listener_scores) / len(listener_scores)
 
     assert evidence(objective) > evidence("attend") + 1
-    recorded = workspace.run.find(f"models/{objective}").manifest.command
-    assert "Reusing" in trained(*recorded.split()).stderr
+    config = trained.run / "models" / objective / "config.toml"
+    assert "Reusing" in trained("train", "--config", config).stderr
 
 
 def test_an_objective_names_what_it_lacks(photo_run):
