@@ -15,7 +15,7 @@ from pragcli.core.files import read_json, read_jsonl, write_json
 from pragcli.run.directory import Recipe, Run
 from tests.conftest import TINY_ENCODER
 
-COMMANDS = [command.callback.__name__.replace("_", "-") for command in app.registered_commands]
+COMMANDS = [command.name for command in app.registered_commands]
 
 
 def scored(pragcap, *options):

@@ -92,13 +92,13 @@ def test_auto_on_a_mac(processor_has, monkeypatch, flags, expected):
     assert devices.resolve_dtype("auto", torch.device("mps")) == expected
 
 
-def test_the_environment_decides_only_auto(monkeypatch):
+def test_the_environment_sets_the_type_unless_it_is_given(pragcap, monkeypatch):
     monkeypatch.setenv("PRAGCAP_DTYPE", "float16")
-    assert devices.resolve_dtype("auto", CPU) == torch.float16
-    assert devices.resolve_dtype("Float32", CPU) == torch.float32
+    shown = partial(pragcap, "describe", "photo.jpg", "--show-config")
+    assert 'dtype = "float16"' in shown().stdout
+    assert 'dtype = "float32"' in shown("--dtype", "Float32").stdout
     monkeypatch.setenv("PRAGCAP_DTYPE", "half")
-    with pytest.raises(UserError, match="PRAGCAP_DTYPE must be one of"):
-        devices.resolve_dtype("auto", CPU)
+    assert "must be one of" in pragcap.error("describe", "photo.jpg")
 
 
 def test_an_emulated_type_is_warned_of_once(processor_has, monkeypatch):
@@ -241,7 +241,7 @@ def test_a_revision_decides_the_identity_and_every_file(monkeypatch):
     assert pinned.identity == "b" * 16
     pinned.load("AutoTokenizer")
     assert asked[0]["revision"] == "v1"
-    with pytest.raises(UserError, match="can't be loaded at --revision v2"):
+    with pytest.raises(UserError, match="can't be loaded at `revision` v2"):
         HubModel("owner/name", revision="v2").identity  # noqa: B018
 
 

@@ -599,7 +599,8 @@ def test_a_photo_that_is_turned_away_has_no_caption_until_next_time(
     assert (blue.caption, blue.literal, blue.confidence, blue.distinct) == ("", "", None, None)
     assert reason in blue.warning and caplog.text.count(f"no caption for {photos[2]}") == 1
     assert all(one.caption.endswith("thing.") and not one.warning for one in others)
-    assert server.bodies[-1]["n"] == 2 and server.bodies[-1]["logprobs"]  # no field was blamed
+    last = [body for body in server.bodies if colour_in(body) == colour_in(server.bodies[-1])]
+    assert any(body.get("n") == 2 and body["logprobs"] for body in last)  # no field was blamed
     server.intercept = lambda body: None
     assert describe()[0].caption.endswith("thing.")
     assert set(map(colour_in, server.bodies)) == {"blue"}
