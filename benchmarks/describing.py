@@ -1,4 +1,4 @@
-"""Times `describe` as a whole process with empty caches, against the release ceb56c7."""
+"""Times `describe` as a whole process with empty caches, against the release 0.1."""
 
 import json
 import os
@@ -11,22 +11,24 @@ import tempfile
 import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import httpx
 import torch
 import typer
 from tabulate import tabulate
 
-from pragcli.core.devices import resolve_device, resolve_dtype
+from pragcli.core.devices import dtype_name, resolve_device, resolve_dtype
 from pragcli.core.sequences import grouped
 from pragcli.demo.drawn_birds import draw_birds
-from pragcli.models.presets import DEFAULT_SPEAKER
+from pragcli.models.presets import DESCRIBING_SPEAKER
 from pragcli.tables.reading import read_table
 
-ROOT, RELEASE, PHOTOS = Path(__file__).parents[1], "ceb56c7", 16
+ROOT, RELEASE, PHOTOS = Path(__file__).parents[1], "e255d04", 32
 
-# The literal captions alone, by transformers' own search.
+PLAIN = "Write a short caption for this photo."
+
+# The literal captions alone, by transformers' own greedy search.
 GENERATE = """
 import pathlib, sys, torch, transformers as hf
 from PIL import Image
@@ -34,22 +36,29 @@ name, folder, device, dtype = sys.argv[1:]
 model = hf.AutoModelForImageTextToText.from_pretrained(name, dtype=dtype).to(device)
 processor = hf.AutoProcessor.from_pretrained(name, do_image_splitting=False)
 images = [[Image.open(path).convert("RGB")] for path in sorted(pathlib.Path(folder).iterdir())]
-text = "<|im_start|>User:<image>Write a short caption for this photo.<end_of_utterance>\\n"
+text = "<|im_start|>User:<image>List the three main objects in this photo.<end_of_utterance>\\n"
 inputs = processor(text=[text + "Assistant: A photo of"] * len(images), images=images, return_tensors="pt")
-model.generate(**inputs.to(device, dtype=model.dtype), num_beams=3, max_new_tokens=30, length_penalty=0)
+model.generate(**inputs.to(device, dtype=model.dtype), max_new_tokens=20)
 """  # noqa: E501
 
 
+class Timing(NamedTuple):
+    seconds: float
+    first: float
+    megabytes: float
+    captions: dict[str, str]
+
+
 def gather_photos(data, folder):
-    """Copy four photos from each of four of PhotoBook's val groups, or else draw some birds."""
+    """Copy four photos from each of eight of PhotoBook's val groups, or else draw some birds."""
     if (table := data / "photobook/groups.csv").exists():
         rows = read_table(table, {name: (name,) for name in ("image", "group", "split")})
         val = (row for row in rows if row.text("split") == "val")
-        groups = sorted(grouped(val, lambda row: row.text("group")).items())[:4]
+        groups = sorted(grouped(val, lambda row: row.text("group")).items())[:8]
         photos = [table.parent / "images" / row.text("image") for _, g in groups for row in g[:4]]
     else:
         print(f"There is no {table}, so the photos are drawn birds.")
-        draw_birds(folder.parent / "birds", photos_a_species=2)
+        draw_birds(folder.parent / "birds", photos_a_species=3)
         photos = sorted((folder.parent / "birds").rglob("*.jpg"))[:PHOTOS]
     folder.mkdir()
     for photo in photos:
@@ -57,17 +66,18 @@ def gather_photos(data, folder):
 
 
 def timed(arguments, code):
-    """Return a Python process's seconds, its peak memory in MB, and its captions."""
-    with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryFile() as printed:
+    """Run a Python process that imports pragcli from `code`, and time it."""
+    with tempfile.TemporaryDirectory() as cache:
         environment = os.environ | {"PYTHONPATH": str(code), "PRAGCAP_CACHE": cache}
         command, began = [sys.executable, *map(str, arguments)], time.perf_counter()
-        process = subprocess.Popen(command, cwd=cache, env=environment, stdout=printed)
+        process = subprocess.Popen(command, cwd=cache, env=environment, stdout=subprocess.PIPE)
+        lines = [(time.perf_counter() - began, json.loads(line)) for line in process.stdout]
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - began
         assert status == 0, command
-        printed.seek(0)
         megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-        return seconds, megabytes, [json.loads(line)["caption"] for line in printed]
+        captions = {Path(row["image"]).name: row["caption"] for _, row in lines}
+        return Timing(seconds, lines[0][0] if lines else seconds, megabytes, captions)
 
 
 @contextmanager
@@ -75,6 +85,7 @@ def llama_server(model, projector):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     command = ["llama-server", "-m", model, "--mmproj", projector, "--port", str(port)]
+    command += ["--threads", str(torch.get_num_threads())]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as server:
         try:
             client = httpx.Client(transport=httpx.HTTPTransport(retries=8))
@@ -89,45 +100,44 @@ def main(
     data: Path = Path("data"),
     device: str = "cpu",
     repeats: int = 3,
-    only: Annotated[list[str] | None, typer.Option(help="Rows to time beside the release.")] = None,
+    only: Annotated[list[str] | None, typer.Option(help="The rows to time.")] = None,
     gguf: Annotated[
         tuple[str, str] | None, typer.Option(help="SmolVLM and its projector, for llama-server.")
     ] = None,
+    float32: Annotated[bool, typer.Option(help="Act as on a CPU without bfloat16.")] = False,
+    captions: Annotated[Path | None, typer.Option(help="Keep each row's captions here.")] = None,
 ):
-    dtype = resolve_dtype("auto", resolve_device(device))
+    dtype = "float32" if float32 else dtype_name(resolve_dtype("auto", resolve_device(device)))
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         released, photos = Path(scratch, RELEASE), Path(scratch, "photos")
         subprocess.run(["git", "archive", "-o", f"{released}.tar", RELEASE], cwd=ROOT, check=True)
         shutil.unpack_archive(f"{released}.tar", released)
         gather_photos(data, photos)
         describe = ["-m", "pragcli", "describe", photos, "--json", "--device", device]
-        bounded = [*describe, "--speaker", DEFAULT_SPEAKER, "--method", "bounded-is"]
-        generate = ["-c", GENERATE, DEFAULT_SPEAKER, photos, device, str(dtype).split(".")[1]]
         rows = {
-            RELEASE: (bounded, released, None),
-            "bounded-is": (bounded, ROOT, 0.75 if dtype == torch.float32 else 0.5),
-            "default": (describe, ROOT, 2),
-            "generate": (generate, ROOT, None),
+            "0.1": ([*describe, "--dtype", dtype], released),
+            "default": (describe, ROOT),
+            "generate": (["-c", GENERATE, DESCRIBING_SPEAKER, photos, device, dtype], ROOT),
         }
-        rows = {name: row for name, row in rows.items() if not only or name in (RELEASE, *only)}
+        rows = {name: row for name, row in rows.items() if not only or name in only}
         runs = {name: [] for name in rows}
         for _ in range(repeats):  # in turns, so that drift hits all alike
-            for name, (arguments, code, _) in rows.items():
-                runs[name].append(timed(arguments, code))
-        if gguf and shutil.which("llama-server"):  # once, since the server keeps what it has seen
+            for name, row in rows.items():
+                runs[name].append(timed(*row))
+        if gguf:  # once, since the server keeps what it has seen
             url = stack.enter_context(llama_server(*gguf))
-            rows["llama.cpp"] = ([*describe, "--speaker", url, "--method", "literal"], ROOT, None)
-            runs["llama.cpp"] = [timed(*rows["llama.cpp"][:2])]
-    seconds = {name: statistics.median(run[0] for run in each) for name, each in runs.items()}
+            plain = ["--speaker", url, "--method", "literal", "--max-length", 20, "--prompt", PLAIN]
+            runs["llama.cpp"] = [timed([*describe, *plain], ROOT)]
+    seconds = {name: statistics.median(run.seconds for run in each) for name, each in runs.items()}
+    first = next(iter(seconds.values()))
     table = [
-        [name, seconds[name], seconds[name] / seconds[RELEASE], rows[name][2], each[-1][1]]
+        [name, seconds[name], seconds[name] / first, each[-1].first, each[-1].megabytes]
         for name, each in runs.items()
     ]
-    headers = [f"{PHOTOS} photos, {dtype}", "seconds", "ratio", "at most", "peak MB"]
-    print(tabulate(table, headers, "github", floatfmt=("", ".1f", ".2f", ".2f", ".0f")))
-    if "bounded-is" in runs:
-        same = map(str.__eq__, runs[RELEASE][-1][2], runs["bounded-is"][-1][2])
-        print(f"{sum(same)} of bounded-is's {PHOTOS} captions are the release's.")
+    headers = [f"{PHOTOS} photos", "seconds", "ratio", "to the first caption", "peak MB"]
+    print(tabulate(table, headers, "github", floatfmt=("", ".1f", ".2f", ".1f", ".0f")))
+    if captions:
+        captions.write_text(json.dumps({name: each[-1].captions for name, each in runs.items()}))
 
 
 if __name__ == "__main__":

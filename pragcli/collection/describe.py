@@ -26,6 +26,7 @@ from pragcli.decoding.methods import prompted
 from pragcli.decoding.settings import Settings, find_method, read_settings
 from pragcli.items.workspace import Workspace
 from pragcli.models.loading import Models
+from pragcli.models.nn.cpu_linear import has_onednn
 from pragcli.models.options import ModelOptions
 from pragcli.models.presets import DESCRIBING_PROMPT, DESCRIBING_SPEAKER
 from pragcli.models.speakers.pretrained.prompts import DEFAULT_PROMPT
@@ -92,7 +93,7 @@ def _describer(options: DescribeOptions, source: ImageFiles) -> Describer:
 
 
 def describing_defaults(options: DescribeOptions) -> list[Layer]:
-    """Return the prompt, the guide and the settings that the speaker and method leave to say."""
+    """Return the prompt, guide, type and settings that the speaker and method leave to say."""
     (method, given), speaker = _method(options), options.speaker
     is_name = isinstance(speaker, str) and "/" not in speaker
     trained = Run(options.run).find(f"models/{speaker}") if is_name else None
@@ -105,6 +106,9 @@ def describing_defaults(options: DescribeOptions) -> list[Layer]:
         "prompt": None if options.question else _tuned_prompt(speaker, method),
         "guide": ImageFiles.kind.listener if method.needs == "listener" else None,
     }
+    is_default = speaker == DESCRIBING_SPEAKER and options.guide in (None, ImageFiles.kind.listener)
+    if is_default and has_onednn(resolve_device(options.device)) and not options.mixed_precision:
+        models["dtype"] = "int8"
     layers = default_settings(method, task, ImageFiles.kind)
     return [Layer("default", models), *as_options(layers, method, given)]
 

@@ -21,14 +21,13 @@ from pragcli.decoding import methods
 from pragcli.decoding.decoder import Caption, DecodingModels
 from pragcli.decoding.explain import Word, explain
 from pragcli.decoding.settings import Settings
-from pragcli.models.dtypes import computing_dtype
 from pragcli.models.options import ModelOptions
 from pragcli.trials.questions import ask
 
 TOO_LONG = "No whole sentence fits the limit."
 UNANSWERED = "The model did not answer the question, so the caption may not either."
 
-_PHOTOS_AT_ONCE = 16
+_PHOTOS_AT_ONCE = 8
 _RUNNERS_UP, _CANDIDATES = 31, 6  # to choose among, and to offer the user
 # The confidence that an unsure caption must add, or the literal one is said in its place.
 _WORTH_A_DETAIL = 0.15
@@ -68,14 +67,16 @@ class Describer:
     @cached_property
     def recipe(self) -> str:
         """A hash of the models and options that decide every description."""
+        return self.recipe_with()
+
+    def recipe_with(self, *further: Any, **settings: Any) -> str:
+        """Return the recipe with further parts or other settings. The models' type is no part."""
         method, handles = self._captioner.method, self._captioner.handles.values()
         options, pixels = self.options, self.source.fingerprints
-        parts: list[Any] = [self._settings.used(), options.explain, options.question]
+        parts: list[Any] = [self._settings.used() | settings, options.explain, options.question]
         parts += [options.wording_in_use, self.facts.options, options.distractors]
         parts += [[h.identity, [a.manifest.stamp for a in h.artifacts]] for h in handles]
-        if (dtype := computing_dtype(self._captioner.models, handles)) != "float32":
-            parts.append(dtype)
-        parts += [method.plugin.fingerprint] if method.plugin else []
+        parts += [*further, *([method.plugin.fingerprint] if method.plugin else [])]
         return fingerprint(
             parts + ([] if options.every else [pixels[i] for i in self.source.ids[1:]])
         )
@@ -122,9 +123,10 @@ class Describer:
         said = {self._subject(one.image): one for one in known if one.caption}
         by_prompt = grouped(trials, lambda trial: self.facts.prompt(trial.id))
         size = self._captioner.options.batch_size or _PHOTOS_AT_ONCE
-        chunks = batched([trial for alike in by_prompt.values() for trial in alike], size)
-        guides = self.guides
-        for chunk in progress(chunks, "Describing", len(chunks)):
+        ordered, guides = [trial for alike in by_prompt.values() for trial in alike], self.guides
+        # A batch of one comes first, so that the user soon sees a caption.
+        chunks = [*batched(ordered[:1], 1), *batched(ordered[1:], size)]
+        for chunk in progress(chunks, "Describing", len(ordered), len):
             subjects = grouped(chunk, lambda trial: self._subject(trial.id))
             new = [alike[0] for subject, alike in subjects.items() if subject not in said]
             for alike in grouped(new, lambda trial: self.facts.prompt(trial.id)).values():
@@ -140,9 +142,15 @@ class Describer:
         plain = self._plain.with_prompt(None if self._is_asked else prompt)
         if not self._is_asked:
             plain.handles["speaker"] = captioner.handles["speaker"]
-        literal = self._captions(plain, trials, self._plain_settings)
         contested = [trial for trial in trials if trial.distractors and not self.is_literal]
-        ranked = literal | self._captions(captioner, contested, self._settings)
+        ranked, literal = self._captions(captioner, contested, self._settings), {}
+        if self._settings.method.shortens and not (self._is_asked or captioner.is_served):
+            # These are the likeliest sentences already, so a search for that one is spared.
+            literal = {i: [max(each, key=lambda c: c.log_prob or 0)] for i, each in ranked.items()}
+        literal |= self._captions(
+            plain, [t for t in trials if t.id not in literal], self._plain_settings
+        )
+        ranked = literal | ranked
         chosen = {id_: captions[0] for id_, captions in ranked.items()}
         captioned = [trial for trial in trials if not chosen[trial.id].warning]
         chances = _confidences(captioner, captioned, chosen)

@@ -1,15 +1,28 @@
-"""Lets a table of version 0.1 know its photos, though their colours are now corrected."""
+"""Lets a table of version 0.1 know its photos and its options, whose hashes have changed."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from PIL import Image
 
+from pragcli.collection.describing import Describer
 from pragcli.collection.table import CaptionTable, Entry
 from pragcli.core.files import file_fingerprint
 from pragcli.core.sequences import grouped
+from pragcli.decoding.methods import DESCRIBING_SAMPLES
 from pragcli.photos.opening import Photo, open_photo, photo_fingerprint, pixel_fingerprint
 from pragcli.photos.rgb import WHITE, flattened, in_eight_bits
+
+
+def renew_recipes(entries: Iterable[Entry], describer: Describer) -> None:
+    """Give today's recipe to each entry whose recipe also named a type, or had 16 samples."""
+    types = ((), ("bfloat16",), ("float16",))
+    is_default = describer.options.parameters.get("samples") == DESCRIBING_SAMPLES
+    settings = [{}, {"samples": 16}] if is_default else [{}]
+    former = {describer.recipe_with(*named, **then) for named in types for then in settings}
+    for entry in entries:
+        if entry.recipe in former:
+            entry.recipe = describer.recipe
 
 
 def renew_fingerprints(

@@ -8,7 +8,7 @@ from typing import Any
 from pragcli.collection.describing import Describer
 from pragcli.collection.description import Description
 from pragcli.collection.matching import match_rows
-from pragcli.collection.migration import renew_fingerprints
+from pragcli.collection.migration import renew_fingerprints, renew_recipes
 from pragcli.collection.naming import Rows, deciding_row, missing_photos, row_name, rows_by_image
 from pragcli.collection.revisions import REVIEWED
 from pragcli.collection.saving import CaptionState, Change, Saver
@@ -151,6 +151,7 @@ class PhotoRows:
         pixels = {id_: row.pixels for id_, row in self.by_id.items()}
         by_photo = {source.photo(Context(id_)): each for id_, each in pixels.items()}
         renew_fingerprints(table, seen.values(), by_photo)
+        renew_recipes(seen.values(), self._describer)
         numbers = rows_by_image(stored, seen)
         names = list(dict.fromkeys([*numbers, *seen]))
         matched = match_rows(table, names, seen, pixels)

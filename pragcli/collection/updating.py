@@ -53,9 +53,8 @@ class _Update:
         self._table, self._describer, self._workers = table, describer, workers
         self._rows = PhotoRows(table, describer, describer.options.force)
         self._photos, self._unsaved = self._rows.by_id, Unsaved(table.notes, workers)
-        if (
-            describer.options.force and workers.size == 1
-        ):  # or it would take away the other shards' work
+        # One of several shards would take away the others' work.
+        if describer.options.force and workers.size == 1:
             self._unsaved.clear()
         self._check_recipes(describer.options.redo)
         self._rows.history.folder = table.relative(describer.source.folder or ".")

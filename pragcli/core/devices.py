@@ -43,7 +43,7 @@ def resolve_dtype(name: str, device: torch.device) -> torch.dtype:
     if (dtype := chosen_dtype(name)) is None:
         # Never float16: it ends at 65,504, and models such as Gemma 3 overflow in it.
         return torch.bfloat16 if torch.bfloat16 in native_dtypes(device) else torch.float32
-    if dtype != torch.float32 and dtype not in native_dtypes(device):
+    if dtype in (torch.bfloat16, torch.float16) and dtype not in native_dtypes(device):
         _warn_of_emulation(dtype, device)
     return dtype
 

@@ -17,6 +17,11 @@ from pragcli.decoding.protocol import Speaker, State
 Stream = tuple[Speaker, Sequence[Sequence[Hashable]]]  # a speaker, and its contexts in each trial
 
 
+def first_equal(values: Tensor) -> Tensor:
+    """Return, for each of [..., N] values, the place of the first one that equals it."""
+    return (values[..., :, None] == values[..., None, :]).byte().argmax(dim=-1)
+
+
 @dataclass(frozen=True)
 class Move:
     """Says which rows come next. The tensors are [T, W] each, but for `done`, which is [T]."""

@@ -250,9 +250,13 @@ prompted = method(
 )
 
 
+DESCRIBING_SAMPLES = 10
+
+
 def _tuned_to_choose(task: DecodingTask) -> dict[str, Any]:
     # A server's long reply can't be shortened, so it must have room to end.
-    return {"alpha": 4, "samples": 16, "cut": 0.12, "max_length": None if task.served else 20}
+    samples = DESCRIBING_SAMPLES if task.describing and not task.served else 16
+    return {"alpha": 4, "samples": samples, "cut": 0.12, "max_length": None if task.served else 20}
 
 
 @method(

@@ -7,30 +7,52 @@ import torch
 from torch import Tensor
 
 from pragcli.core.sequences import batched, grouped, seed_from
-from pragcli.decoding.frontier import Frontier, Move, Stream
+from pragcli.decoding.frontier import Frontier, Move, Stream, first_equal
 from pragcli.decoding.protocol import Speaker
 from pragcli.decoding.search import LogitFilters, Sentences, search, unpadded
 
 
 class _Rollout(ABC):
+    """Follows several sentences a trial. Those that have said the same so far share a row."""
+
     def __init__(self, start: Frontier, filters: LogitFilters, count: int) -> None:
         self._filters = filters
-        self._rows = torch.arange(count, device=start.trials.device)
+        self._rows = start.trials.new_zeros(len(start.trials), count)  # each sentence's
         self.sentences = Sentences.empty(start, count, filters.max_length)
 
     @abstractmethod
     def _next(self, frontier: Frontier, parents: Tensor) -> tuple[Tensor, Tensor]:
-        """Return each row's next token, and whether it is the row's last."""
+        """Return each sentence's next token, and whether it is its last."""
 
     def choose(self, frontier: Frontier) -> Move:
-        rows = self._rows if frontier.length else torch.zeros_like(self._rows)
-        parents = rows.expand(len(frontier.trials), -1)
+        parents = self._rows[frontier.trials]
         tokens, last = self._next(frontier, parents)
         running = self.sentences.score[frontier.trials].isneginf()
         likelihood = frontier.extended(parents, tokens)[1][:, 0]
-        move = Move(parents, tokens, likelihood, (last | ~running).all(dim=1))
+        going = running & ~last
+        move = Move(parents, tokens, likelihood, ~going.any(dim=1))
         self.sentences.keep(frontier, move, last & running, ~self._filters.is_end(tokens))
-        return move
+        return self._distinct(frontier, move, going)
+
+    def _distinct(self, frontier: Frontier, move: Move, going: Tensor) -> Move:
+        """Return a move with one row for each different sentence that goes on.
+
+        A trial that has fewer than another repeats its first row, which a speaker may skip.
+        """
+        own = torch.arange(going.shape[1], device=going.device)
+        continuations = move.parents * frontier.step.shape[-1] + move.tokens
+        first = first_equal(continuations.masked_fill(~going, -1))
+        is_first = going & (first == own)
+        self._rows[frontier.trials] = (is_first.cumsum(dim=1) - 1).gather(1, first).clamp(min=0)
+        counts = is_first.sum(dim=1, keepdim=True)
+        order = (~is_first).byte().argsort(dim=1, stable=True)
+        order = torch.where(own < counts, order, order[:, :1])
+        if going.is_cpu:  # on a GPU, asking for the count would make the host wait
+            order = order[:, : max(1, int(counts.max()))]
+        parents, tokens, score = (
+            each.gather(1, order) for each in (move.parents, move.tokens, move.score)
+        )
+        return Move(parents, tokens, score, move.done)
 
 
 class Sampler(_Rollout):
@@ -52,11 +74,11 @@ class Sampler(_Rollout):
 
     def _next(self, frontier: Frontier, parents: Tensor) -> tuple[Tensor, Tensor]:
         emitter = self._filters.apply(frontier, frontier.step[:, 0].clone())
-        cumulative = emitter.softmax(dim=-1).cumsum(dim=-1).expand(*parents.shape, -1)
+        cumulative = emitter.softmax(dim=-1).cumsum(dim=-1)
         # In (0, total], so that the first token to reach it has some probability.
-        draw = (1 - self._noise[frontier.trials, :, frontier.length, None]) * cumulative[..., -1:]
-        tokens = torch.searchsorted(cumulative.contiguous(), draw).squeeze(-1)
-        if self._greedy_first:
+        draws = (1 - self._noise[frontier.trials, None, :, frontier.length]) * cumulative[..., -1:]
+        tokens = torch.searchsorted(cumulative, draws).gather(1, parents[:, None])[:, 0]
+        if self._greedy_first:  # while it goes on, the first sentence has the first row
             tokens[:, 0] = emitter[:, 0].argmax(dim=-1)
         return tokens, self._filters.is_end(tokens) | (
             frontier.length + 1 == self._filters.max_length

@@ -53,12 +53,15 @@ class ShorteningSampler(Sampler):
 
     def _keep_endings(self, frontier: Frontier) -> None:
         ends = self._filters.ends
-        chance, place = frontier.step[:, 0][..., ends].max(dim=-1)
-        parents, tokens = self._rows.expand_as(place), ends[place]
+        parents = self._rows[frontier.trials]
+        chance, place = (
+            each.gather(1, parents) for each in frontier.step[:, 0][..., ends].max(dim=-1)
+        )
+        tokens = ends[place]
         running = self.sentences.score[frontier.trials].isneginf()
         could_end: Tensor = running & (chance > _LOG_CHANCE_OF_ENDING)
         move = Move(parents, tokens, frontier.extended(parents, tokens)[1][:, 0], could_end[:, 0])
         self._shorter.append(
-            Sentences.empty(self._start, len(self._rows), self._filters.max_length)
+            Sentences.empty(self._start, parents.shape[1], self._filters.max_length)
         )
         self._shorter[-1].keep(frontier, move, could_end, torch.zeros_like(could_end))

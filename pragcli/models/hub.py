@@ -11,10 +11,11 @@ from weakref import WeakValueDictionary
 
 import torch
 
+from pragcli.core.devices import native_dtypes
 from pragcli.core.errors import UserError, first_line, format_list, is_out_of_memory, needs_extra
 from pragcli.core.files import read_json
 from pragcli.core.progress import log
-from pragcli.models.nn.packed_linear import pack_for_cpu
+from pragcli.models.nn import cpu_linear
 
 _networks_in_use: WeakValueDictionary[tuple[Any, ...], torch.nn.Module] = WeakValueDictionary()
 
@@ -133,14 +134,51 @@ class HubModel:
         """
         key = (self.identity, self.trust_remote_code, kind, device, dtype)
         if (network := _networks_in_use.get(key)) is None:
-            network, report = self._placed(kind, device, dtype)
-            self._check_complete(network, report)
-            if device.type == "cpu" and dtype == torch.float32:
-                pack_for_cpu(network, network.config.model_type)
+            network = (self._in_int8 if dtype == torch.int8 else self._in_float)(
+                kind, device, dtype
+            )
             _networks_in_use[key] = network.eval().requires_grad_(False)
         return network
 
-    def _placed(self, kind: str, device: torch.device, dtype: torch.dtype) -> tuple[Any, Any]:
+    def _in_float(self, kind: str, device: torch.device, dtype: torch.dtype) -> Any:
+        network, report = self._placed(kind, device, dtype)
+        self._check_complete(network, report)
+        if (
+            self._suits_cpu_layers(device)
+            and dtype in {torch.float32, *native_dtypes(device)} - {torch.float16}
+            and not torch.is_autocast_enabled("cpu")
+        ):
+            cpu_linear.replace_linear_layers(network, cpu_linear.PackedLinear)
+        return network
+
+    def _in_int8(self, kind: str, device: torch.device, _: torch.dtype) -> Any:
+        """Return a network whose linear layers are in int8, and the rest in float32."""
+        if not self._suits_cpu_layers(device):
+            raise UserError(
+                f"`dtype` int8 is for SmolVLM and SigLIP on an x86 CPU, and not for {self.name} on "
+                f"{device}. Leave it out."
+            )
+        # In the checkpoint's own type, the weights are read from the file and never copied.
+        network, report = self._placed(kind, device, "auto")
+        self._check_complete(network, report)
+        cpu_linear.replace_linear_layers(network, cpu_linear.Int8Linear)
+        for module in network.modules():
+            # The exact GELU is four times as fast, and differs by far less than int8 does.
+            if type(getattr(module, "activation_fn", None)).__name__ == "GELUTanh":
+                module.activation_fn = torch.nn.GELU()
+        for tensor in [*network.parameters(), *network.buffers()]:  # so that the file is let go
+            tensor.data = tensor.to(
+                torch.float32 if tensor.is_floating_point() else tensor.dtype, copy=True
+            )
+        return network
+
+    def _suits_cpu_layers(self, device: torch.device) -> bool:
+        return (
+            cpu_linear.has_onednn(device)
+            and self.settings("config.json").get("model_type") in cpu_linear.MODEL_TYPES
+        )
+
+    def _placed(self, kind: str, device: torch.device, dtype: torch.dtype | str) -> tuple[Any, Any]:
         """Return the network and transformers' report of loading it."""
         # Quantised weights can't always be moved, so they are loaded straight onto the device.
         places: list[Any] = [device, "auto"] if device == torch.device("cuda") else [device]

@@ -6,7 +6,7 @@ from pragcli.options import shared
 from pragcli.options.record import Options, option
 from pragcli.options.shared import MODELS
 
-DTYPES = ("auto", "float32", "bfloat16", "float16")
+DTYPES = ("auto", "float32", "bfloat16", "float16", "int8")
 PROMPT = option(None, "For a pretrained speaker: 'instruction | opening words'.", group=MODELS)
 
 
@@ -34,7 +34,8 @@ class SpeakerOptions(Options):
     )
     dtype: str = option(
         "auto",
-        "float32, bfloat16, float16, or auto for bfloat16 where the device has it.",
+        "float32, bfloat16, float16, int8 (SmolVLM and SigLIP on a CPU), or auto for bfloat16 "
+        "where the device has it.",
         choices=DTYPES,
         env="PRAGCAP_DTYPE",
         group=MODELS,

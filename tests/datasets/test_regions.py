@@ -154,7 +154,7 @@ def test_a_box_is_described_and_picked_as_its_crop_would_be(pragcap, tiny, bird_
         open_photo(bird_photos[0]).crop((10, top, 110, top + 60)).save(crop)
     boxed = (bird_photos[0], "--box", "10,0,100,60", "--box", "10, 64, 100, 60")
     for command, key in (
-        (("describe", "--speaker", tiny / "llava"), "caption"),
+        (("describe", "--speaker", tiny / "llava", "--method", "is"), "caption"),
         (("pick", "a red bird", "--listener", tiny / "clip"), "probability"),
     ):
         found = [

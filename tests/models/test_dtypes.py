@@ -259,7 +259,7 @@ def test_a_question_loads_the_speakers_weights_once(pragcap, tiny, bird_photos, 
     assert len(calls) == 1
 
 
-def test_describe_resumes_only_in_the_same_type(tiny, bird_photos, tmp_path):
+def test_describe_resumes_in_another_type(tiny, bird_photos, tmp_path):
     def interrupt(description):
         raise KeyboardInterrupt
 
@@ -267,6 +267,5 @@ def test_describe_resumes_only_in_the_same_type(tiny, bird_photos, tmp_path):
     describe = partial(pragcli.describe, bird_photos[:2], out=tmp_path / "out.csv", **options)
     with pytest.raises(KeyboardInterrupt):
         describe(dtype="bfloat16", on_each=interrupt)
-    with pytest.raises(UserError, match="exists"):
-        describe(dtype="float32")
-    assert len(describe(dtype="bfloat16")) == 2
+    resumed = []
+    assert len(describe(dtype="float32", on_each=resumed.append)) == 2 and len(resumed) == 1

@@ -25,7 +25,7 @@ from pragcli.models.speakers.pretrained.prompts import PromptWriter
 from pragcli.models.speakers.pretrained.tree import TreeState, attend_by_groups
 from pragcli.photos.opening import Photo
 
-_PROMPT_BYTES = 2**29  # kept in memory; this holds 130 of SmolVLM's prompts in float32
+_PROMPT_BYTES = 2**27  # kept in memory; this holds 19 of SmolVLM-500M's prompts in float32
 # Captions share one cache by masking its tokens, which these layers' running state doesn't allow.
 _STATEFUL_LAYERS = {"conv", "linear_attention", "hybrid", "hybrid_sliding"}
 

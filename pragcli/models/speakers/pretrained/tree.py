@@ -10,6 +10,8 @@ from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
+from pragcli.decoding.frontier import first_equal
+from pragcli.models.nn.cpu_linear import only_rows
 from pragcli.models.speakers.pretrained.caches import forked
 
 _GROUPED_ATTENTION = "pragcli_grouped_sdpa"
@@ -39,17 +41,28 @@ class TreeState:
 
     def advance(self, parents: Tensor, tokens: Tensor) -> "TreeState":
         (count, rows), device = tokens.shape, tokens.device
-        ancestors = self.visible[torch.arange(count, device=device)[:, None], parents]
-        itself = torch.eye(rows, dtype=torch.bool, device=device).expand(count, -1, -1)
-        visible, position = torch.cat([ancestors, itself], dim=-1), self.position + 1
+        contexts, own = (
+            torch.arange(count, device=device)[:, None],
+            torch.arange(rows, device=device),
+        )
+        # A row that repeats an earlier one of its context takes that one's keys and its result.
+        first = first_equal(parents * self.log_probs.shape[-1] + tokens)
+        itself = first[..., None] == own
+        visible, position = (
+            torch.cat([self.visible[contexts, parents], itself], dim=-1),
+            self.position + 1,
+        )
         inputs = self.model.prepare_inputs_for_generation(
             tokens,
             cache=forked(self.cache),
             position_ids=position.expand(*position.shape[:-1], rows),
             use_cache=True,
         )
-        output = self.model(**inputs | {"attention_mask": self._masks(visible)})
-        log_probs = output.logits.float().log_softmax(dim=-1).to(device)
+        has_repeats = tokens.is_cpu and not torch.equal(first, own.expand_as(first))
+        with only_rows((first == own).flatten().nonzero()[:, 0] if has_repeats else None):
+            output = self.model(**inputs | {"attention_mask": self._masks(visible)})
+        logits = output.logits[contexts, first] if has_repeats else output.logits
+        log_probs = logits.float().log_softmax(dim=-1).to(device)
         return replace(
             self, cache=output.cache, visible=visible, position=position, log_probs=log_probs
         )
