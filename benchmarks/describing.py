@@ -117,6 +117,7 @@ def main(
         rows = {
             "0.1": ([*describe, "--dtype", dtype], released),
             "default": (describe, ROOT),
+            "no-risk": ([*describe, "--risk", "none"], ROOT),
             "generate": (["-c", GENERATE, DESCRIBING_SPEAKER, photos, device, dtype], ROOT),
         }
         rows = {name: row for name, row in rows.items() if not only or name in only}

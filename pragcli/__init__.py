@@ -13,6 +13,7 @@ _MODULES = {
     "export_captions": "collection.export",
     "audit": "collection.audit",
     "Finding": "collection.auditing",
+    "fit_risk": "collection.fit_risk",
     "pick": "collection.pick",
     "prep_cub": "datasets.prep",
     "prep_coco": "datasets.prep",

@@ -5,7 +5,9 @@ import shutil
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 from typer.testing import CliRunner
@@ -15,6 +17,9 @@ from pragcli.collection.image_files import ImageFiles
 from pragcli.core.files import write_jsonl
 from pragcli.demo.drawn_birds import draw_birds
 from pragcli.items.kinds import PHOTOS
+from pragcli.risk.estimator import shipped_weights
+from pragcli.risk.signals import CaptionSignals, Inspector
+from pragcli.risk.words import find_claims
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared" / "data"
@@ -186,6 +191,27 @@ def page(browser):
 @pytest.fixture(autouse=True)
 def describe_with_a_tiny_listener(tiny, monkeypatch):
     monkeypatch.setattr(ImageFiles, "kind", replace(PHOTOS, listener=str(tiny / "siglip")))
+
+
+@pytest.fixture(autouse=True)
+def doubted(monkeypatch):
+    """The words that the stand-in for the models of `risk` finds unlikely, and by how many nats."""
+    words = {}
+
+    def signals(context, captions):
+        blank = dict.fromkeys(shipped_weights().signals, 0)
+        return [
+            CaptionSignals(
+                claims,
+                [blank | {"log_prob": -words.get(claim.word, -5)} for claim in claims],
+                np.zeros((len(claims), len(shipped_weights().probe))),
+                0,
+            )
+            for claims in map(find_claims, captions)
+        ]
+
+    monkeypatch.setattr(Inspector, "load", lambda *_, **__: SimpleNamespace(signals=signals))
+    return words
 
 
 @pytest.fixture

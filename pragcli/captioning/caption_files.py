@@ -40,12 +40,13 @@ class Result:
     truncated: bool | None = None
     log_prob: float | None = None
     tokens: float | None = None
+    risk: float | None = None  # of a false detail, as `describe` estimated it
     source: str = ""  # the artifact that `decode` made it in
 
 
 def read_results(path: Path) -> dict[str, Result]:
     """Return each id's caption. An id may have only one."""
-    extras = {name: (name,) for name in ("truncated", "log_prob", "tokens", "source")}
+    extras = {name: (name,) for name in ("truncated", "log_prob", "tokens", "risk", "source")}
     try:
         rows = read_table(path, {"id": _ID, "caption": _RESULT}, extras, json_key="annotations")
     except MissingColumn as error:
@@ -167,6 +168,7 @@ def _result(row: Row) -> Result:
         truncated=truncated in ("true", "1", "yes") if truncated else None,
         log_prob=_number(row, "log_prob"),
         tokens=_number(row, "tokens"),
+        risk=_number(row, "risk"),
         source=row.text("source"),
     )
 

@@ -12,6 +12,7 @@ from pragcli.collection.options import (
     AuditOptions,
     DescribeOptions,
     ExportOptions,
+    FitRiskOptions,
     PickOptions,
     ReviewOptions,
 )
@@ -33,8 +34,11 @@ def describe(options: DescribeOptions, json: bool) -> None:
     if options.out is not None and not json:
         print_line(f"{sum(bool(one.caption) for one in described)} captions are in {options.out}")
         if unsure := sum(description.distinct is False for description in described):
+            print_line(f"{unsure} may not set their photo apart.")
+        if risks := [one.risk for one in described if one.risk is not None]:
             print_line(
-                f"{unsure} may not set their photo apart. `pragcap review` shows those first."
+                f"About {sum(risks):.0f} may hold a false detail. `pragcap review` shows the "
+                "riskiest first."
             )
 
 
@@ -48,6 +52,9 @@ def _print_description(description: Description) -> None:
     print_line(f"  distinct:  {description.caption}{' …' if description.truncated else ''}")
     if description.confidence is not None:
         print_line(f"  confidence: {description.confidence:.0%}{_doubt(description)}")
+    if description.risk is not None:
+        doubt = f" (most in doubt: {description.doubt})" if description.doubt else ""
+        print_line(f"  risk:      {description.risk:.0%}{doubt}")
     if description.words:
         print_words(description.words)
 
@@ -81,7 +88,7 @@ def review(options: ReviewOptions, json: bool) -> None:
 
 
 def show_export(options: ExportOptions, files: Facts) -> None:
-    unreviewed, stale = files.pop("unreviewed"), files.pop("stale")
+    unreviewed, stale, risky = files.pop("unreviewed"), files.pop("stale"), files.pop("risky")
     counts = (f"{len(paths)} {what}" for what, paths in files.items() if paths or what != "removed")
     print_line(f"Files: {', '.join(counts)}.")
     verdict = "They were left out." if options.only_reviewed else "--only-reviewed leaves them out."
@@ -89,8 +96,27 @@ def show_export(options: ExportOptions, files: Facts) -> None:
         f"Captions: {len(unreviewed)} unreviewed, {len(stale)} stale."
         + (f" {verdict}" if unreviewed or stale else "")
     )
+    if options.max_risk is not None:
+        print_line(f"{len(risky)} were left out for their risk. `pragcap review` shows them first.")
     if stale:
         print_line(f"Stale, as the photo has changed: {format_list(stale)}.")
+
+
+def show_fit(options: FitRiskOptions, fit: Facts) -> None:
+    print_line(
+        f"Of {fit['n']} captions, {fit['false']} are false. On captions held out of the fit:"
+    )
+    print_line(
+        f"The area under the ROC curve is {fit['auc']:.2f} ±{fit['auc_sem']:.2f}; 0.5 is chance."
+    )
+    print_line(
+        f"The riskiest quarter holds {fit['in_riskiest_quarter']:.0f}% of the false captions.\n"
+    )
+    thirds = zip(("safest", "middle", "riskiest"), fit["thirds"], strict=True)
+    print_table(
+        ["third", "predicted, %", "false, %"], [(name, *each.values()) for name, each in thirds]
+    )
+    print_line(f"\nThe fit is in {options.out}. Pass that to describe or audit as --risk.")
 
 
 def audit(options: AuditOptions, json: bool) -> None:
@@ -101,6 +127,13 @@ def audit(options: AuditOptions, json: bool) -> None:
         return
     if faulty := [finding for finding in findings if finding.faults][: options.limit]:
         print_table(["photo", "caption", "faults"], [(f.image, f.caption, _why(f)) for f in faulty])
+        print_line()
+    riskiest = sorted((f for f in findings if f.doubt), key=lambda f: -(f.risk or 0))[
+        : options.limit
+    ]
+    if riskiest:
+        rows = [(f.image, f.caption, f.doubt) for f in riskiest]
+        print_table(["photo", "caption", "most in doubt"], rows, "The likeliest to be false:")
         print_line()
     counts = Counter(fault for finding in findings for fault in finding.faults)
     listed = "".join(f"; {fault}: {count}" for fault, count in counts.most_common())

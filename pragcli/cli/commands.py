@@ -42,6 +42,7 @@ PANELS: dict[str, dict[type[Options], Runner]] = {
         of_collection.ReviewOptions: collection.review,
         of_collection.AuditOptions: collection.audit,
         of_collection.ExportOptions: _calling("export_captions", collection.show_export),
+        of_collection.FitRiskOptions: _calling("fit_risk", collection.show_fit),
     },
     "1. Prepare data": {
         of_datasets.CheckDataOptions: experiment.check_data,

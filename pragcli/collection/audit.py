@@ -15,6 +15,8 @@ from pragcli.items.workspace import Workspace
 from pragcli.models.listening import find_listener
 from pragcli.models.loading import Models
 from pragcli.options.resolving import command
+from pragcli.risk.estimator import risk_estimator
+from pragcli.risk.signals import inspecting_dtype
 from pragcli.tables.reading import table_text
 
 
@@ -55,7 +57,10 @@ def audit(options: AuditOptions) -> list[Finding]:
             refuse_guide(handle, guides, "Name another `verifier`.")
             checking = handle.model
         readable = [pair for pair in pairs if pair[0] in source.fingerprints]
-        findings = audit_captions(source, readable, ranking.model, checking)
+        dtype = inspecting_dtype(options.device)
+        inspecting = Models(models.workspace, options.device, source=source, dtype=dtype)
+        estimator = risk_estimator(options.risk, inspecting)
+        findings = audit_captions(source, readable, ranking.model, checking, estimator)
     if options.out is not None:
         export(options.out, table_text(options.out, list(map(asdict, findings))), options.force)
     return findings

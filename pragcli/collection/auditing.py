@@ -1,17 +1,19 @@
 """Finds the faults of captions that already exist."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
 import torch
 
 from pragcli.collection.image_files import ImageFiles
+from pragcli.core.progress import progress
 from pragcli.core.records import Context
 from pragcli.core.sequences import batched, grouped
 from pragcli.core.text import words
 from pragcli.metrics.claims import split_claims
+from pragcli.risk.estimator import RiskEstimator
 
 # The rules that split a caption can garble a claim, so the whole caption must be doubtful too.
 # docs/collections.md gives the error rates of these probabilities.
@@ -35,6 +37,9 @@ class Finding:
         fits_better: The photo that the caption fits best, if that is another.
         repeats: How many other photos have the same caption. Duplicates of the photo don't count.
         repeated_for: The first few of those photos.
+        risk: How likely a false detail is. For captions that are not `describe`'s, it is only a
+            ranking, unless it was fitted to them.
+        doubt: The phrase that is most in doubt.
 
     Example:
         >>> worst, *_ = pragcli.audit("photos", captions="alt.csv")
@@ -50,10 +55,16 @@ class Finding:
     fits_better: str | None = None
     repeats: int = 0
     repeated_for: Sequence[str] = ()
+    risk: float | None = None
+    doubt: str | None = None
 
 
 def audit_captions(
-    source: ImageFiles, captions: Sequence[tuple[str, str]], listener: Any, verifier: Any | None
+    source: ImageFiles,
+    captions: Sequence[tuple[str, str]],
+    listener: Any,
+    verifier: Any | None,
+    estimate: RiskEstimator | None,
 ) -> list[Finding]:
     """Return a finding for each photo's caption, the worst first."""
     captioned = {id_ for id_, _ in captions}
@@ -72,11 +83,22 @@ def audit_captions(
             Finding(id_, caption, faults, claim, support, rank, better, repeats, others)
         )
 
+    if estimate is not None:
+        findings = [
+            _with_risk(one, estimate) if one.caption else one
+            for one in progress(findings, "Checking captions", len(findings))
+        ]
+
     def badness(one: Finding) -> tuple[float, ...]:
         severity = sum(_SEVERITY[fault] for fault in one.faults)
-        return severity, one.rank or 0, one.repeats, -(one.support or 0)
+        return severity, one.risk or 0, one.rank or 0, one.repeats, -(one.support or 0)
 
     return sorted(findings, key=badness, reverse=True)
+
+
+def _with_risk(finding: Finding, estimate: RiskEstimator) -> Finding:
+    [risk] = estimate(Context(finding.image), [finding.caption])
+    return replace(finding, risk=risk.chance, doubt=risk.doubt)
 
 
 def _ranks(

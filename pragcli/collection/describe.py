@@ -26,7 +26,6 @@ from pragcli.decoding.methods import prompted
 from pragcli.decoding.settings import Settings, find_method, read_settings
 from pragcli.items.workspace import Workspace
 from pragcli.models.loading import Models
-from pragcli.models.nn.cpu_linear import has_onednn
 from pragcli.models.options import ModelOptions
 from pragcli.models.presets import DESCRIBING_PROMPT, DESCRIBING_SPEAKER
 from pragcli.models.speakers.pretrained.prompts import DEFAULT_PROMPT
@@ -34,6 +33,7 @@ from pragcli.models.speakers.served.address import is_url
 from pragcli.models.speakers.served.messages import DEFAULT_INSTRUCTION
 from pragcli.options.record import Layer
 from pragcli.options.resolving import command
+from pragcli.risk.signals import inspecting_dtype
 from pragcli.run.directory import Facts, Run
 
 # Without these opening words, a small model answers in one word or ignores the question.
@@ -104,11 +104,12 @@ def describing_defaults(options: DescribeOptions) -> list[Layer]:
     )
     models = {
         "prompt": None if options.question else _tuned_prompt(speaker, method),
+        "risk": "built-in" if speaker == DESCRIBING_SPEAKER else None,
         "guide": ImageFiles.kind.listener if method.needs == "listener" else None,
     }
     is_default = speaker == DESCRIBING_SPEAKER and options.guide in (None, ImageFiles.kind.listener)
-    if is_default and has_onednn(resolve_device(options.device)) and not options.mixed_precision:
-        models["dtype"] = "int8"
+    if is_default and not options.mixed_precision:
+        models["dtype"] = inspecting_dtype(options.device)
     layers = default_settings(method, task, ImageFiles.kind)
     return [Layer("default", models), *as_options(layers, method, given)]
 

@@ -13,6 +13,7 @@ from pragcli.collection.facts import KnownFacts
 from pragcli.collection.image_files import ImageFiles
 from pragcli.collection.look_alikes import against, look_alike_trials, question_trials
 from pragcli.collection.options import DescribeOptions
+from pragcli.collection.wording import respelled
 from pragcli.core.files import fingerprint
 from pragcli.core.progress import log, progress
 from pragcli.core.records import Trial
@@ -21,7 +22,12 @@ from pragcli.decoding import methods
 from pragcli.decoding.decoder import Caption, DecodingModels
 from pragcli.decoding.explain import Word, explain
 from pragcli.decoding.settings import Settings
+from pragcli.items.kinds import IMAGE_TEXT_LISTENER
+from pragcli.models.loading import ModelHandle
 from pragcli.models.options import ModelOptions
+from pragcli.models.presets import DESCRIBING_PROMPT, DESCRIBING_SPEAKER
+from pragcli.risk.choosing import Candidate, best_first
+from pragcli.risk.estimator import Risk, risk_estimator
 from pragcli.trials.questions import ask
 
 TOO_LONG = "No whole sentence fits the limit."
@@ -31,6 +37,7 @@ _PHOTOS_AT_ONCE = 8
 _RUNNERS_UP, _CANDIDATES = 31, 6  # to choose among, and to offer the user
 # The confidence that an unsure caption must add, or the literal one is said in its place.
 _WORTH_A_DETAIL = 0.15
+_WEIGHTS = {"alpha", "fit", "brevity"}  # a user who sets one wants the method's own choice
 
 
 class Describer:
@@ -63,6 +70,14 @@ class Describer:
         self.answers: dict[str, frozenset[str]] = {}
         for handle in captioner.handles.values():
             source.adapt_to(handle, captioner.models.workspace)
+        self.estimator = risk_estimator(options.risk, captioner.models, **_inspecting(captioner))
+        self.estimator_fingerprint = self.estimator.fingerprint if self.estimator else ""
+        # An answer or a known fact must stay in the caption, however unlikely the photo makes it.
+        self._chooses_by_risk = (
+            self.estimator is not None
+            and self._settings.method is methods.sample_and_choose
+            and not (self._is_asked or options.columns or changed.keys() & _WEIGHTS)
+        )
 
     @cached_property
     def recipe(self) -> str:
@@ -151,16 +166,23 @@ class Describer:
             plain, [t for t in trials if t.id not in literal], self._plain_settings
         )
         ranked = literal | ranked
+        risks: dict[str, Risk] = {}
+        for trial in contested if self._chooses_by_risk else ():
+            if not ranked[trial.id][0].warning:
+                ranked[trial.id], risks[trial.id] = self._by_risk(trial, ranked[trial.id])
         chosen = {id_: captions[0] for id_, captions in ranked.items()}
         captioned = [trial for trial in trials if not chosen[trial.id].warning]
         chances = _confidences(captioner, captioned, chosen)
-        if self._settings.method.shortens and not self._is_asked:
+        if self._settings.method.shortens and not (self._is_asked or self._chooses_by_risk):
             plainest = {id_: captions[0] for id_, captions in literal.items()}
             with_both = (t for t in contested if t.id in chances and not plainest[t.id].warning)
             unsure = [trial for trial in with_both if (chances[trial.id] or 0) < DISTINCT]
             for id_, chance in _confidences(captioner, unsure, plainest).items():
                 if (chances[id_] or 0) - (chance or 0) < _WORTH_A_DETAIL:
                     chosen[id_], chances[id_] = plainest[id_], chance
+        for trial in captioned:
+            if self.estimator and trial.id not in risks and chosen[trial.id].text:
+                [risks[trial.id]] = self.estimator(trial.target, [chosen[trial.id].text])
         words = _explained(captioner, trials, chosen) if self.options.explain else {}
 
         def description(trial: Trial) -> Description:
@@ -170,6 +192,7 @@ class Describer:
             caption, plain_text = wording.final(chosen[trial.id].text), literal[trial.id][0].text
             is_unanswered = self.options.question is not None and trial.id not in self.answers
             warning = UNANSWERED if is_unanswered else None
+            risk = risks.get(trial.id)
             others = dict.fromkeys(wording.final(each.text) for each in ranked[trial.id])
             return Description(
                 image=trial.id,
@@ -182,6 +205,8 @@ class Describer:
                 confidence=chances[trial.id],
                 warning=TOO_LONG if wording.is_too_long(caption) else warning,
                 candidates=[text for text in others if text != caption][:_CANDIDATES],
+                risk=risk.chance if risk else None,
+                doubt=risk.doubt if risk else None,
             )
 
         return list(map(description, trials))
@@ -203,6 +228,19 @@ class Describer:
         captions = [Caption(text, [], 0, None, False) for text in texts]
         return confidences(self._captioner, trials, captions) if trials else []
 
+    def _by_risk(self, trial: Trial, captions: Sequence[Caption]) -> tuple[list[Caption], Risk]:
+        """Rank captions by the chance of being true and picked, and give the first one's risk."""
+        known, estimate = {each.text: each for each in captions}, self.estimator
+        assert estimate is not None
+
+        def assess(texts: Sequence[str]) -> list[Candidate]:
+            chances = (chance or 0 for chance in self.confidences([trial] * len(texts), texts))
+            return list(map(Candidate, texts, chances, estimate(trial.target, texts)))
+
+        found = best_first(list(known), assess, self.options.allows)
+        ranked = [known.get(each.text) or respelled(captions[0], each.text) for each in found]
+        return ranked, found[0].risk
+
     def _subject(self, id_: str) -> tuple[str, str]:
         return self.source.original[id_], self.facts_of(id_)
 
@@ -215,6 +253,17 @@ class Describer:
             trial.id: [best] if best.warning else self.options.allowed(best)
             for trial, best in zip(trials, decoded, strict=True)
         }
+
+
+def _inspecting(captioner: Captioner) -> dict[str, ModelHandle]:
+    """Return the captioner's models that are also the ones which estimate risk."""
+    options, handles, shared = captioner.options, captioner.handles, {}
+    speaker = options.speaker, options.prompt, options.revision
+    if speaker == (DESCRIBING_SPEAKER, DESCRIBING_PROMPT, None):
+        shared["speaker"] = handles["speaker"]
+    if options.guide == IMAGE_TEXT_LISTENER:
+        shared["listener"] = handles["reranker"]
+    return shared
 
 
 def _confidences(

@@ -20,6 +20,8 @@ class Description:
         words: With `explain`, each word's `text`, `evidence` and the words that it `suppressed`.
         confidence: The chance that a listener picks the photo from among its distractors.
         distinct: Whether that chance is at least 0.65, so that the caption sets the photo apart.
+        risk: The chance that the caption holds a false detail, if that was estimated.
+        doubt: The phrase of the caption that is most in doubt.
         duplicates: The photos that are exact or near copies of this one.
         warning: Why the caption needs a look, if it does.
         candidates: Other captions that came into question, the best first.
@@ -41,6 +43,8 @@ class Description:
     duplicates: list[str] = field(default_factory=list)
     warning: str | None = None
     candidates: list[str] = field(default_factory=list)
+    risk: float | None = None
+    doubt: str | None = None
 
     @classmethod
     def of_row(cls, row: dict[str, Any]) -> "Description":
@@ -50,4 +54,5 @@ class Description:
 
     def row(self) -> dict[str, Any]:
         """Return the description as `pragcap describe --json` prints it."""
-        return {k: v for k, v in asdict(self).items() if k != "words" or v is not None}
+        first = dict.fromkeys(("image", "caption", "risk", "doubt"))
+        return first | {k: v for k, v in asdict(self).items() if k != "words" or v is not None}

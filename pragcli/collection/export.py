@@ -18,7 +18,8 @@ def export_captions(options: ExportOptions) -> dict[str, list[str]]:
 
     Returns:
         The paths of the files that were `written`, `unchanged`, `kept` and `removed`, and the
-        photos whose captions are `unreviewed`, or `stale` as the photo has changed since.
+        photos whose captions are `unreviewed`, `stale` as the photo has changed since, or too
+        `risky` for `max_risk`.
 
     Example:
         >>> pragcli.export_captions("alt.csv", ["txt", "xmp"])
@@ -33,6 +34,18 @@ def export_captions(options: ExportOptions) -> dict[str, list[str]]:
     stale = [name for name in texts if texts[name] and name in changed]
     unreviewed = [n for n in texts if texts[n] and not is_reviewed(stored, found.deciding[n])]
     held_back = {*unreviewed, *stale} if options.only_reviewed else set()
+    risky = []
+    if (limit := options.max_risk) is not None:
+        unseen = [name for name in unreviewed if not _is_corrected(found, name, texts[name])]
+        risks = {name: found.chance(name, "risk") for name in unseen} | dict.fromkeys(stale)
+        risky = [name for name, risk in risks.items() if risk is None or risk > limit]
+    held_back |= {*risky}
     wanted = {found.photos[n]: None if n in held_back else text for n, text in texts.items()}
     files = write_sidecars(wanted, found.folder, options.formats)
-    return files | {"unreviewed": unreviewed, "stale": stale}
+    return files | {"unreviewed": unreviewed, "stale": stale, "risky": risky}
+
+
+def _is_corrected(found: FoundPhotos, name: str, caption: str) -> bool:
+    """Return whether a person has replaced the caption that pragcap wrote."""
+    entry = found.history.entries.get(name)
+    return bool(entry and entry.caption and entry.caption != caption)

@@ -6,8 +6,10 @@ are given only the table must open at once, so `FoundPhotos` goes by the paths t
 
 import os
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path, PureWindowsPath
+from typing import Any
 
 from pragcli.collection.naming import Rows, deciding_row, missing_photos, rows_by_image
 from pragcli.collection.table import CaptionTable, Entry, normal
@@ -80,7 +82,7 @@ class FoundPhotos:
     def __init__(self, table: CaptionTable, images: Path | None, stored: EditableTable) -> None:
         self._table, self._images, self.history = table, images, table.history()
         self.folder = normal(images) if images else table.absolute(self.history.folder)
-        self._entries = self.history.seen()
+        self._stored, self._entries = stored, self.history.seen()
         self._named = named = rows_by_image(stored, self._entries)
         if not (files := {name: file for name in named if (file := self.find(name))}):
             raise UserError(
@@ -109,6 +111,21 @@ class FoundPhotos:
         found = self._index.find(name, str(self._table.path))
         photo = self._listed[found] if found else None
         return photo if photo and (self._images or _folders_agree(name, photo)) else None
+
+    def estimate(self, name: str, column: str) -> Any:
+        """Return what pragcap said of a row's caption, such as its risk. An edit voids it."""
+        entry, row = self._entries.get(name), self.deciding[name]
+        if entry and entry.description:
+            is_edited = self._stored.text(row, "caption") != entry.caption
+            return None if is_edited else entry.description.get(column)
+        return self._stored.text(row, column) or None
+
+    def chance(self, name: str, column: str) -> float | None:
+        """Return an estimate that is a probability, however a spreadsheet has saved it."""
+        with suppress(ValueError):
+            chance = float(str(self.estimate(name, column)).replace(",", "."))
+            return chance if 0 <= chance <= 1 else None
+        return None
 
     @cached_property
     def _listed(self) -> dict[str, Path]:

@@ -23,6 +23,11 @@ _TABLE_HELP = "A table of image and caption, such as describe writes."
 _IMAGES = option(None, "The photos' folder, if the table's paths don't lead to them.")
 
 
+def _risk_option(default: str | None, more: str = "") -> Any:
+    text = "How the risk of a false detail is estimated: built-in, none, or a file from fit-risk."
+    return option(default, text + more, group=shared.MODELS, placeholder="FILE")
+
+
 def _sidecar_formats(option: str, typed: list[str]) -> list[str]:
     plain = (name.strip(". ").lower().removesuffix(".jsonl") for name in typed)
     return list(dict.fromkeys(one_of(option, name, _SIDECARS) for name in plain))
@@ -44,8 +49,8 @@ class BoxOptions(Options):
 class DescribeOptions(SpeakerOptions, Wording, BoxOptions):
     """Say what sets a photo apart from others. Needs no run and no training.
 
-    With `boxes`, it refers to the first box against the others. The default speaker and guide are a
-    download of 1.8 GB.
+    With `boxes`, it refers to the first box against the others. The default models are a download
+    of 1.8 GB.
 
     Example: `pragcap describe mine.jpg other.jpg`, or `pragcap describe photos --out alt.csv`
     """
@@ -94,6 +99,7 @@ class DescribeOptions(SpeakerOptions, Wording, BoxOptions):
     mixed_precision: bool = shared.MIXED_PRECISION
     shard: str | None = shared.SHARD
     force: bool = shared.FORCE
+    risk: str | None = _risk_option(None, " Default: built-in, but none for another speaker.")
 
     @field_validator("export")
     @classmethod
@@ -136,7 +142,7 @@ class PickOptions(BoxOptions):
 
 
 class ReviewOptions(Options):
-    """Accept or correct captions in a browser, the least confident first.
+    """Accept or correct captions in a browser, the riskiest first.
 
     Each decision goes into the table at once. Stop the server with Ctrl-C.
 
@@ -167,6 +173,11 @@ class ExportOptions(Options):
     only_reviewed: bool = option(
         False, "Leave out unreviewed and stale captions, and remove earlier exports of them."
     )
+    max_risk: float | None = option(
+        None,
+        "Leave out the unreviewed captions whose risk is above this, such as 0.1, or unknown.",
+        between=(0, 1),
+    )
 
     @field_validator("formats")
     @classmethod
@@ -177,7 +188,7 @@ class ExportOptions(Options):
 class AuditOptions(TableOptions):
     """List captions that are repeated, fit another photo better, or are unsupported.
 
-    The worst come first. The default judge is a download of 1.5 GB.
+    The worst come first, and then the riskiest. The default models are a download of 3.3 GB.
 
     Example: `pragcap audit photos --captions alt.csv`
     """
@@ -195,6 +206,31 @@ class AuditOptions(TableOptions):
     verifier: Any = model_option(
         None, "The model that checks each claim, or none. Default: the judge."
     )
+    risk: str = _risk_option("built-in")
     trust_remote_code: bool = shared.TRUST_REMOTE_CODE
     device: str = shared.DEVICE
     force: bool = shared.FORCE
+
+
+class FitRiskOptions(Options):
+    """Fit the risk of a false detail to your own speaker or photos, and say how good the fit is.
+
+    In a reviewed table, a caption that you corrected counts as false, and one that you accepted as
+    true. A column called true overrides that.
+
+    Example: `pragcap fit-risk alt.csv`, and then `pragcap describe photos --risk risk.json`
+    """
+
+    command = "fit-risk"
+
+    file: Path = option(
+        REQUIRED, "A reviewed table, or the answers of a study of truth.", is_argument=True
+    )
+    out: Path = option(Path("risk.json"), "The file to write.")
+    images: Path | None = _IMAGES
+    run: Path = shared.RUN
+    device: str = shared.DEVICE
+    force: bool = shared.FORCE
+
+    def check(self) -> None:
+        output_suffix(self.out, [".json"])

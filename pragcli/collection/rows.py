@@ -25,6 +25,7 @@ from pragcli.core.errors import UserError, format_list
 from pragcli.core.files import fingerprint
 from pragcli.core.records import Context
 from pragcli.core.text import tidy
+from pragcli.risk.estimator import Risk
 from pragcli.tables.editing import EditableTable
 
 FORCE = "`force` starts a new table, and keeps a copy of this one."
@@ -88,6 +89,7 @@ class PhotoRows:
             pixels=row.pixels,
             recipe=self._describer.recipe,
             facts=self._describer.facts_of(id_),
+            estimator=self._describer.estimator_fingerprint,
             description=cells,
             is_unchecked=is_new or is_changed or old.is_unchecked,
             warned_of=tidy(description.caption) if description.warning else None,
@@ -103,6 +105,14 @@ class PhotoRows:
         self.counts[outcome] += 1
         self._set_cells(row, cells)
         row.entry = self.history.entries[row.name] = entry
+
+    def set_risk(self, row: Row, risk: Risk) -> None:
+        """Give a row that keeps its caption another estimate of its risk."""
+        cells = {"risk": risk.chance, "doubt": risk.doubt}
+        self._set_cells(row, cells)
+        row.entry.description = (row.entry.description or {}) | cells
+        row.entry.estimator = self._describer.estimator_fingerprint
+        self.counts["checked for risk"] += 1
 
     def warn(self, row: Row, warning: str) -> None:
         row.entry.warned_of = row.caption

@@ -15,7 +15,7 @@ from pragcli.tables.editing import EditableTable
 # Saving takes longer as the table grows. Waiting this many times as long keeps the total linear.
 _WORK_BETWEEN_SAVES = 20
 # These are added to a table that lacks them. Any other that the user has removed stays away.
-_ADDED_IF_NEEDED = ("image", "caption", "duplicates", WARNING)
+_ADDED_IF_NEEDED = ("image", "caption", "risk", "doubt", "duplicates", WARNING)
 
 
 class CaptionState(NamedTuple):

@@ -40,6 +40,7 @@ class Entry(BaseModel):
     pixels: str = ""  # empty if the photo has never been seen
     recipe: str = ""
     facts: str = ""
+    estimator: str = ""  # the fingerprint of what gave the description its risk
     description: dict[str, Any] | None = None  # None if the caption came with the table
     look_alikes: list[str] = []  # the nearest photos, if others have come or gone since then
     is_missing: bool = False

@@ -14,8 +14,8 @@ from pragcli.collection.table import AMBIGUOUS, CaptionTable
 from pragcli.collection.unsaved import Unsaved
 from pragcli.core.errors import UserError, format_list
 from pragcli.core.files import fingerprint
-from pragcli.core.progress import log
-from pragcli.core.records import Trial
+from pragcli.core.progress import log, progress
+from pragcli.core.records import Context, Trial
 from pragcli.core.sequences import distinct
 from pragcli.core.text import tidy
 from pragcli.core.workers import ShardFinished, WorkerGroup
@@ -70,6 +70,7 @@ class _Update:
             self._describe(self._due, on_each)
             self._resolve_ambiguity(on_each)
             self._renew_look_alikes()
+            self._renew_risks()
         except BaseException:
             with suppress(UserError, OSError):
                 self._rows.saver.save()
@@ -165,6 +166,20 @@ class _Update:
         for batch in self._describer.describe(trials, to_share):
             self._unsaved.add({keys[one.image]: one for one in batch})
             yield batch
+
+    def _renew_risks(self) -> None:
+        """Estimate the risk of unreviewed captions that have none, or one by another fit."""
+        if (estimate := self._describer.estimator) is None:
+            return
+        due = {
+            id_: row
+            for id_, row in self._photos.items()
+            if row.caption and not row.is_theirs and row.entry.estimator != estimate.fingerprint
+        }
+        for id_, row in progress(due.items(), "Checking captions", len(due)):
+            [risk] = estimate(Context(id_), [self._describer.options.as_said(row.caption)])
+            self._rows.set_risk(row, risk)
+            self._rows.saver.save_if_due()
 
     def _resolve_ambiguity(self, on_each: OnEach) -> None:
         """Redo or mark the old captions that fit a new photo as well as their own."""

@@ -67,6 +67,10 @@ class Wording(Options):
             rest = rest[0].lower() + rest[1:] if is_article else rest
         return f"{prefix} {rest}".strip()
 
+    def as_said(self, caption: str) -> str:
+        """Return a final caption without its prefix, which claims nothing of the photo."""
+        return caption.removeprefix(tidy(self.prefix)).strip()
+
     def is_too_long(self, text: str) -> bool:
         """Return whether a caption in its final form passes a limit."""
         count = max(len(text.split()), len(words(text)))
@@ -81,16 +85,17 @@ class Wording(Options):
         captions = [best, *best.runners_up]
         is_limited = bool(self.max_words or self.max_characters)
         whole = [each for each in captions if not (is_limited and each.truncated)]
-        if found := [each for each in whole if self._allows(each.text)]:
+        if found := [each for each in whole if self.allows(each.text)]:
             return found
         forms = list(_other_forms(captions))
-        if found := [each for each in forms if self._allows(each.text)]:
+        if found := [each for each in forms if self.allows(each.text)]:
             return found[:1]
-        cleaned = [_respelled(each, self._avoided.sub("", each.text)) for each in [best, *forms]]
+        cleaned = [respelled(each, self._avoided.sub("", each.text)) for each in [best, *forms]]
         fitting = (each for each in cleaned if not self.is_too_long(self.final(each.text)))
         return [next(fitting, min(cleaned, key=lambda each: len(each.text)))]
 
-    def _allows(self, text: str) -> bool:
+    def allows(self, text: str) -> bool:
+        """Return whether a caption keeps to the limits and avoids the words to avoid."""
         said = _without_opening(text) if self.drop_opening else text
         return not (self._avoided.search(said) or self.is_too_long(self.final(text)))
 
@@ -102,13 +107,14 @@ class Wording(Options):
 
 def _other_forms(captions: Sequence[Caption]) -> Iterator[Caption]:
     """Yield the captions' shorter forms, and then all forms without their opening words."""
-    shorter = [_respelled(each, form) for each in captions for form in shorter_forms(each.text)]
+    shorter = [respelled(each, form) for each in captions for form in shorter_forms(each.text)]
     yield from shorter
     for each in [*(one for one in captions if not one.truncated), *shorter]:
-        yield _respelled(each, _without_opening(each.text))
+        yield respelled(each, _without_opening(each.text))
 
 
-def _respelled(caption: Caption, text: str) -> Caption:
+def respelled(caption: Caption, text: str) -> Caption:
+    """Return a caption with another text, to which its tokens no longer belong."""
     return replace(caption, text=tidy(text), tokens=[], likelihoods=(), truncated=False)
 
 

@@ -103,6 +103,9 @@ class Judge:
         measures["words"] = Measure.mean_of([len(split(text)) for text in captions], scale=1)
         if all(result.truncated is not None for result in results):
             measures["truncated"] = Measure.mean_of([bool(r.truncated) for r in results])
+        risks = [r.risk for r in results if r.risk is not None and 0 <= r.risk <= 1]
+        if len(risks) == len(results):
+            measures["risk"] = Measure.mean_of(risks)
         if all(result.log_prob is not None and result.tokens for result in results):
             sums = np.array([[result.log_prob, result.tokens] for result in results])
             measures["log_prob"] = Measure.ratio_of(sums, scale=1)

@@ -21,6 +21,9 @@ METRICS = {
         "CHAIRs ↓", "The share of captions that name an object which is not there.", -1
     ),
     "chair_i": Metric("CHAIRi ↓", "The share of named objects that are not there.", -1),
+    "risk": Metric(
+        "risk ↓", "The chance of a false detail, as `describe` itself estimated it.", -1
+    ),
     "support": Metric("support", "A model's probability that a caption's weakest claim is true."),
     "clip_score": Metric(
         "CLIPScore", "How well an image-text model finds that a caption fits its photo."

@@ -24,7 +24,7 @@ from pragcli.tables.workbooks import read_table_text
 
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
 _LIST = re.compile(rf"\[(?:(?:{_QUOTED.pattern}),? ?)*\]")
-_TRUTH = {"true": True, "1": True, "false": False, "0": False}
+_TRUTH = {"yes": True, "no": False, "true": True, "1": True, "false": False, "0": False}
 _SENTENCE_FIELDS = ("raw", "caption", "text", "sentence")
 
 

@@ -1,6 +1,5 @@
 """Orders a table's captions for review, and writes each decision into the table."""
 
-from contextlib import suppress
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -35,7 +34,7 @@ class ReviewQueue:
         self._novelty = Novelty(table.notes, self._keys.values())
 
     def listing(self) -> Reply:
-        """Return the photos, from those with a warning or the least confidence to the reviewed."""
+        """Return the photos, from those with a warning or the highest risk to the reviewed."""
         with self._lock:
             self._load(self._table.read())
             self._order |= dict.fromkeys(sorted(self._found.deciding, key=self._urgency))
@@ -60,7 +59,9 @@ class ReviewQueue:
             return {
                 "image": name,
                 "state": state.model_dump(),
-                "confidence": self._confidence(name),
+                "confidence": self._found.chance(name, "confidence"),
+                "risk": self._found.chance(name, "risk"),
+                "doubt": self._found.estimate(name, "doubt"),
                 "duplicates": self._duplicates(name),
                 "candidates": candidates[:_CANDIDATES],
                 "look_alikes": [
@@ -131,7 +132,11 @@ class ReviewQueue:
             original = tidy(str(self._written(name).get("caption") or first or ""))
             is_new = self._novelty.is_new(self._keys[name])
             flags = {"edited": state.caption != original, "new": is_new}
-            return {"image": name} | state.model_dump() | flags
+            return (
+                {"image": name, "risk": self._found.chance(name, "risk")}
+                | state.model_dump()
+                | flags
+            )
 
         last = last_decision(self._stored, self._table.revisions.read())
         decided = self._names_in(last) if last else []
@@ -193,16 +198,8 @@ class ReviewQueue:
         self._shown |= found
         return list(found)
 
-    def _urgency(self, name: str) -> tuple[bool, bool, float]:
-        state, chance = self._state(name), self._confidence(name)
+    def _urgency(self, name: str) -> tuple[bool, bool, float, float]:
+        state = self._state(name)
+        risk, confidence = (self._found.chance(name, each) for each in ("risk", "confidence"))
         is_done = state.reviewed and not state.warning
-        return is_done, not state.warning, 1 if chance is None else chance
-
-    def _confidence(self, name: str) -> float | None:
-        if written := self._written(name):
-            is_edited = self._cell(name, "caption") != tidy(written["caption"])
-            return None if is_edited else written["confidence"]
-        with suppress(ValueError):
-            chance = float(self._cell(name, "confidence").replace(",", "."))
-            return chance if 0 <= chance <= 1 else None
-        return None
+        return is_done, not state.warning, -(risk or 0), 1 if confidence is None else confidence

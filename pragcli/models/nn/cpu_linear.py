@@ -13,7 +13,7 @@ from scipy.linalg import hadamard
 from torch import Tensor, nn
 
 # Some models read a layer's weight for themselves, which these layers don't allow. These don't.
-MODEL_TYPES = ("idefics3", "smolvlm", "siglip", "owlvit")
+MODEL_TYPES = ("idefics3", "smolvlm", "siglip")
 
 _USUAL_ROWS = 64
 _ROTATED_TOGETHER, _WEIGHTS_AT_ONCE = 32, 2**18

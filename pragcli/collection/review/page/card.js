@@ -23,6 +23,17 @@ function facts({ state, confidence, duplicates }) {
   return parts;
 }
 
+// The caption box can't mark a phrase, so the caption is shown once more above it.
+function doubtful({ state, risk, doubt }) {
+  if (risk === null) return [];
+  const chance = element("b", {}, `${Math.round(100 * risk)}% risk of a false detail.`);
+  const words = doubt ? new RegExp(`(?<!\\w)${doubt.replace(/\W/g, "\\$&")}(?!\\w)`, "i") : null;
+  const found = words?.exec(state.caption);
+  if (!found) return [chance];
+  const rest = state.caption.slice(found.index + found[0].length);
+  return [chance, " ", state.caption.slice(0, found.index), element("mark", {}, found[0]), rest];
+}
+
 function fill(id, children) {
   byId(id).replaceChildren(...children);
   byId(id).parentElement.hidden = !children.length;
@@ -35,6 +46,7 @@ export async function drawCard(card, choose) {
   byId("target").replaceChildren(target);
   byId("name").textContent = card.image;
   byId("facts").replaceChildren(...facts(card));
+  byId("risk").replaceChildren(...doubtful(card));
   say("warning", card.state.warning);
   fill("look-alikes", alike);
   fill("candidates", card.candidates.map((text, place) =>

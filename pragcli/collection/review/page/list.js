@@ -11,6 +11,7 @@ let found = [];
 function tile(photo) {
   const tags = Object.entries(TAGS).filter(([filter]) => FILTERS[filter].admits(photo));
   if (photo.reviewed) tags.unshift(["reviewed", "Reviewed"]);
+  else if (photo.risk !== null) tags.unshift(["risk", `Risk ${Math.round(100 * photo.risk)}%`]);
   const href = address.link({ ...address.current(), view: "photo", image: photo.image });
   return element("li", {}, element("a", { href },
     element("img", { loading: "lazy", src: photoUrl(photo.image, "small"), alt: "" }),

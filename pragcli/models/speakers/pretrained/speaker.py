@@ -98,6 +98,15 @@ class PretrainedSpeaker:
         said = output_tokens(self._tokenizer, f"{self._space}{rest}")
         return [*said, self.end_tokens[0]]
 
+    def tokens_with_spans(self, text: str, start: int) -> tuple[list[int], list[tuple[int, int]]]:
+        """Return the tokens of a text from `start` on, as if it followed the opening words.
+
+        Each token also has its span in the text.
+        """
+        rest = text[start:] if start else text[:1].lower()[:1] + text[1:]
+        found = self._tokenizer(f" {rest}", add_special_tokens=False, return_offsets_mapping=True)
+        return found.input_ids, [(a + start - 1, b + start - 1) for a, b in found.offset_mapping]
+
     def _read_opening(self) -> None:
         self._opening = output_tokens(self._tokenizer, self.family.opening)
         self._chats = isinstance(self.family, DecoderOnly) and self.family.prompts.chats

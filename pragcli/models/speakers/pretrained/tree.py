@@ -60,14 +60,14 @@ class TreeState:
         )
         has_repeats = tokens.is_cpu and not torch.equal(first, own.expand_as(first))
         with only_rows((first == own).flatten().nonzero()[:, 0] if has_repeats else None):
-            output = self.model(**inputs | {"attention_mask": self._masks(visible)})
+            output = self.model(**inputs | {"attention_mask": self.masks(visible)})
         logits = output.logits[contexts, first] if has_repeats else output.logits
         log_probs = logits.float().log_softmax(dim=-1).to(device)
         return replace(
             self, cache=output.cache, visible=visible, position=position, log_probs=log_probs
         )
 
-    def _masks(self, visible: Tensor) -> Tensor | dict[str, Tensor]:
+    def masks(self, visible: Tensor) -> Tensor | dict[str, Tensor]:
         """Return the mask, or one for each kind of layer if some see only the latest tokens."""
 
         def additive(allowed: Tensor) -> Tensor:

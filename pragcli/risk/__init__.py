@@ -1,0 +1,1 @@
+"""Estimates the chance that a caption holds a false detail, and finds the phrase most in doubt."""
