@@ -37,8 +37,8 @@ def describe(options: DescribeOptions, json: bool) -> None:
             print_line(f"{unsure} may not set their photo apart.")
         if risks := [one.risk for one in described if one.risk is not None]:
             print_line(
-                f"About {sum(risks):.0f} may hold a false detail. `pragcap review` shows the "
-                "riskiest first."
+                f"Their mean risk of a false detail is {sum(risks) / len(risks):.0%}. "
+                "`pragcap review` shows the riskiest first."
             )
 
 
