@@ -36,7 +36,7 @@ class Weights(Record):
     signals: dict[str, float]
     probe: list[float]  # for the captioner's hidden state
     intercept: float
-    calibration: Calibration = Calibration()  # for the captions that `describe` chooses
+    calibration: Calibration = Calibration()  # fitted on all candidates, chosen or not
 
     def of_words(self, found: CaptionSignals) -> np.ndarray:
         """Return the log-odds that each of a caption's claims is false."""
