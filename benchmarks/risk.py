@@ -19,20 +19,19 @@ from pragcli.core.progress import progress
 from pragcli.core.records import Context
 from pragcli.core.sequences import grouped
 from pragcli.items.workspace import Workspace
-from pragcli.models.loading import Models
 from pragcli.risk.calibrating import FOLDS, fit_calibration, quality
 from pragcli.risk.estimator import WEIGHTS, Weights, any_false, shipped_weights
-from pragcli.risk.signals import Inspector, inspecting_dtype
+from pragcli.risk.signals import Inspector, inspecting_models
 
 app = typer.Typer()
 LABELS = Path(__file__).with_name("labels")
-PROBE_SCALE = 0.1  # so that the hidden state's 960 weights are held back more than the signals'
+PROBE_SCALE = 0.07  # so that the hidden state's 960 weights are held back more than the signals'
 
 
 def measured(data, captions, device):
     """Return the signals of each photo's captions, by the pair of photo and caption."""
     source = ImageFiles([data / photo for photo in captions], (), device)
-    models = Models(Workspace(data), device, source=source, dtype=inspecting_dtype(device))
+    models = inspecting_models(Workspace(data), device, source)
     inspector, found = Inspector.load(models), {}
     for photo, texts in progress(captions.items(), "Reading captions", len(captions)):
         signals = inspector.signals(Context(str(data / photo)), list(texts))
@@ -44,6 +43,9 @@ def word_labels(signals, wrong):
     """Return whether each claim is false. If no claim has a wrong word, the last one is blamed."""
     words = set(re.findall(r"\w+(?:[-']\w+)*", " ".join(wrong).lower()))
     labels = [claim.word in words for claim in signals.claims]
+    plurals = [n for n, claim in enumerate(signals.claims) if claim.kind == "plural"]
+    if "pair" in words and plurals:  # it is the noun that claims more than one
+        labels[plurals[0]] = True
     return [*labels[:-1], True] if wrong and not any(labels) else labels
 
 

@@ -195,16 +195,20 @@ def describe_with_a_tiny_listener(tiny, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def doubted(monkeypatch):
-    """The words that the stand-in for the models of `risk` finds unlikely, and by how many nats."""
-    words = {}
+    """The words that the stand-in for the models of `risk` doubts. At 5, the odds are even."""
+    words, weights = {}, shipped_weights()
+
+    def values(claim):
+        log_odds = words.get(claim.word, -2) - 5
+        unlikely = {"log_prob": (log_odds - weights.intercept) / weights.signals["log_prob"]}
+        return dict.fromkeys(weights.signals, 0) | unlikely
 
     def signals(context, captions):
-        blank = dict.fromkeys(shipped_weights().signals, 0)
         return [
             CaptionSignals(
                 claims,
-                [blank | {"log_prob": -words.get(claim.word, -5)} for claim in claims],
-                np.zeros((len(claims), len(shipped_weights().probe))),
+                list(map(values, claims)),
+                np.zeros((len(claims), len(weights.probe))),
                 0,
             )
             for claims in map(find_claims, captions)

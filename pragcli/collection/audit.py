@@ -16,7 +16,7 @@ from pragcli.models.listening import find_listener
 from pragcli.models.loading import Models
 from pragcli.options.resolving import command
 from pragcli.risk.estimator import risk_estimator
-from pragcli.risk.signals import inspecting_dtype
+from pragcli.risk.signals import inspecting_models
 from pragcli.tables.reading import table_text
 
 
@@ -57,8 +57,7 @@ def audit(options: AuditOptions) -> list[Finding]:
             refuse_guide(handle, guides, "Name another `verifier`.")
             checking = handle.model
         readable = [pair for pair in pairs if pair[0] in source.fingerprints]
-        dtype = inspecting_dtype(options.device)
-        inspecting = Models(models.workspace, options.device, source=source, dtype=dtype)
+        inspecting = inspecting_models(models.workspace, options.device, source)
         estimator = risk_estimator(options.risk, inspecting)
         findings = audit_captions(source, readable, ranking.model, checking, estimator)
     if options.out is not None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from pragcli.captioning.captioner import Captioner
 from pragcli.captioning.guides import remember_guides
-from pragcli.collection.confidence import DISTINCT, confidences
+from pragcli.collection.confidence import DISTINCT, LISTENER_TEMPERATURE, chance, confidences
 from pragcli.collection.description import Description
 from pragcli.collection.facts import KnownFacts
 from pragcli.collection.image_files import ImageFiles
@@ -22,7 +22,6 @@ from pragcli.decoding import methods
 from pragcli.decoding.decoder import Caption, DecodingModels
 from pragcli.decoding.explain import Word, explain
 from pragcli.decoding.settings import Settings
-from pragcli.items.kinds import IMAGE_TEXT_LISTENER
 from pragcli.models.loading import ModelHandle
 from pragcli.models.options import ModelOptions
 from pragcli.models.presets import DESCRIBING_PROMPT, DESCRIBING_SPEAKER
@@ -33,7 +32,7 @@ from pragcli.trials.questions import ask
 TOO_LONG = "No whole sentence fits the limit."
 UNANSWERED = "The model did not answer the question, so the caption may not either."
 
-_PHOTOS_AT_ONCE = 8
+_PHOTOS_AT_ONCE = {"cpu": 4, "gpu": 8}  # eight would take a CPU past 3 GB
 _RUNNERS_UP, _CANDIDATES = 31, 6  # to choose among, and to offer the user
 # The confidence that an unsure caption must add, or the literal one is said in its place.
 _WORTH_A_DETAIL = 0.15
@@ -70,7 +69,7 @@ class Describer:
         self.answers: dict[str, frozenset[str]] = {}
         for handle in captioner.handles.values():
             source.adapt_to(handle, captioner.models.workspace)
-        self.estimator = risk_estimator(options.risk, captioner.models, **_inspecting(captioner))
+        self.estimator = risk_estimator(options.risk, captioner.models, _default_speaker(captioner))
         self.estimator_fingerprint = self.estimator.fingerprint if self.estimator else ""
         # An answer or a known fact must stay in the caption, however unlikely the photo makes it.
         self._chooses_by_risk = (
@@ -137,7 +136,8 @@ class Describer:
         """Yield the descriptions, a batch at a time. Duplicates share one, which may be known."""
         said = {self._subject(one.image): one for one in known if one.caption}
         by_prompt = grouped(trials, lambda trial: self.facts.prompt(trial.id))
-        size = self._captioner.options.batch_size or _PHOTOS_AT_ONCE
+        device = "cpu" if self._captioner.models.device.type == "cpu" else "gpu"
+        size = self._captioner.options.batch_size or _PHOTOS_AT_ONCE[device]
         ordered, guides = [trial for alike in by_prompt.values() for trial in alike], self.guides
         # A batch of one comes first, so that the user soon sees a caption.
         chunks = [*batched(ordered[:1], 1), *batched(ordered[1:], size)]
@@ -166,20 +166,17 @@ class Describer:
             plain, [t for t in trials if t.id not in literal], self._plain_settings
         )
         ranked = literal | ranked
+        captioned = [trial for trial in trials if not ranked[trial.id][0].warning]
         risks: dict[str, Risk] = {}
-        for trial in contested if self._chooses_by_risk else ():
-            if not ranked[trial.id][0].warning:
+        for trial in (t for t in contested if t in captioned):
+            if self._chooses_by_risk:
                 ranked[trial.id], risks[trial.id] = self._by_risk(trial, ranked[trial.id])
+            elif self._settings.method.shortens and not self._is_asked:
+                ranked[trial.id] = _literal_if_unsure(
+                    captioner, trial, ranked[trial.id], literal[trial.id][0]
+                )
         chosen = {id_: captions[0] for id_, captions in ranked.items()}
-        captioned = [trial for trial in trials if not chosen[trial.id].warning]
         chances = _confidences(captioner, captioned, chosen)
-        if self._settings.method.shortens and not (self._is_asked or self._chooses_by_risk):
-            plainest = {id_: captions[0] for id_, captions in literal.items()}
-            with_both = (t for t in contested if t.id in chances and not plainest[t.id].warning)
-            unsure = [trial for trial in with_both if (chances[trial.id] or 0) < DISTINCT]
-            for id_, chance in _confidences(captioner, unsure, plainest).items():
-                if (chances[id_] or 0) - (chance or 0) < _WORTH_A_DETAIL:
-                    chosen[id_], chances[id_] = plainest[id_], chance
         for trial in captioned:
             if self.estimator and trial.id not in risks and chosen[trial.id].text:
                 [risks[trial.id]] = self.estimator(trial.target, [chosen[trial.id].text])
@@ -213,14 +210,14 @@ class Describer:
 
     def with_duplicates(self, description: Description, id_: str) -> Description:
         """Return a description for a photo. A listener must guess among its duplicates."""
-        duplicates, chance = self.source.duplicates(id_), description.confidence
-        if chance is not None:
-            chance = round(
-                min(1, chance * (1 + len(description.duplicates))) / (1 + len(duplicates)), 3
+        duplicates, picked = self.source.duplicates(id_), description.confidence
+        if picked is not None:
+            picked = round(
+                min(1, picked * (1 + len(description.duplicates))) / (1 + len(duplicates)), 3
             )
-        distinct = None if chance is None else chance >= DISTINCT
+        distinct = None if picked is None else picked >= DISTINCT
         return replace(
-            description, image=id_, duplicates=duplicates, confidence=chance, distinct=distinct
+            description, image=id_, duplicates=duplicates, confidence=picked, distinct=distinct
         )
 
     def confidences(self, trials: Sequence[Trial], texts: Sequence[str]) -> list[float | None]:
@@ -230,12 +227,18 @@ class Describer:
 
     def _by_risk(self, trial: Trial, captions: Sequence[Caption]) -> tuple[list[Caption], Risk]:
         """Rank captions by the chance of being true and picked, and give the first one's risk."""
-        known, estimate = {each.text: each for each in captions}, self.estimator
-        assert estimate is not None
+        known = {each.text: each for each in captions}
+        estimate, listen = self.estimator, self._captioner.loaded.listen
+        assert estimate is not None and listen is not None
 
         def assess(texts: Sequence[str]) -> list[Candidate]:
-            chances = (chance or 0 for chance in self.confidences([trial] * len(texts), texts))
-            return list(map(Candidate, texts, chances, estimate(trial.target, texts)))
+            heard = listen(texts, [trial.candidates] * len(texts))
+            return [
+                Candidate(text, chance(scores, LISTENER_TEMPERATURE), scores[0], risk)
+                for text, scores, risk in zip(
+                    texts, heard, estimate(trial.target, texts), strict=True
+                )
+            ]
 
         found = best_first(list(known), assess, self.options.allows)
         ranked = [known.get(each.text) or respelled(captions[0], each.text) for each in found]
@@ -255,15 +258,23 @@ class Describer:
         }
 
 
-def _inspecting(captioner: Captioner) -> dict[str, ModelHandle]:
-    """Return the captioner's models that are also the ones which estimate risk."""
-    options, handles, shared = captioner.options, captioner.handles, {}
+def _default_speaker(captioner: Captioner) -> ModelHandle | None:
+    """Return the captioner's speaker, if it is also the one that estimates risk."""
+    options = captioner.options
     speaker = options.speaker, options.prompt, options.revision
-    if speaker == (DESCRIBING_SPEAKER, DESCRIBING_PROMPT, None):
-        shared["speaker"] = handles["speaker"]
-    if options.guide == IMAGE_TEXT_LISTENER:
-        shared["listener"] = handles["reranker"]
-    return shared
+    is_default = speaker == (DESCRIBING_SPEAKER, DESCRIBING_PROMPT, None)
+    return captioner.handles["speaker"] if is_default else None
+
+
+def _literal_if_unsure(
+    captioner: Captioner, trial: Trial, captions: list[Caption], literal: Caption
+) -> list[Caption]:
+    """Put the literal caption first, if the best one is unsure and adds little to it."""
+    [own] = confidences(captioner, [trial], captions[:1])
+    if literal.warning or (own or 0) >= DISTINCT:
+        return captions
+    [plain] = confidences(captioner, [trial], [literal])
+    return [literal, *captions] if (own or 0) - (plain or 0) < _WORTH_A_DETAIL else captions
 
 
 def _confidences(

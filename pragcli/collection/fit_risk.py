@@ -17,11 +17,10 @@ from pragcli.core.progress import progress
 from pragcli.core.records import Context
 from pragcli.core.sequences import grouped
 from pragcli.items.workspace import EACH_ALONE, Workspace
-from pragcli.models.loading import Models
 from pragcli.options.resolving import command
 from pragcli.risk.calibrating import FOLDS, fit_calibration, held_out_risks, quality
 from pragcli.risk.estimator import Risk, RiskEstimator
-from pragcli.risk.signals import Inspector, inspecting_dtype
+from pragcli.risk.signals import Inspector, inspecting_models
 from pragcli.run.directory import Facts
 from pragcli.study.answers import holds_answers, read_answers
 from pragcli.tables.reading import Row
@@ -61,9 +60,7 @@ def fit_risk(options: FitRiskOptions) -> Facts:
         )
     by_photo = grouped(verdicts, lambda verdict: verdict.photo)
     source = ImageFiles(list(by_photo), (), options.device)
-    models = Models(
-        workspace, options.device, source=source, dtype=inspecting_dtype(options.device)
-    )
+    models = inspecting_models(workspace, options.device, source)
     estimate = RiskEstimator(lambda: Inspector.load(models))
     found: dict[Verdict, Risk] = {}
     for photo, own in progress(by_photo.items(), "Checking captions", len(by_photo)):

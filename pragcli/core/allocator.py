@@ -3,6 +3,7 @@
 import atexit
 import ctypes
 import gc
+import mmap
 import platform
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's names for them
@@ -15,6 +16,20 @@ def reuse_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         for setting in (_TRIM_THRESHOLD, _MMAP_THRESHOLD):
             ctypes.CDLL(None).mallopt(setting, _KEPT_BYTES)
+
+
+def discard(address: int, size: int) -> None:
+    """Give back the pages of memory that will never be read again.
+
+    A mapped file counts as a process's memory until all of it is let go, so without this the
+    peak would hold a whole checkpoint beside its quantised copy.
+    """
+    first, end = -(-address // mmap.PAGESIZE), (address + size) // mmap.PAGESIZE
+    if platform.system() == "Linux" and first < end:
+        start, length = first * mmap.PAGESIZE, (end - first) * mmap.PAGESIZE
+        ctypes.CDLL(None).madvise(
+            ctypes.c_void_p(start), ctypes.c_size_t(length), mmap.MADV_DONTNEED
+        )
 
 
 def collect_garbage_rarely() -> None:

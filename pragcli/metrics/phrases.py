@@ -13,6 +13,7 @@ OPENING = re.compile(
     re.IGNORECASE,
 )
 _UNENDED_LIST = re.compile(r", ((?:an?|the|some|two|three) (?:(?! and )[^,])*)$")
+_BARE_ITEM = re.compile(r", (?!(?:and|he|it|she|they) )((?:(?! and )[^,])*)$")
 
 
 def _set(text: str) -> frozenset[str]:
@@ -26,10 +27,15 @@ PREPOSITIONS = _set(
     "above across against along among around at atop behind below beneath beside between by in "
     "inside into near next on onto outside over through toward towards under underneath with"
 )
+COLOURS = _set(
+    "beige black blue brown gold golden gray green grey navy orange pink purple red silver tan "
+    "white yellow"
+)
 LINKS = _set("while as is are was were")
 _PREDICATES = _set("has have not without")
 _RELATIVES = _set("that which who")  # what follows tells of the last noun, so it stays with it
 COORDINATORS = _set("and but ,")
+_SUBJECTS = _set("he she they")
 _PARTICLES = _set("down up out off to of close together")
 _NOT_VERBS = _set(
     "awning bedding building ceiling clothing dining dressing during earring evening frosting "
@@ -51,7 +57,7 @@ def _names_something(phrase: Sequence[str]) -> bool:
     last = phrase[-1]
     if len(phrase) > 1 and phrase[-2] in DETERMINERS and _is_participle(last):
         return False
-    is_empty = last in DETERMINERS | _PARTICLES | COORDINATORS | _RELATIVES
+    is_empty = last in DETERMINERS | _PARTICLES | COORDINATORS | _RELATIVES | _SUBJECTS
     return not (is_empty or is_relation(last))
 
 
@@ -84,12 +90,20 @@ def shorter_forms(caption: str) -> list[str]:
     ):
         if "between" not in before and _names_something(before) and _stands_apart(after):
             ends.add(end)
-    forms = (caption[: found[end].start()].rstrip(" ,.;:!?") for end in sorted(ends, reverse=True))
-    closed = (form for form in forms if form.count('"') % 2 == 0)
-    return list(dict.fromkeys(_UNENDED_LIST.sub(r" and \1", form) + "." for form in closed))
+    forms = (_ended(caption, found[end].start()) for end in sorted(ends, reverse=True))
+    return list(dict.fromkeys(form for form in forms if form.count('"') % 2 == 0))
+
+
+def _ended(caption: str, end: int) -> str:
+    """Return a caption that is cut at `end`, with an "and" before the last of a list's items."""
+    form = caption[:end].rstrip(" ,.;:!?")
+    last_item = _BARE_ITEM if caption.startswith(", and ", end) else _UNENDED_LIST
+    return last_item.sub(r" and \1", form) + "."
 
 
 def _stands_apart(phrase: Sequence[str]) -> bool:
     """Return whether a phrase surely begins here. In "a black running shoe", none does."""
     first, second, *_ = [*(word for word in phrase if word not in COORDINATORS), "", ""]
+    if first in COLOURS:  # as in "a red, white, and blue flag"
+        return False
     return not _is_participle(first) or second in DETERMINERS | PREPOSITIONS | _PARTICLES

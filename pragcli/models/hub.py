@@ -148,28 +148,19 @@ class HubModel:
             and dtype in {torch.float32, *native_dtypes(device)} - {torch.float16}
             and not torch.is_autocast_enabled("cpu")
         ):
-            cpu_linear.replace_linear_layers(network, cpu_linear.PackedLinear)
+            cpu_linear.pack(network)
         return network
 
     def _in_int8(self, kind: str, device: torch.device, _: torch.dtype) -> Any:
-        """Return a network whose linear layers are in int8, and the rest in float32."""
         if not self._suits_cpu_layers(device):
             raise UserError(
-                f"`dtype` int8 is for SmolVLM and SigLIP on an x86 CPU, and not for {self.name} on "
-                f"{device}. Leave it out."
+                f"`dtype` int8 is for SmolVLM, SigLIP and BLIP on an x86 CPU, and not for "
+                f"{self.name} on {device}. Leave it out."
             )
         # In the checkpoint's own type, the weights are read from the file and never copied.
         network, report = self._placed(kind, device, "auto")
         self._check_complete(network, report)
-        cpu_linear.replace_linear_layers(network, cpu_linear.Int8Linear)
-        for module in network.modules():
-            # The exact GELU is four times as fast, and differs by far less than int8 does.
-            if type(getattr(module, "activation_fn", None)).__name__ == "GELUTanh":
-                module.activation_fn = torch.nn.GELU()
-        for tensor in [*network.parameters(), *network.buffers()]:  # so that the file is let go
-            tensor.data = tensor.to(
-                torch.float32 if tensor.is_floating_point() else tensor.dtype, copy=True
-            )
+        cpu_linear.quantise(network)
         return network
 
     def _suits_cpu_layers(self, device: torch.device) -> bool:

@@ -34,7 +34,7 @@ class SpeakerOptions(Options):
     )
     dtype: str = option(
         "auto",
-        "float32, bfloat16, float16, int8 (SmolVLM and SigLIP on a CPU), or auto for bfloat16 "
+        "float32, bfloat16, float16, int8 (the default models on a CPU), or auto for bfloat16 "
         "where the device has it.",
         choices=DTYPES,
         env="PRAGCAP_DTYPE",

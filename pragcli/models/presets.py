@@ -14,6 +14,7 @@ DEFAULT_SPEAKER = "HuggingFaceTB/SmolVLM-256M-Instruct"
 DESCRIBING_SPEAKER = "HuggingFaceTB/SmolVLM-500M-Instruct"
 DESCRIBING_PROMPT = "List the three main objects in this photo. | A photo of"
 
+RISK_ANSWERER = "Salesforce/blip-vqa-base"  # it is asked about each detail of a caption
 AUDITING_LISTENER = "google/siglip2-base-patch16-224"  # it has no part in `describe`
 
 ENCODERS = {"small": "resnet18.a1_in1k", "paper": "vgg16.tv_in1k"}

@@ -36,7 +36,7 @@ class Weights(Record):
     signals: dict[str, float]
     probe: list[float]  # for the captioner's hidden state
     intercept: float
-    calibration: Calibration = Calibration()  # fitted on all candidates, chosen or not
+    calibration: Calibration = Calibration()
 
     def of_words(self, found: CaptionSignals) -> np.ndarray:
         """Return the log-odds that each of a caption's claims is false."""
@@ -107,10 +107,10 @@ class RiskEstimator:
 
 
 def risk_estimator(
-    option: str | None, models: Models, **loaded: ModelHandle
+    option: str | None, models: Models, speaker: ModelHandle | None = None
 ) -> RiskEstimator | None:
-    """Return the estimator that the option `risk` asks for, if any. It shares `loaded` models."""
+    """Return the estimator that the option `risk` asks for, if any."""
     if option is None or option.lower() == "none":
         return None
     calibration = None if option.lower() == "built-in" else _read_calibration(Path(option))
-    return RiskEstimator(partial(Inspector.load, models, **loaded), calibration)
+    return RiskEstimator(partial(Inspector.load, models, speaker), calibration)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from pragcli.metrics.phrases import (
+    COLOURS,
     COORDINATORS,
     DETERMINERS,
     LINKS,
@@ -13,16 +14,23 @@ from pragcli.metrics.phrases import (
     is_relation,
 )
 
-KINDS = ("thing", "count", "colour", "action", "position", "name")
+KINDS = ("thing", "plural", "count", "colour", "action", "position", "name")
 
-_NUMBERS = {"one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"}
-COLOUR = (
-    "beige|black|blue|brown|gold(en)?|gr[ae]y|green|navy|orange|pink|purple|red|silver|tan|white"
-    "|yellow"
-)
+NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+COLOUR = "|".join(sorted(COLOURS))
 _PLACES = {"front", "left", "right", "top", "bottom", "middle", "background", "foreground"}
-_FILLERS = {"of", "to", "it", "them", "that", "which", "who", "has", "have"}
-_EMPTY = (DETERMINERS | COORDINATORS | LINKS | _FILLERS) - _NUMBERS
+# "A pair of shoes" claims what "shoes" does, and "a pair of jeans" no more than "jeans".
+_FILLERS = {"of", "to", "it", "them", "that", "which", "who", "has", "have", "pair"}
+_EMPTY = (DETERMINERS | COORDINATORS | LINKS | _FILLERS) - {*NUMBERS}
+PLURAL = re.compile(
+    r"[\w-]+(?<![aisu])s|(?:camer|banan|pizz|sof|umbrell|zebr)as|skis|people|"
+    r"(?:wo)?men|children"
+)
+_PLURAL_IN_FORM = re.compile(
+    r"boxers|briefs|capris|clothes|(?:eye|sun)?glasses|goggles|headphones|jeans|leggings|"
+    r"(?:in|out)doors|overalls|\w*pants|scissors|shorts|tights|trousers|trunks"
+)
+_BEFORE_NO_PLURAL = re.compile(r"\b(?:an?|that|which|who) $", re.IGNORECASE)
 _WORD = re.compile(r"\w+(?:[-'\u2019]\w+)*|[,.;:!?]")
 
 
@@ -48,7 +56,17 @@ def find_claims(caption: str) -> list[Claim]:
         start, end = run[0].start(), run[-1].end()
         is_in_quotes = caption[:start].endswith('"') and '"' in caption[start:end]
         span = start - is_in_quotes, end
-        claims += [Claim(word[0].lower(), *word.span(), _kind(caption, word), span) for word in run]
+        kinds = [_kind(caption, word) for word in run]
+        if kinds[-1] == "thing" and PLURAL.fullmatch(last := run[-1][0].lower()):
+            # After "a" or "that", a word such as "sits" or "says" is a verb.
+            if _BEFORE_NO_PLURAL.search(caption, 0, start) and run[0][0] != "few":
+                kinds[-1] = "action"
+            elif not _PLURAL_IN_FORM.fullmatch(last):
+                kinds[-1] = "plural"
+        claims += [
+            Claim(word[0].lower(), *word.span(), kind, span)
+            for word, kind in zip(run, kinds, strict=True)
+        ]
     return claims
 
 
@@ -70,11 +88,12 @@ def _runs(caption: str) -> Iterator[list[re.Match[str]]]:
 def _kind(caption: str, word: re.Match[str]) -> str:
     plain, before = word[0].lower(), caption[opening_length(caption) : word.start()]
     is_quoted = len(re.findall('["“”]', before)) % 2 == 1
-    if is_quoted or any(map(str.isdigit, plain)) or (word[0][0].isupper() and before):
+    is_count = plain in NUMBERS or re.fullmatch("[2-9]", plain)
+    if is_quoted or (not is_count and re.search(r"\d", plain)) or (word[0][0].isupper() and before):
         return "name"
-    if plain in _NUMBERS or plain == "pair":
+    if is_count:
         return "count"
-    if re.fullmatch(COLOUR, plain):
+    if plain in COLOURS:
         return "colour"
     if plain in PREPOSITIONS or plain in _PLACES:
         return "position"

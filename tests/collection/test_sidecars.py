@@ -171,6 +171,9 @@ def test_the_audit_reads_a_table_or_sidecars(pragcap, tiny):
         ("A photo of a cup, a plate, and a fork.", ["a cup and a plate.", "a cup."]),
         ("A photo of a black and white dog between a cat and a cow.", ["a black and white dog."]),
         ('A photo of a sign that says "Keep off the grass and', []),
+        ("A photo of a couch, coffee table, and lamp.", ["a couch and coffee table."]),
+        ("A photo of a red, white, and blue flag on a pole.", ["a red, white, and blue flag."]),
+        ("A photo of a man, he is wearing a shirt, and a hat.", ["a man, he is wearing a shirt."]),
         ("A photo of a dog. It sleeps.", ["a dog."]),
     ],
 )

@@ -1,9 +1,12 @@
 """The CPU's linear layers against `nn.Linear`, and shared rows against a fresh reading."""
 
+import platform
+
 import pytest
 import torch
 from torch import nn
 
+from pragcli.core.allocator import discard
 from pragcli.decoding.frontier import Frontier
 from pragcli.decoding.rollouts import Sampler, likelihoods
 from pragcli.decoding.search import LogitFilters, search, unpadded
@@ -71,3 +74,15 @@ def test_samples_that_share_rows_have_the_likelihood_of_a_fresh_reading(
 def test_int8_is_refused_for_a_model_that_it_has_not_been_tested_on(pragcap, bird_photos, tiny):
     options = ("--speaker", tiny / "llava", "--method", "literal", "--dtype", "int8")
     assert "int8 is for SmolVLM" in pragcap.error("describe", *bird_photos[:2], *options)
+
+
+def test_a_blip_captioner_runs_in_int8_too(pragcap, bird_photos, tiny):
+    options = ("--speaker", tiny / "blip", "--method", "literal", "--dtype", "int8", "--json")
+    assert pragcap.lines("describe", *bird_photos[:2], *options)[0]["caption"]
+
+
+def test_discarding_a_tensor_leaves_its_neighbours_whole():
+    memory = torch.ones(100_000)
+    discard(memory[1234:].data_ptr(), memory[1234:98_765].nbytes)
+    assert memory[:1234].all() and memory[98_765:].all()
+    assert memory[50_000] == (platform.system() != "Linux")

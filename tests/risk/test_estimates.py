@@ -12,7 +12,9 @@ from pragcli.models.speakers.pretrained.reading import read_sentences
 from pragcli.risk import signals
 from pragcli.risk.backing_off import backed_off
 from pragcli.risk.calibrating import fit_calibration, held_out_risks, quality
-from pragcli.risk.estimator import any_false, shipped_weights
+from pragcli.risk.choosing import Candidate, best_first
+from pragcli.risk.estimator import Risk, any_false, shipped_weights
+from pragcli.risk.questions import answered
 from pragcli.risk.words import find_claims
 from tests.models.test_families import Family, photos  # noqa: F401
 
@@ -43,7 +45,9 @@ def test_sentences_read_together_are_read_as_each_alone(family, photos):  # noqa
 
 def test_any_text_has_the_signals_that_the_weights_name(family, photos, monkeypatch):  # noqa: F811
     monkeypatch.setattr(signals, "PROBED_LAYER", 1)
-    inspector = signals.Inspector(family.speaker, lambda texts, _: [[len(t)] for t in texts])
+    inspector = signals.Inspector(
+        family.speaker, lambda _, asked, answers: torch.full((len(asked), len(answers)), -4)
+    )
     texts = ["A photo of a red hat.", "A photo of ", "İki kedi", "猫 🐈", "...", "word " * 3000]
     found = inspector.signals(Context(str(photos[0])), texts)
     assert [len(each.claims) for each in found[:5]] == [2, 0, 2, 1, 0]
@@ -59,7 +63,7 @@ def test_each_claim_has_its_kind_and_its_phrase():
     assert [(c.word, c.kind, caption[slice(*c.phrase)]) for c in find_claims(caption)] == [
         ("two", "count", "two red cars"),
         ("red", "colour", "two red cars"),
-        ("cars", "thing", "two red cars"),
+        ("cars", "plural", "two red cars"),
         ("standing", "action", "standing"),
         ("near", "position", "near"),
         ("stop", "name", '"Stop" sign'),
@@ -76,8 +80,17 @@ def test_each_claim_has_its_kind_and_its_phrase():
         ("A man in red on a bench.", "red", ["A man."]),
         ("Two dogs on a lawn.", "two", ["Dogs on a lawn."]),
         ("A photo of a cow in a field.", "cow", ["A photo of an animal in a field."]),
-        ("A pair of orange shoes that are wet.", "pair", ["An orange shoe that is wet."]),
-        ("A pair of jeans.", "pair", []),
+        ("A pair of orange shoes that are wet.", "shoes", ["An orange shoe that is wet."]),
+        ("A photo of grey sandals on a mat.", "sandals", ["A photo of a grey sandal on a mat."]),
+        ("A pair of jeans.", "jeans", []),
+        ("Several cats.", "cats", []),
+        ("Two cats.", "cats", []),
+        ("Cats licking their paws.", "cats", []),
+        ("A photo of a leather armchair.", "leather", ["A photo of an armchair."]),
+        ("A photo of a Calvin Klein brand bag.", "klein", ["A photo of a bag."]),
+        ("A photo of a very old door.", "old", []),
+        ("A photo of an ice cream.", "ice", []),
+        ("A photo of a man and his dog.", "man", []),
         ("A photo of a dog bowl.", "dog", []),
         ("A photo of a hot dog.", "dog", []),
         ('A box that says "Two Men".', "two", []),
@@ -87,6 +100,43 @@ def test_each_claim_has_its_kind_and_its_phrase():
 def test_backing_off(caption, word, forms):
     [claim] = [each for each in find_claims(caption) if each.word == word]
     assert backed_off(caption, claim) == forms
+
+
+def test_a_verb_or_a_pair_of_jeans_is_no_plural():
+    claims = find_claims("A man holds a pair of jeans, a glass and pizzas, and a sign that says hi")
+    assert [claim.word for claim in claims if claim.kind == "plural"] == ["pizzas"]
+
+
+def test_each_claim_is_weighed_by_the_answers_that_deny_it():
+    said = {
+        "how many cats are there?": {"1": 0.5, "2": 0.3, "3": 0.1},
+        "what color are the cats?": {"gray": 0.8},
+        "is this two grey cats on a mat?": {"yes": 0.4},
+        "is there a mat?": {"yes": 0.9},
+    }
+
+    def ask(questions, answers):
+        assert len(set(questions)) == len(questions)
+        return torch.tensor([[said.get(q, {}).get(a, 0) for a in answers] for q in questions]).log()
+
+    found, _ = answered(ask, ["A photo of two grey cats on a mat.", "Two grey cats."])
+    assert [{k: round(np.exp(v), 3) for k, v in each.items() if v} for each in found] == [
+        {"number": 0.7},
+        {"shade": 0.2},
+        {"several": 0.6},
+        {"phrase": 0.6},
+        {"phrase": 0.6, "present": 0.1},
+    ]
+
+
+def test_of_two_safe_and_distinct_captions_the_one_that_fits_better_wins():
+    facts = {"A boy.": (0.01, 2), "A boy with a cake.": (0.03, 12), "A boy eating.": (0.4, 14)}
+
+    def assess(texts):
+        return [Candidate(t, 0.99, facts[t][1], Risk(facts[t][0], 0, None, None)) for t in texts]
+
+    ranked = best_first(list(facts), assess, bool)
+    assert [each.text for each in ranked] == ["A boy with a cake.", "A boy.", "A boy eating."]
 
 
 def test_a_caption_is_false_if_any_word_is():

@@ -3,23 +3,27 @@
 import math
 import platform
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from typing import TypeVar
 
 import torch
 from scipy.linalg import hadamard
 from torch import Tensor, nn
 
+from pragcli.core.allocator import discard
+
 # Some models read a layer's weight for themselves, which these layers don't allow. These don't.
-MODEL_TYPES = ("idefics3", "smolvlm", "siglip")
+MODEL_TYPES = ("idefics3", "smolvlm", "siglip", "blip")
 
 _USUAL_ROWS = 64
 _ROTATED_TOGETHER, _WEIGHTS_AT_ONCE = 32, 2**18
 # AVX2 adds two products in 16 bits, so one of the factors can have only 7.
 _LARGEST_WEIGHT, _LARGEST_INPUT, _INPUT_OFFSET = 63, 127, 128
 
+M = TypeVar("M", bound=nn.Module)
 _needed_rows: ContextVar[Tensor | None] = ContextVar("needed_rows", default=None)
 
 
@@ -29,12 +33,36 @@ def has_onednn(device: torch.device) -> bool:
     return device.type == "cpu" and is_x86 and torch.backends.mkldnn.is_available()
 
 
-def replace_linear_layers(network: nn.Module, kind: "type[PackedLinear | Int8Linear]") -> None:
-    """Replace each of a network's linear layers, one at a time so that memory is freed."""
+def pack(network: nn.Module) -> None:
+    """Lay out the weights of a network's linear layers for the CPU."""
+    _replace(network, nn.Linear, lambda layer: PackedLinear(layer.weight.data, layer.bias))
+
+
+def quantise(network: nn.Module) -> None:
+    """Put a network's linear layers in int8, its embeddings in 16 bits and the rest in float32."""
+
+    def in_int8(layer: nn.Linear) -> Int8Linear:
+        quantised = Int8Linear(layer.weight.data, layer.bias)
+        discard(layer.weight.data_ptr(), layer.weight.nbytes)
+        return quantised
+
+    # These come first, since an output layer may share its weight with one.
+    _replace(network, nn.Embedding, _HalfEmbedding)
+    _replace(network, nn.Linear, in_int8)
+    for module in network.modules():
+        # The exact GELU is four times as fast, and differs by far less than int8 does.
+        if type(getattr(module, "activation_fn", None)).__name__ == "GELUTanh":
+            module.activation_fn = nn.GELU()
+    for tensor in [*network.parameters(), *network.buffers()]:  # so that the file is let go
+        dtype = torch.float32 if tensor.is_floating_point() else tensor.dtype
+        tensor.data = tensor.to(dtype, copy=True)
+
+
+def _replace(network: nn.Module, kind: type[M], replacement: Callable[[M], nn.Module]) -> None:
+    """Replace each layer of a kind, one at a time so that memory is freed."""
     for parent in [module for module in network.modules() if any(module.children())]:
-        for name in [name for name, child in parent.named_children() if type(child) is nn.Linear]:
-            layer = getattr(parent, name).requires_grad_(False)
-            setattr(parent, name, kind(layer.weight.data, layer.bias))
+        for name in [name for name, child in parent.named_children() if type(child) is kind]:
+            setattr(parent, name, replacement(getattr(parent, name).requires_grad_(False)))
 
 
 @contextmanager
@@ -45,6 +73,15 @@ def only_rows(needed: Tensor | None) -> Iterator[None]:
         yield
     finally:
         _needed_rows.reset(token)
+
+
+class _HalfEmbedding(nn.Module):
+    def __init__(self, layer: nn.Embedding) -> None:
+        super().__init__()
+        self.weight = layer.weight.data.to(torch.bfloat16, copy=True)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return self.weight[tokens].float()
 
 
 class _CpuLinear(nn.Module, ABC):
