@@ -134,25 +134,28 @@ def people(data: Path, device: str = "cpu"):
 def test():
     """Print the figures of the blind reading of test photos, whose labels are kept too."""
     rows = list(read_jsonl(LABELS / "test.jsonl"))
-    table = []
-    sets = grouped(rows, lambda row: (row["set"], row["system"]))
-    for (name, system), own in (sets | grouped(rows, lambda row: ("all", row["system"]))).items():
-        picked, false = (np.array([row[key] for row in own]) for key in ("picked", "false"))
-        shares = (each.mean() for each in (picked, false, picked & ~false))
-        shown = (f"{100 * p:.0f} ±{100 * (p * (1 - p) / len(own)) ** 0.5:.0f}" for p in shares)
-        table.append([name, system, len(own), *shown])
+    # The harder set has PhotoBook's photos again, so it is not counted in with them.
+    sets = grouped(rows, lambda row: row["set"])
+    sets["both"] = sets["photobook"] + sets["catalogue"]
+    table, described = [], {}
+    for name, marked in sets.items():
+        for system, own in grouped(marked, lambda row: row["system"]).items():
+            picked, false = (np.array([row[key] for row in own]) for key in ("picked", "false"))
+            shares = (each.mean() for each in (picked, false, picked & ~false))
+            shown = (f"{100 * p:.0f} ±{100 * (p * (1 - p) / len(own)) ** 0.5:.0f}" for p in shares)
+            table.append([name, system, len(own), *shown])
+        described[name] = [row for row in marked if row["system"] == "describe"]
     print(tabulate(table, ["", "", "photos", "picked", "false", "true and picked"], "github"))
-    own = [row for row in rows if row["system"] == "describe"]
-    is_false = [row["false"] for row in own]
-    print("risk", json.dumps(quality([row["risk"] for row in own], is_false)))
-    print("likelihood", quality([-row["log_prob"] for row in own], is_false)["auc"])
+    for name, own in described.items():
+        is_false = [row["false"] for row in own]
+        print(name, json.dumps(quality([row["risk"] for row in own], is_false)))
+        print("  by likelihood alone:", quality([-row["log_prob"] for row in own], is_false)["auc"])
     for limit in (0.05, 0.1, 0.2):
-        rest = [row["false"] for row in own if row["risk"] <= limit]
+        rest = [row["false"] for row in described["both"] if row["risk"] <= limit]
+        above = len(described["both"]) - len(rest)
         print(
-            f"{len(own) - len(rest)} have a risk above {limit}, and of the other {len(rest)},",
-            end=" ",
+            f"{above} have a risk above {limit}. Of the other {len(rest)}, {sum(rest)} are false."
         )
-        print(f"{sum(rest)} are false.")
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from pragcli.captioning.guides import recognised_guides, refuse_guide
 from pragcli.collection.auditing import Finding, audit_captions
 from pragcli.collection.image_files import ImageFiles
 from pragcli.collection.options import AuditOptions
+from pragcli.core.allocator import keep_few_kernels
 from pragcli.core.errors import UserError, output_suffix
 from pragcli.core.files import export, refuse_to_replace
 from pragcli.datasets.folder import read_folder
@@ -30,6 +31,7 @@ def audit(options: AuditOptions) -> list[Finding]:
     Example:
         >>> worst, *_ = pragcli.audit("photos", captions="alt.csv")
     """
+    keep_few_kernels()
     folder, table = options.photos, options.captions
     if options.out is not None:
         output_suffix(options.out)

@@ -17,6 +17,7 @@ from pragcli.collection.options import DescribeOptions
 from pragcli.collection.sidecars import write_sidecars
 from pragcli.collection.table import CaptionTable, normal
 from pragcli.collection.updating import update_table
+from pragcli.core.allocator import keep_few_kernels
 from pragcli.core.devices import precision, resolve_device
 from pragcli.core.errors import UserError
 from pragcli.core.progress import log
@@ -55,6 +56,7 @@ def describe(
         >>> [description] = pragcli.describe(["mine.jpg", "other.jpg"])
         >>> print(description.caption)
     """
+    keep_few_kernels()
     table = None if options.out is None else CaptionTable(options.out)
     if (workers := WorkerGroup.join(options.shard)).size > 1 and table is None:
         raise UserError("Processes that share the work need a table to fill. Name it with `out`.")

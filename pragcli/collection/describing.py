@@ -14,6 +14,7 @@ from pragcli.collection.image_files import ImageFiles
 from pragcli.collection.look_alikes import against, look_alike_trials, question_trials
 from pragcli.collection.options import DescribeOptions
 from pragcli.collection.wording import respelled
+from pragcli.core.allocator import return_freed_memory
 from pragcli.core.files import fingerprint
 from pragcli.core.progress import log, progress
 from pragcli.core.records import Trial
@@ -148,6 +149,7 @@ class Describer:
                 said |= {self._subject(one.image): one for one in self.describe_batch(alike)}
             batch = [self.with_duplicates(said[self._subject(t.id)], t.id) for t in chunk]
             remember_guides(guides, [(one.image, one.caption) for one in batch if one.caption])
+            return_freed_memory()
             yield batch
 
     def describe_batch(self, trials: Sequence[Trial]) -> list[Description]:

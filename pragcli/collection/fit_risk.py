@@ -11,6 +11,7 @@ from pragcli.collection.matching import FoundPhotos
 from pragcli.collection.options import FitRiskOptions
 from pragcli.collection.staleness import stale_captions
 from pragcli.collection.table import CaptionTable, is_reviewed
+from pragcli.core.allocator import keep_few_kernels
 from pragcli.core.errors import UserError
 from pragcli.core.files import export, refuse_to_replace
 from pragcli.core.progress import progress
@@ -48,6 +49,7 @@ def fit_risk(options: FitRiskOptions) -> Facts:
     Example:
         >>> pragcli.fit_risk("alt.csv", out="risk.json")["auc"]
     """
+    keep_few_kernels()
     refuse_to_replace(options.out, options.force)
     workspace = Workspace(options.run)
     is_study = holds_answers(options.file)

@@ -50,7 +50,7 @@ class DescribeOptions(SpeakerOptions, Wording, BoxOptions):
     """Say what sets a photo apart from others. Needs no run and no training.
 
     With `boxes`, it refers to the first box against the others. The default models are a download
-    of 1.8 GB.
+    of 3.4 GB.
 
     Example: `pragcap describe mine.jpg other.jpg`, or `pragcap describe photos --out alt.csv`
     """
@@ -188,7 +188,7 @@ class ExportOptions(Options):
 class AuditOptions(TableOptions):
     """List captions that are repeated, fit another photo better, or are unsupported.
 
-    The worst come first, and then the riskiest. The default models are a download of 3.3 GB.
+    The worst come first, and then the riskiest. The default models are a download of 4.1 GB.
 
     Example: `pragcap audit photos --captions alt.csv`
     """

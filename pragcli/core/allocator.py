@@ -4,10 +4,12 @@ import atexit
 import ctypes
 import gc
 import mmap
+import os
 import platform
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's names for them
 _KEPT_BYTES = 2**30
+_KERNELS_KEPT = 64
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
@@ -16,6 +18,22 @@ def reuse_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         for setting in (_TRIM_THRESHOLD, _MMAP_THRESHOLD):
             ctypes.CDLL(None).mallopt(setting, _KEPT_BYTES)
+
+
+def return_freed_memory() -> None:
+    """Give back the gaps between glibc's blocks, which add up over a long command."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
+def keep_few_kernels() -> None:
+    """Shrink torch's caches of CPU kernels, if it has not computed yet.
+
+    It keeps a kernel for each shape of input, up to 1,024. With texts of every length, those
+    grow to 700 MB.
+    """
+    for setting in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(setting, str(_KERNELS_KEPT))
 
 
 def discard(address: int, size: int) -> None:

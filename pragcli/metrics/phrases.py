@@ -13,6 +13,8 @@ OPENING = re.compile(
     re.IGNORECASE,
 )
 _UNENDED_LIST = re.compile(r", ((?:an?|the|some|two|three) (?:(?! and )[^,])*)$")
+# A comma after these begins a clause or says who they are, as in "two people, a bride and a groom".
+_NO_LIST = re.compile(r"(?:^(?:At|In|On) [^,]*|\b(?:two|three) (?:men|people|women)), [^,]*$")
 _BARE_ITEM = re.compile(r", (?!(?:and|he|it|she|they) )((?:(?! and )[^,])*)$")
 
 
@@ -97,6 +99,8 @@ def shorter_forms(caption: str) -> list[str]:
 def _ended(caption: str, end: int) -> str:
     """Return a caption that is cut at `end`, with an "and" before the last of a list's items."""
     form = caption[:end].rstrip(" ,.;:!?")
+    if _NO_LIST.search(form):
+        return f"{form}."
     last_item = _BARE_ITEM if caption.startswith(", and ", end) else _UNENDED_LIST
     return last_item.sub(r" and \1", form) + "."
 

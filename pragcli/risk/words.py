@@ -17,7 +17,6 @@ from pragcli.metrics.phrases import (
 KINDS = ("thing", "plural", "count", "colour", "action", "position", "name")
 
 NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
-COLOUR = "|".join(sorted(COLOURS))
 _PLACES = {"front", "left", "right", "top", "bottom", "middle", "background", "foreground"}
 # "A pair of shoes" claims what "shoes" does, and "a pair of jeans" no more than "jeans".
 _FILLERS = {"of", "to", "it", "them", "that", "which", "who", "has", "have", "pair"}

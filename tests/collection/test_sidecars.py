@@ -174,6 +174,7 @@ def test_the_audit_reads_a_table_or_sidecars(pragcap, tiny):
         ("A photo of a couch, coffee table, and lamp.", ["a couch and coffee table."]),
         ("A photo of a red, white, and blue flag on a pole.", ["a red, white, and blue flag."]),
         ("A photo of a man, he is wearing a shirt, and a hat.", ["a man, he is wearing a shirt."]),
+        ("A photo of two men, a cook and a guest.", ["two men, a cook.", "two men."]),
         ("A photo of a dog. It sleeps.", ["a dog."]),
     ],
 )

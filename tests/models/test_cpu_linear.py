@@ -12,7 +12,7 @@ from pragcli.decoding.rollouts import Sampler, likelihoods
 from pragcli.decoding.search import LogitFilters, search, unpadded
 from pragcli.models.encoding_cache import EncodingCache
 from pragcli.models.hub import HubModel
-from pragcli.models.nn.cpu_linear import Int8Linear, PackedLinear, has_onednn, only_rows
+from pragcli.models.nn.cpu_linear import Int8Linear, PackedLinear, has_onednn, only_rows, quantise
 from pragcli.models.speakers.pretrained.speaker import PretrainedSpeaker
 from pragcli.photos.opening import Photo
 from pragcli.run.cache import Cache
@@ -86,3 +86,11 @@ def test_discarding_a_tensor_leaves_its_neighbours_whole():
     discard(memory[1234:].data_ptr(), memory[1234:98_765].nbytes)
     assert memory[:1234].all() and memory[98_765:].all()
     assert memory[50_000] == (platform.system() != "Linux")
+
+
+def test_layers_that_share_a_weight_are_both_quantised_whole():
+    network, inputs = nn.Sequential(*(nn.Linear(256, 256) for _ in range(2))), torch.randn(4, 256)
+    network[1].weight = network[0].weight
+    expected = network(inputs).detach()
+    quantise(network)
+    assert (network(inputs) - expected).norm() < 0.05 * expected.norm()

@@ -3,6 +3,7 @@
 import math
 import platform
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -40,10 +41,13 @@ def pack(network: nn.Module) -> None:
 
 def quantise(network: nn.Module) -> None:
     """Put a network's linear layers in int8, its embeddings in 16 bits and the rest in float32."""
+    linear = (layer for layer in network.modules() if type(layer) is nn.Linear)
+    readers = Counter(layer.weight.data_ptr() for layer in linear)
 
     def in_int8(layer: nn.Linear) -> Int8Linear:
         quantised = Int8Linear(layer.weight.data, layer.bias)
-        discard(layer.weight.data_ptr(), layer.weight.nbytes)
+        if readers[layer.weight.data_ptr()] == 1:
+            discard(layer.weight.data_ptr(), layer.weight.nbytes)
         return quantised
 
     # These come first, since an output layer may share its weight with one.
