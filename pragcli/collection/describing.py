@@ -33,7 +33,7 @@ from pragcli.trials.questions import ask
 TOO_LONG = "No whole sentence fits the limit."
 UNANSWERED = "The model did not answer the question, so the caption may not either."
 
-_PHOTOS_AT_ONCE = {"cpu": 4, "gpu": 8}  # eight would take a CPU past 3 GB
+_PHOTOS_AT_ONCE = 8
 _RUNNERS_UP, _CANDIDATES = 31, 6  # to choose among, and to offer the user
 # The confidence that an unsure caption must add, or the literal one is said in its place.
 _WORTH_A_DETAIL = 0.15
@@ -137,8 +137,7 @@ class Describer:
         """Yield the descriptions, a batch at a time. Duplicates share one, which may be known."""
         said = {self._subject(one.image): one for one in known if one.caption}
         by_prompt = grouped(trials, lambda trial: self.facts.prompt(trial.id))
-        device = "cpu" if self._captioner.models.device.type == "cpu" else "gpu"
-        size = self._captioner.options.batch_size or _PHOTOS_AT_ONCE[device]
+        size = self._captioner.options.batch_size or _PHOTOS_AT_ONCE
         ordered, guides = [trial for alike in by_prompt.values() for trial in alike], self.guides
         # A batch of one comes first, so that the user soon sees a caption.
         chunks = [*batched(ordered[:1], 1), *batched(ordered[1:], size)]
