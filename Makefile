@@ -43,7 +43,6 @@ bench: $(INSTALLED)
 	$(BIN)/pip install --quiet --editable ".[bench]"
 	$(BIN)/python -m benchmarks --device $(DEVICE)
 	$(BIN)/python -m benchmarks.describing --data "$(DATA)" --device $(DEVICE) $(if $(GGUF),--gguf $(GGUF))
-	$(BIN)/python -m benchmarks.pretrained_runs --data "$(DATA)"
 	$(BIN)/python -m benchmarks.growth
 	$(BIN)/python -m benchmarks.collection
 

@@ -131,6 +131,7 @@ def main(
         for _ in range(repeats):  # in turns, so that drift hits all alike
             for name, row in rows.items():
                 runs[name].append(timed(*row))
+                print(f"{name}: {runs[name][-1].seconds:.0f} seconds", file=sys.stderr)
         if gguf:  # once, since the server keeps what it has seen
             url = stack.enter_context(llama_server(*gguf))
             plain = ["--speaker", url, "--method", "literal", "--max-length", 20, "--prompt", PLAIN]
