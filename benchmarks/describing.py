@@ -65,21 +65,13 @@ def gather_photos(data, folder):
         shutil.copy(photo, folder)
 
 
-def released_code(scratch):
-    released = Path(scratch, RELEASE)
-    subprocess.run(["git", "archive", "-o", f"{released}.tar", RELEASE], cwd=ROOT, check=True)
-    shutil.unpack_archive(f"{released}.tar", released)
-    return released
-
-
 def timed(arguments, code):
     """Run a Python process that imports pragcli from `code`, and time it."""
     with tempfile.TemporaryDirectory() as cache:
         environment = os.environ | {"PYTHONPATH": str(code), "PRAGCAP_CACHE": cache}
         command, began = [sys.executable, *map(str, arguments)], time.perf_counter()
         process = subprocess.Popen(command, cwd=cache, env=environment, stdout=subprocess.PIPE)
-        printed = (line for line in process.stdout if "--json" in arguments)
-        lines = [(time.perf_counter() - began, json.loads(line)) for line in printed]
+        lines = [(time.perf_counter() - began, json.loads(line)) for line in process.stdout]
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - began
         assert status == 0, command
@@ -117,7 +109,9 @@ def main(
 ):
     dtype = "float32" if float32 else dtype_name(resolve_dtype("auto", resolve_device(device)))
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
-        released, photos = released_code(scratch), Path(scratch, "photos")
+        released, photos = Path(scratch, RELEASE), Path(scratch, "photos")
+        subprocess.run(["git", "archive", "-o", f"{released}.tar", RELEASE], cwd=ROOT, check=True)
+        shutil.unpack_archive(f"{released}.tar", released)
         gather_photos(data, photos)
         describe = ["-m", "pragcli", "describe", photos, "--json", "--device", device]
         rows = {
